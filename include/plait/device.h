@@ -1,0 +1,140 @@
+/* Finding, opening and measuring devices.
+ *
+ * A struct that begins with `size` can grow in later versions. Set `size` to its sizeof before
+ * passing it, whether the library reads it or fills it. */
+#ifndef PLAIT_DEVICE_H
+#define PLAIT_DEVICE_H
+
+#include <plait/base.h>
+
+typedef enum plait_device_kind {
+    PLAIT_DEVICE_CPU = 0,
+    PLAIT_DEVICE_DISCRETE_GPU = 1,
+    PLAIT_DEVICE_INTEGRATED_GPU = 2,
+    PLAIT_DEVICE_SOFTWARE_GPU = 3 /**< A GPU driver that runs on the CPU, such as lavapipe. */
+} plait_device_kind;
+
+/** What a device does natively. Only f64 is an error when absent; the rest are emulated. */
+typedef enum plait_feature {
+    PLAIT_FEATURE_F64 = 1 << 0,
+    PLAIT_FEATURE_I64 = 1 << 1,
+    PLAIT_FEATURE_NARROW_STORAGE = 1 << 2,  /**< 8-bit and 16-bit stores. */
+    PLAIT_FEATURE_F16_CONVERSION = 1 << 3,  /**< f32 to f16, rounded to nearest even. */
+    PLAIT_FEATURE_SUBGROUPS = 1 << 4,       /**< Shuffles within subgroups of a known size. */
+    PLAIT_FEATURE_F32_ATOMICS = 1 << 5,     /**< Atomic addition of f32. */
+    PLAIT_FEATURE_I64_ATOMICS = 1 << 6,     /**< Needed for a scatter-add of f64. */
+    PLAIT_FEATURE_EXACT_DIVISION = 1 << 7,  /**< Correctly rounded division and square root. */
+    PLAIT_FEATURE_BUFFER_ADDRESSES = 1 << 8 /**< Kernels reach memory through pointers. */
+} plait_feature;
+
+typedef struct plait_device_info {
+    size_t size;
+    char selector[32]; /**< What plait_device_open() takes, such as "vulkan:1". */
+    char name[256];
+    plait_device_kind kind;
+    uint64_t features;         /**< plait_feature bits. */
+    uint64_t memory_bytes;     /**< The device's total memory. */
+    uint64_t max_tensor_bytes; /**< The largest evaluated tensor. */
+} plait_device_info;
+
+typedef struct plait_backend_info {
+    size_t size;
+    char name[32];       /**< "cpu", "cuda", ... */
+    size_t device_count; /**< 0 when the back end is absent. */
+    char reason[256];    /**< Why it is absent, or "". */
+    char remedy[256];    /**< What would make it work, or "". */
+} plait_backend_info;
+
+/** Zero is the default of every field. */
+typedef struct plait_device_options {
+    size_t size;
+    bool no_vendor_libraries; /**< Use Plait's own kernels, never cuBLASLt or BLAS. */
+    bool no_fusion;           /**< For tests: run each operation as its own kernel. */
+    bool portable_floor;      /**< For tests: use only the limits and features that every GPU has,
+                                   and fill each buffer with NaN before a kernel writes it. */
+} plait_device_options;
+
+/** Counts since the device was opened. */
+typedef struct plait_device_stats {
+    size_t size;
+    uint64_t bytes_in_use;      /**< Held by tensors and programs. */
+    uint64_t peak_bytes_in_use; /**< Since opening, or since the last plait_device_trim(). */
+    uint64_t bytes_reserved;    /**< Taken from the driver: in use, or pooled for reuse. */
+    uint64_t allocations;       /**< Times that memory was taken from the driver. */
+    uint64_t kernel_launches;   /**< Kernels run, those inside replays included. */
+    uint64_t kernels_built;     /**< Distinct kernels made ready: see plait_device_kernel(). */
+    uint64_t kernels_from_disk; /**< Those of them that the disk cache supplied. */
+    uint64_t replays;           /**< Runs of a compiled program's recorded command list. */
+} plait_device_stats;
+
+/** One kernel of a device. The device owns the pointers, which last as long as it does. */
+typedef struct plait_kernel_info {
+    size_t size;
+    const char *name;   /**< Its template and main operations, such as "reduce_tanh_mul_add". */
+    const char *source; /**< In the kernel language. For native code, a listing of its terms. */
+    const void *code;   /**< What the driver was given: CUDA C, or SPIR-V words. May be NULL. */
+    size_t code_bytes;
+    uint64_t launches;
+    uint64_t timed_launches; /**< Launches while profiling was on. */
+    double timed_seconds;    /**< Their total time, by the device's own clock. */
+} plait_kernel_info;
+
+/** The number of back ends built into the library, present on this machine or not. */
+PLAIT_API size_t plait_backend_count(void);
+
+/** Describes back end `index`, loading its driver if need be. Fails if `index` is too large. */
+PLAIT_API plait_status plait_backend_at(size_t index, plait_backend_info *info);
+
+/** The number of devices on this machine, at least 1. Loads every back end's driver. */
+PLAIT_API size_t plait_device_count(void);
+
+/** Describes device `index` without opening it. Fails if `index` is too large. */
+PLAIT_API plait_status plait_device_at(size_t index, plait_device_info *info);
+
+/** Opens "cpu", "cuda:0", "vulkan:1" and so on. A back end's name alone is its best device. "auto"
+ *  or NULL is the selector in the environment variable PLAIT_DEVICE if that is set, else the best
+ *  GPU, else the CPU; it never picks a software GPU driver. Opening a device again gives another
+ *  handle to the same device. The caller owns the handle. Fails with PLAIT_ERROR_NO_DEVICE. */
+PLAIT_API plait_device plait_device_open(const char *selector);
+
+/** plait_device_open() with options, or NULL for the defaults. Handles opened with different
+ *  options are different devices. */
+PLAIT_API plait_device plait_device_open_with(const char *selector,
+                                              const plait_device_options *options);
+
+/** Releases the handle. The device lives on while tensors or programs use it. Closing "none" or an
+ *  error is PLAIT_OK; closing twice is PLAIT_ERROR_HANDLE. */
+PLAIT_API plait_status plait_device_close(plait_device device);
+
+/** PLAIT_OK for a usable device, else the error that the handle carries. */
+PLAIT_API plait_status plait_device_status(plait_device device);
+
+/** Describes an open device, as its options limit it. */
+PLAIT_API plait_status plait_device_describe(plait_device device, plait_device_info *info);
+
+/** Waits for all work that has been started on the device. Fails if the device was lost. */
+PLAIT_API plait_status plait_device_sync(plait_device device);
+
+/** Fills `stats`. Does not wait. */
+PLAIT_API plait_status plait_device_measure(plait_device device, plait_device_stats *stats);
+
+/** Caps `bytes_reserved`; 0 lifts the cap. Work that would pass it fails with PLAIT_ERROR_MEMORY.
+ *  Memory already in use stays. */
+PLAIT_API plait_status plait_device_limit_memory(plait_device device, uint64_t bytes);
+
+/** Waits for the device, then returns pooled memory to the driver. */
+PLAIT_API plait_status plait_device_trim(plait_device device);
+
+/** Starts or stops timing each kernel. Starting clears earlier times. While it is on, compiled
+ *  programs launch their kernels one by one. */
+PLAIT_API plait_status plait_device_profile(plait_device device, bool enabled);
+
+/** Describes kernel `index`, counting from 0 in the order built, and waits for its timers. Fails
+ *  unless `index` is below the device's `kernels_built`. */
+PLAIT_API plait_status plait_device_kernel(plait_device device, size_t index,
+                                           plait_kernel_info *info);
+
+/** The static name of one feature bit, such as "f64", or NULL if there is no such feature. */
+PLAIT_API const char *plait_feature_name(uint64_t feature);
+
+#endif

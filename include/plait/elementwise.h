@@ -1,0 +1,133 @@
+/* Operations on each element, with the meaning that the Python array API standard gives them.
+ *
+ * Operands broadcast, must be on one device, and are promoted to a common dtype. An integer with a
+ * float gives that float; f16 with bf16 gives f32; u64 with a signed integer is an error. Integers
+ * wrap on overflow. */
+#ifndef PLAIT_ELEMENTWISE_H
+#define PLAIT_ELEMENTWISE_H
+
+#include <plait/base.h>
+
+/** Converts to `dtype`. Floats round to nearest even. A float becomes an integer by truncation,
+ *  saturating at the limits of `dtype`, and NaN becomes 0. Integers wrap. Anything non-zero is
+ *  true. A weak scalar stays without a device, and is no longer weak. */
+PLAIT_API plait_tensor plait_astype(plait_tensor x, plait_dtype dtype);
+
+/** `a` where `condition` is non-zero, else `b`. */
+PLAIT_API plait_tensor plait_where(plait_tensor condition, plait_tensor a, plait_tensor b);
+
+/** `x` limited to [low, high]. Either bound may be "none". */
+PLAIT_API plait_tensor plait_clip(plait_tensor x, plait_tensor low, plait_tensor high);
+
+/* These keep the dtype. */
+
+/** -x. Not for bool. */
+PLAIT_API plait_tensor plait_neg(plait_tensor x);
+/** |x|. Not for bool. */
+PLAIT_API plait_tensor plait_abs(plait_tensor x);
+/** -1, 0 or 1; NaN stays NaN. Not for bool. */
+PLAIT_API plait_tensor plait_sign(plait_tensor x);
+/** x * x. */
+PLAIT_API plait_tensor plait_square(plait_tensor x);
+/** The largest integer not above x. */
+PLAIT_API plait_tensor plait_floor(plait_tensor x);
+/** The smallest integer not below x. */
+PLAIT_API plait_tensor plait_ceil(plait_tensor x);
+/** x rounded towards zero. */
+PLAIT_API plait_tensor plait_trunc(plait_tensor x);
+/** The nearest integer; ties go to the even one. */
+PLAIT_API plait_tensor plait_round(plait_tensor x);
+/** maximum(x, 0), whose gradient at 0 is 0. */
+PLAIT_API plait_tensor plait_relu(plait_tensor x);
+
+/* These take integers and bools as f32. */
+
+/** The square root. */
+PLAIT_API plait_tensor plait_sqrt(plait_tensor x);
+/** 1 / x. */
+PLAIT_API plait_tensor plait_reciprocal(plait_tensor x);
+/** e to the power x. */
+PLAIT_API plait_tensor plait_exp(plait_tensor x);
+/** exp(x) - 1, accurate near 0. */
+PLAIT_API plait_tensor plait_expm1(plait_tensor x);
+/** The natural logarithm. */
+PLAIT_API plait_tensor plait_log(plait_tensor x);
+/** log(1 + x), accurate near 0. */
+PLAIT_API plait_tensor plait_log1p(plait_tensor x);
+/** The sine, of radians. */
+PLAIT_API plait_tensor plait_sin(plait_tensor x);
+/** The cosine, of radians. */
+PLAIT_API plait_tensor plait_cos(plait_tensor x);
+/** The hyperbolic tangent. */
+PLAIT_API plait_tensor plait_tanh(plait_tensor x);
+/** The error function. */
+PLAIT_API plait_tensor plait_erf(plait_tensor x);
+/** 1 / (1 + exp(-x)). */
+PLAIT_API plait_tensor plait_sigmoid(plait_tensor x);
+
+/* Arithmetic. */
+
+/** a + b. For bools, or. */
+PLAIT_API plait_tensor plait_add(plait_tensor a, plait_tensor b);
+/** a - b. Not for bool. */
+PLAIT_API plait_tensor plait_sub(plait_tensor a, plait_tensor b);
+/** a * b. For bools, and. */
+PLAIT_API plait_tensor plait_mul(plait_tensor a, plait_tensor b);
+/** a / b. Integers and bools divide as f32. */
+PLAIT_API plait_tensor plait_div(plait_tensor a, plait_tensor b);
+/** floor(a / b). An integer divided by 0 gives 0. Not for bool. */
+PLAIT_API plait_tensor plait_floor_divide(plait_tensor a, plait_tensor b);
+/** a - b * floor(a / b), with the sign of b. An integer modulo 0 gives 0. Not for bool. */
+PLAIT_API plait_tensor plait_remainder(plait_tensor a, plait_tensor b);
+/** a to the power b. An integer to a negative power gives 0, unless it is 1 or -1. Not for bool. */
+PLAIT_API plait_tensor plait_pow(plait_tensor a, plait_tensor b);
+/** The larger, or NaN if either is NaN. */
+PLAIT_API plait_tensor plait_maximum(plait_tensor a, plait_tensor b);
+/** The smaller, or NaN if either is NaN. */
+PLAIT_API plait_tensor plait_minimum(plait_tensor a, plait_tensor b);
+
+/* These give bool. */
+
+/** a == b. */
+PLAIT_API plait_tensor plait_equal(plait_tensor a, plait_tensor b);
+/** a != b. */
+PLAIT_API plait_tensor plait_not_equal(plait_tensor a, plait_tensor b);
+/** a < b. */
+PLAIT_API plait_tensor plait_less(plait_tensor a, plait_tensor b);
+/** a <= b. */
+PLAIT_API plait_tensor plait_less_equal(plait_tensor a, plait_tensor b);
+/** a > b. */
+PLAIT_API plait_tensor plait_greater(plait_tensor a, plait_tensor b);
+/** a >= b. */
+PLAIT_API plait_tensor plait_greater_equal(plait_tensor a, plait_tensor b);
+/** Whether both are non-zero. */
+PLAIT_API plait_tensor plait_logical_and(plait_tensor a, plait_tensor b);
+/** Whether either is non-zero. */
+PLAIT_API plait_tensor plait_logical_or(plait_tensor a, plait_tensor b);
+/** Whether exactly one is non-zero. */
+PLAIT_API plait_tensor plait_logical_xor(plait_tensor a, plait_tensor b);
+/** Whether x is zero. */
+PLAIT_API plait_tensor plait_logical_not(plait_tensor x);
+/** Whether x is NaN. */
+PLAIT_API plait_tensor plait_isnan(plait_tensor x);
+/** Whether x is infinite. */
+PLAIT_API plait_tensor plait_isinf(plait_tensor x);
+/** Whether x is neither NaN nor infinite. */
+PLAIT_API plait_tensor plait_isfinite(plait_tensor x);
+
+/* These take integers and bools only. */
+
+/** a & b. */
+PLAIT_API plait_tensor plait_bitwise_and(plait_tensor a, plait_tensor b);
+/** a | b. */
+PLAIT_API plait_tensor plait_bitwise_or(plait_tensor a, plait_tensor b);
+/** a ^ b. */
+PLAIT_API plait_tensor plait_bitwise_xor(plait_tensor a, plait_tensor b);
+/** a << b. A negative count, or one of the width or more, gives 0. Not for bool. */
+PLAIT_API plait_tensor plait_bitwise_left_shift(plait_tensor a, plait_tensor b);
+/** a >> b, keeping the sign. Such a count gives 0, or -1 for a negative a. Not for bool. */
+PLAIT_API plait_tensor plait_bitwise_right_shift(plait_tensor a, plait_tensor b);
+/** ~x. For bool, not. */
+PLAIT_API plait_tensor plait_bitwise_invert(plait_tensor x);
+
+#endif

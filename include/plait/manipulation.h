@@ -1,0 +1,90 @@
+/* Views, joins and indexing. A view shares its base's memory and costs no kernel of its own.
+ * Negative axes count from the last. */
+#ifndef PLAIT_MANIPULATION_H
+#define PLAIT_MANIPULATION_H
+
+#include <plait/base.h>
+
+/** Stands for a bound that a Python slice leaves out, as in x[2:] or x[::-1]. */
+#define PLAIT_OPEN INT64_MIN
+
+/** A Python slice of one axis. Negative bounds count from the end, and bounds past either end are
+ *  clipped. A step of 0 is an error. */
+typedef struct plait_range {
+    int64_t start;
+    int64_t stop;
+    int64_t step;
+} plait_range;
+
+/** A view with the same elements in row-major order. One size may be -1, to be inferred. */
+PLAIT_API plait_tensor plait_reshape(plait_tensor x, plait_shape shape);
+
+/** A view whose axis i is axis `order[i]` of `x`. PLAIT_ALL_AXES reverses the axes. */
+PLAIT_API plait_tensor plait_permute_dims(plait_tensor x, plait_axes order);
+
+/** A view with the last two axes swapped. Fails below rank 2. */
+PLAIT_API plait_tensor plait_matrix_transpose(plait_tensor x);
+
+/** A view that repeats `x` along new leading axes and along its axes of size 1. */
+PLAIT_API plait_tensor plait_broadcast_to(plait_tensor x, plait_shape shape);
+
+/** A view with a new axis of size 1, which is `axis` of the result. */
+PLAIT_API plait_tensor plait_expand_dims(plait_tensor x, int axis);
+
+/** A view without `axes`, which must have size 1. PLAIT_ALL_AXES drops every axis of size 1. */
+PLAIT_API plait_tensor plait_squeeze(plait_tensor x, plait_axes axes);
+
+/** A view that runs backwards along `axes`. */
+PLAIT_API plait_tensor plait_flip(plait_tensor x, plait_axes axes);
+
+/** The view x[ranges[0], ranges[1], ...]. Axes after the first `count` are whole. */
+PLAIT_API plait_tensor plait_slice(plait_tensor x, const plait_range *ranges, size_t count);
+
+/** The view start:stop:step along one axis, by the rules of plait_range. */
+PLAIT_API plait_tensor plait_slice_axis(plait_tensor x, int axis, int64_t start, int64_t stop,
+                                        int64_t step);
+
+/** `x` with x[ranges...] replaced by `value`, which broadcasts and is converted to the dtype of
+ *  `x`. The result takes over the memory of `x` if nothing else can still see it. */
+PLAIT_API plait_tensor plait_slice_update(plait_tensor x, const plait_range *ranges, size_t count,
+                                          plait_tensor value);
+
+/** `length` elements along `axis` from `start`, an integer tensor of rank 0 or a weak integer. A
+ *  compiled program can take `start` as an input, and change it without a new trace. The window
+ *  must lie inside the axis; if not, reading the result fails with PLAIT_ERROR_INDEX. */
+PLAIT_API plait_tensor plait_window(plait_tensor x, int axis, plait_tensor start, int64_t length);
+
+/** `x` with the window at `start` replaced by `value`, whose size along `axis` is the window's
+ *  length. `value` has the rank of `x` and broadcasts along the other axes. */
+PLAIT_API plait_tensor plait_window_update(plait_tensor x, int axis, plait_tensor start,
+                                           plait_tensor value);
+
+/** The same values, which evaluate into row-major memory of their own even if `x` is a view. */
+PLAIT_API plait_tensor plait_copy(plait_tensor x);
+
+/** Joins at least one tensor along `axis`. Their other sizes must agree; dtypes are promoted. */
+PLAIT_API plait_tensor plait_concat(const plait_tensor *tensors, size_t count, int axis);
+
+/* Indices may be of any integer dtype, and negative ones count from the end. One that is out of
+ * range touches no memory. It makes reading the result, or anything computed from the result, fail
+ * with PLAIT_ERROR_INDEX. */
+
+/** Picks `indices` along `axis`. The shape of `indices` takes the place of that axis. */
+PLAIT_API plait_tensor plait_take(plait_tensor x, plait_tensor indices, int axis);
+
+/** result[i, j] = x[i, indices[i, j]] for axis 1, and so on. `indices` has the rank of `x`, and the
+ *  two broadcast along the other axes. */
+PLAIT_API plait_tensor plait_take_along_axis(plait_tensor x, plait_tensor indices, int axis);
+
+/** `x` with x[i, indices[i, j]] = values[i, j] for axis 1, and so on. `indices` has the rank of
+ * `x`. It and `values` broadcast to the shape of `x` along the other axes, and to each other along
+ *  `axis`. `values` is converted to the dtype of `x`. Of equal indices, the last wins. */
+PLAIT_API plait_tensor plait_scatter(plait_tensor x, plait_tensor indices, plait_tensor values,
+                                     int axis);
+
+/** plait_scatter() that adds every value to its place. Floats that meet in one place are added in
+ *  no fixed order on a GPU, so their last bits may differ between runs. Not for bool. */
+PLAIT_API plait_tensor plait_scatter_add(plait_tensor x, plait_tensor indices, plait_tensor values,
+                                         int axis);
+
+#endif

@@ -1,0 +1,25 @@
+/* Plait: tensor computing on CPUs and GPUs. This header includes the whole API.
+ *
+ * Three rules hold for every function, and the other headers state only the exceptions.
+ *
+ * Ownership. Arguments are borrowed. A returned tensor belongs to the calling thread's innermost
+ * scope, or to the caller when no scope is open.
+ *
+ * Failure. A function that returns a handle returns an error handle when it fails, and passes on
+ * any error handle that it is given. A function that returns plait_status returns the cause.
+ * plait_last_error() describes the first call that failed. Nothing aborts, exits or prints.
+ *
+ * Threads. Any thread may use any device, tensor or program. A scope belongs to one thread. */
+#ifndef PLAIT_PLAIT_H
+#define PLAIT_PLAIT_H
+
+#include <plait/base.h>
+#include <plait/device.h>
+#include <plait/elementwise.h>
+#include <plait/manipulation.h>
+#include <plait/random.h>
+#include <plait/reduction.h>
+#include <plait/tensor.h>
+#include <plait/transform.h>
+
+#endif

@@ -1,0 +1,27 @@
+/* Counter-based random numbers. There is no hidden state: one key gives one stream.
+ *
+ * A key is a weak integer, such as plait_int(42), or an integer tensor of rank 0. A compiled
+ * program can take it as an input. Word i of a key's stream is word i % 4 of Philox4x32-10 with the
+ * counter {i / 4 (low half), i / 4 (high half), 0, 0} and the key {low half, high half}. */
+#ifndef PLAIT_RANDOM_H
+#define PLAIT_RANDOM_H
+
+#include <plait/base.h>
+
+/** A new key from `key` and an integer `data`, such as a step number. Its stream is independent of
+ *  the stream of `key` and of every other `data`. It is weak if both arguments are, else i64. */
+PLAIT_API plait_tensor plait_random_fold(plait_tensor key, plait_tensor data);
+
+/** The first words of the key's stream as u32, in row-major order. The same on every device. */
+PLAIT_API plait_tensor plait_random_bits(plait_device device, plait_shape shape, plait_tensor key);
+
+/** Uniform in [0, 1), in a floating-point `dtype`. The same bits on every device. */
+PLAIT_API plait_tensor plait_random_uniform(plait_device device, plait_dtype dtype,
+                                            plait_shape shape, plait_tensor key);
+
+/** Normal with mean 0 and variance 1, in a floating-point `dtype`, and always finite. Devices agree
+ *  up to the rounding of log and cos. */
+PLAIT_API plait_tensor plait_random_normal(plait_device device, plait_dtype dtype,
+                                           plait_shape shape, plait_tensor key);
+
+#endif

@@ -1,0 +1,53 @@
+/* Everything that the library asks of the operating system. */
+#ifndef PLAIT_CORE_SYSTEM_H
+#define PLAIT_CORE_SYSTEM_H
+
+#include "core/bytes.h"
+
+#include <pthread.h>
+
+typedef pthread_mutex_t Mutex;
+#define MUTEX_INITIALIZER PTHREAD_MUTEX_INITIALIZER
+
+void mutex_init(Mutex *mutex);
+void mutex_destroy(Mutex *mutex);
+void mutex_lock(Mutex *mutex);
+void mutex_unlock(Mutex *mutex);
+
+/* Loads the first of the NULL-terminated `names` that loads, for the life of the process. If none
+ * does, gives NULL and the loader's complaint about the first in `reason`. */
+void *library_open(const char *const *names, char *reason, size_t reason_size);
+
+/* Stores the function `name` in the function pointer at `slot`. False if it is missing. */
+bool library_function(void *library, const char *name, void *slot);
+
+/* A monotonic clock. */
+uint64_t system_nanoseconds(void);
+
+uint64_t system_memory_bytes(void);
+void system_processor_name(char *name, size_t size);
+
+/* Page-friendly memory, aligned to at least 64 bytes, or NULL. Large blocks ask for huge pages. */
+void *system_allocate(size_t bytes);
+void system_free(void *block);
+
+/* How many forks lie between this process and the one that loaded the library. Threads and driver
+ * state made under a smaller count do not exist here. */
+unsigned system_fork_count(void);
+
+/* Holds `mutex` across every fork, so that a child never finds it locked. For one mutex only. */
+void system_guard_fork(Mutex *mutex);
+
+/* Calls `cleanup` when the calling thread ends. One function for the whole library. */
+void system_at_thread_exit(void (*cleanup)(void));
+
+/* Appends the folder for this user's caches to `path`. False if there is none. */
+bool system_cache_folder(Bytes *path);
+
+/* Appends a whole file of at most `limit` bytes to `contents`. */
+bool file_read(const char *path, size_t limit, Bytes *contents);
+
+/* Writes a file that only this user can read, making its folders. Readers see all of it or none. */
+bool file_replace(const char *path, const void *data, size_t size);
+
+#endif

@@ -1,0 +1,35 @@
+/* What a kernel may assume about the device that will run it. */
+#ifndef PLAIT_KERNEL_TARGET_H
+#define PLAIT_KERNEL_TARGET_H
+
+#include <plait/device.h>
+
+enum { MAX_BINDINGS = 16, MAX_PARAM_WORDS = 960 };
+
+typedef struct {
+    uint64_t features;         /* plait_feature bits. */
+    uint64_t max_buffer_bytes; /* The most that one buffer, and so one binding, may hold. */
+    uint32_t max_group_size;
+    uint32_t max_shared_bytes;
+    uint32_t max_groups[3];
+    uint32_t max_bindings; /* From 4 to MAX_BINDINGS. */
+    /* With PLAIT_FEATURE_SUBGROUPS, each aligned run of this many threads of a group is one
+     * subgroup, provided that the group size is a multiple of it. Otherwise 1. */
+    uint32_t subgroup_size;
+} Target;
+
+static inline bool target_has(const Target *target, plait_feature feature) {
+    return (target->features & feature) != 0;
+}
+
+/* The limits that every GPU API promises. */
+static const Target PORTABLE_FLOOR = {
+    .max_buffer_bytes = 128 << 20,
+    .max_group_size = 128,
+    .max_shared_bytes = 16 << 10,
+    .max_groups = {65535, 65535, 65535},
+    .max_bindings = 4,
+    .subgroup_size = 1,
+};
+
+#endif
