@@ -1,11 +1,16 @@
 cmake_minimum_required(VERSION 3.20)
-project(plait VERSION 0.1.0 LANGUAGES C)
+
+file(STRINGS include/plait/base.h version_line REGEX "^#define PLAIT_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(plait VERSION ${version} LANGUAGES C
+        DESCRIPTION "Tensor computing on CPUs and GPUs")
 
 option(PLAIT_WERROR "Treat warnings as errors" OFF)
 option(PLAIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PLAIT_REQUIRE_ALL "Fail rather than leave out a program or test that lacks a library" OFF)
 
-if(NOT CMAKE_BUILD_TYPE)
-    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -22,25 +27,30 @@ if(PLAIT_SANITIZE)
     add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(OpenMP REQUIRED COMPONENTS C)
-find_package(Threads REQUIRED)
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/libraries.cmake)
+include(cmake/install.cmake)
 
-file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.pk)
-add_custom_command(
-    OUTPUT kernel_files.c
-    COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/kernels -DOUTPUT=kernel_files.c
-            -P ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake
-    DEPENDS ${kernel_files} cmake/embed_kernels.cmake)
+# A project that embeds Plait with add_subdirectory() gets only the libraries.
+if(NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+    return()
+endif()
 
-# Tests of internal layers link these objects directly.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-add_library(plait_objects OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.c)
-set_target_properties(plait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
-                                               C_VISIBILITY_PRESET hidden)
-target_include_directories(plait_objects PUBLIC include src)
-target_link_libraries(plait_objects PUBLIC OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
-include(src/backend/cpu/cpu.cmake OPTIONAL)
+plait_find_optional(cjson cjson/cJSON.h cjson libcjson-dev "the plait command")
+plait_find_optional(zlib zlib.h z zlib1g-dev "the fashion_mnist example")
+plait_find_optional(cmocka cmocka.h cmocka libcmocka-dev "the library's tests")
 
-add_library(plait SHARED)
-target_link_libraries(plait PRIVATE plait_objects)
-target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+enable_testing()
+set(folders examples bench tests/programs)
+if(TARGET external::cjson)
+    list(PREPEND folders cli)
+endif()
+if(TARGET external::cmocka)
+    list(APPEND folders tests)
+endif()
+foreach(folder IN LISTS folders)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()
