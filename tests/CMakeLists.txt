@@ -1,0 +1,46 @@
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+add_library(cmocka_library INTERFACE)
+target_include_directories(cmocka_library SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(cmocka_library INTERFACE ${CMOCKA_LIBRARY})
+
+# Registers a command as a test. Exit status 77 means that what it needs is absent.
+function(plait_add_test name)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES
+        ENVIRONMENT PLAIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel-cache
+        SKIP_RETURN_CODE 77
+        TIMEOUT 1800)
+endfunction()
+
+# Tests of internal layers: each test_*.c is a program, and the folder's other files support them.
+foreach(folder kernel backend cpu)
+    file(GLOB programs CONFIGURE_DEPENDS ${folder}/test_*.c)
+    file(GLOB support CONFIGURE_DEPENDS ${folder}/*.c)
+    list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
+    set(libraries plait_objects cmocka_library)
+    if(support)
+        add_library(${folder}_support STATIC ${support})
+        target_include_directories(${folder}_support PRIVATE
+            ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+        target_link_libraries(${folder}_support PRIVATE cmocka_library)
+        list(APPEND libraries ${folder}_support)
+    endif()
+    foreach(program ${programs})
+        get_filename_component(stem ${program} NAME_WE)
+        string(REGEX REPLACE "^test_" "" topic ${stem})
+        add_executable(${folder}_${stem} ${program})
+        target_link_libraries(${folder}_${stem} PRIVATE ${libraries})
+        plait_add_test(internal.${folder}.${topic} ${folder}_${stem})
+    endforeach()
+endforeach()
+
+file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
+foreach(tool ${tools})
+    get_filename_component(name ${tool} NAME_WE)
+    add_executable(${name} ${tool})
+    target_link_libraries(${name} PRIVATE plait_objects)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+
+include(api/api.cmake OPTIONAL)
