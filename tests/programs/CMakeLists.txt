@@ -1,0 +1,36 @@
+# Tests that use the command, the examples and the installed package from outside, as a user does.
+
+function(add_script_test name script)
+    add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+add_script_test(programs.hello hello.sh $<TARGET_FILE:hello>)
+
+if(TARGET plait_cli)
+    add_script_test(programs.command command.sh $<TARGET_FILE:plait_cli> ${PROJECT_VERSION}
+                    ${CMAKE_COMMAND})
+endif()
+
+if(TARGET fashion_mnist)
+    add_script_test(programs.fashion_mnist_input fashion_mnist_input.sh
+                    $<TARGET_FILE:fashion_mnist>)
+endif()
+
+if(TARGET fashion_mnist AND TARGET plait_cli)
+    foreach(backend cpu cuda vulkan)
+        add_script_test(${backend}.fashion_mnist fashion_mnist_training.sh
+                        $<TARGET_FILE:fashion_mnist> $<TARGET_FILE:plait_cli> ${backend})
+        # Its threads would spin against those of a test that runs beside it.
+        set_tests_properties(${backend}.fashion_mnist PROPERTIES RUN_SERIAL ON)
+    endforeach()
+    if(PLAIT_SANITIZE)
+        set_tests_properties(cpu.fashion_mnist PROPERTIES ENVIRONMENT PLAIT_TEST_SLOW_BUILD=1)
+    endif()
+endif()
+
+# A sanitized library needs the sanitizers' run time, so it is not what users install.
+if(TARGET plait_cli AND NOT PLAIT_SANITIZE AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    add_script_test(programs.package package.sh ${PROJECT_BINARY_DIR} ${PROJECT_VERSION}
+                    ${CMAKE_COMMAND} ${CMAKE_C_COMPILER} ${CMAKE_INSTALL_LIBDIR})
+endif()

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# What the script tests share. Each runs in a scratch folder of its own.
+set -euo pipefail
+
+# shellcheck disable=SC2034
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+unset PLAIT_DEVICE
+export LC_ALL=C
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "skipped: $*"
+    exit 77
+}
+
+# expect_status STATUS COMMAND...: runs it, and leaves what it printed in $out and $err.
+expect_status() {
+    local status=0
+    echo "\$ ${*:2}"
+    err=$("${@:2}" 2>&1 >"$scratch/stdout") || status=$?
+    out=$(<"$scratch/stdout")
+    printf '%s\n' "$out" "$err"
+    [[ $status -eq $1 ]] || fail "the exit status is $status, not $1"
+}
+
+# expect_match TEXT PATTERN: some line of the text must match the extended regular expression.
+expect_match() {
+    grep -qE -- "$2" <<<"$1" || fail "nothing matches '$2' in: $1"
+}
+
+expect_equal() {
+    [[ $1 == "$2" ]] || fail "got '$1', not '$2'"
+}
+
+# expect_true CONDITION: for arithmetic with fractions.
+expect_true() {
+    awk "BEGIN { exit !($1) }" || fail "not true: $1"
+}
+
+# idx_header RANK SIZE...: the start of an IDX file of bytes.
+idx_header() {
+    local word shift
+    for word in $((0x800 + $1)) "${@:2}"; do
+        for shift in 24 16 8 0; do printf '%b' "\\x$(printf %02x $((word >> shift & 255)))"; done
+    done
+}
+
+# What examples/hello.c prints: the sums of x tanh(x) over 1, 2, 3 and over 4, 5, 6.
+expect_hello_output() {
+    local first second
+    read -r first second <<<"$out"
+    expect_true "(${first:-0} - 5.674814) ^ 2 < 1e-9 && (${second:-0} - 14.996790) ^ 2 < 1e-8"
+}

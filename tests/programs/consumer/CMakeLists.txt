@@ -1,0 +1,11 @@
+# A user's project, which package.sh builds beside a copy of examples/hello.c.
+cmake_minimum_required(VERSION 3.20)
+project(consumer LANGUAGES C)
+
+find_package(plait 0.1 REQUIRED)
+
+add_executable(hello_shared hello.c)
+target_link_libraries(hello_shared PRIVATE plait::plait)
+
+add_executable(hello_static hello.c own_names.c)
+target_link_libraries(hello_static PRIVATE plait::plait_static)

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# The example reaches 0.86 on the real data set. Where that would take minutes, the sampled suite
+# trains on a slice instead, and compares the loss with the CPU's.
+# shellcheck source=tests/programs/common.sh
+source "$(dirname "$0")/common.sh"
+example=$1 plait=$2 backend=$3
+data=${FASHION_MNIST_DIR:-/usr/share/datasets/fashion-mnist}
+
+skip_unless_required() {
+    [[ ,${PLAIT_TEST_REQUIRE:-}, != *,"$backend",* ]] || fail "$backend is required, but $1"
+    skip "$1"
+}
+
+# copy_slice PART COUNT
+copy_slice() {
+    local images=$1-images-idx3-ubyte labels=$1-labels-idx1-ubyte
+    gzip -dcf "$data/$images"* >whole
+    { idx_header 3 "$2" 28 28 && head -c $((16 + $2 * 784)) whole | tail -c +17; } >"$images"
+    gzip -dcf "$data/$labels"* >whole
+    { idx_header 1 "$2" && head -c $((8 + $2)) whole | tail -c +9; } >"$labels"
+}
+
+# train DEVICE ARGUMENT...: leaves the results in $loss and $accuracy.
+train() {
+    expect_status 0 "$example" --device "$@"
+    expect_match "$out" "^device $1"
+    expect_match "${out##*$'\n'}" "^test accuracy 0\.[0-9]{4}$"
+    accuracy=${out##* }
+    loss=$(awk '/^epoch/ { loss = $4 } END { print loss }' <<<"$out")
+}
+
+# The first entry of PLAIT_TEST_DEVICES for this back end, if that list is given.
+device=$(tr , '\n' <<<"${PLAIT_TEST_DEVICES:-$backend}" | grep -m 1 "^$backend") ||
+    skip "PLAIT_TEST_DEVICES leaves out $backend"
+expect_status 0 "$plait" devices
+if grep -qE "^$backend +absent" <<<"$out"; then skip_unless_required "it is absent"; fi
+compgen -G "$data/train-images*" >/dev/null || skip_unless_required "$data has no data set"
+
+is_slow=${PLAIT_TEST_SLOW_BUILD:-}
+[[ $backend == cpu ]] || grep -qE "(discrete|integrated)-gpu" <<<"$out" || is_slow=1
+
+if [[ -z $is_slow || ${PLAIT_TEST_FULL:-0} != 0 ]]; then
+    train "$device"
+    expect_match "$out" "^epoch 5/5 "
+    expect_true "$accuracy >= 0.86"
+else
+    copy_slice train 3000
+    copy_slice t10k 1000
+    train cpu --epochs 2 --data .
+    cpu_loss=$loss
+    train "$device" --epochs 2 --data .
+    expect_true "($loss - $cpu_loss) ^ 2 < 0.002 ^ 2"
+    expect_true "$accuracy >= 0.7"
+fi
