@@ -140,6 +140,18 @@ static inline bool term_has_access(const Term *term) {
     return term_reads(term) || term_writes(term) || term->kind == TERM_POSITION;
 }
 
+/* Lower case, such as "map". The template's source is that name with ".pk". */
+const char *template_name(Template kind);
+
+/* The first term of `kind`, or NULL. */
+const Term *fusion_find(const Fusion *fusion, TermKind kind);
+
+/* Marks whatever the marked terms depend on, or only what comes after a reduction or product. */
+void fusion_mark_ancestors(const Fusion *fusion, bool *is_marked, bool stops_at_reduce);
+
+/* Marks exactly the terms that TEMPLATE_REDUCE computes at every point. */
+void fusion_mark_input_hook(const Fusion *fusion, bool *is_marked);
+
 /* A C identifier made of the template and the first few operations. */
 void fusion_name(const Fusion *fusion, char *name, size_t size);
 

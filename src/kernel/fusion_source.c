@@ -1,0 +1,321 @@
+/* Writes the constants, buffers and hooks that a template in kernels/ expects, then the template.
+ *
+ * A hook is straight-line code over arrays. It is given N positions in each part, and computes W
+ * lanes at each, so one text serves every vector width and amount of unrolling. All its loads come
+ * before its stores, which keeps them in flight together and makes updates in place safe. */
+#include "kernel/fusion_source.h"
+
+#include "core/dtype.h"
+#include "kernel/compile.h"
+
+typedef struct {
+    const Fusion *fusion;
+    const Tiling *tiling;
+    Bytes *text;
+    int bounds[PART_COUNT + 1];
+} Writer;
+
+#define WRITE(...) bytes_print(writer->text, __VA_ARGS__)
+
+static const char *function_name(ScalarOp op) {
+    return op == OP_MAX ? "maximum" : op == OP_MIN ? "minimum" : op_name(op);
+}
+
+/* The operator that spells `op`, or NULL if it is a function. */
+static const char *operator_of(const Term *term) {
+    static const char *const OPERATORS[OP_COUNT] = {
+        [OP_NEG] = "-",         [OP_NOT] = "~",    [OP_ADD] = "+",        [OP_SUB] = "-",
+        [OP_MUL] = "*",         [OP_DIV] = "/",    [OP_AND] = "&",        [OP_OR] = "|",
+        [OP_XOR] = "^",         [OP_EQUAL] = "==", [OP_NOT_EQUAL] = "!=", [OP_LESS] = "<",
+        [OP_LESS_EQUAL] = "<=",
+    };
+    return term->op == OP_NOT && term->dtype == PLAIT_BOOL ? "!" : OPERATORS[term->op];
+}
+
+static void write_apply(const Writer *writer, const Term *term) {
+    const uint8_t *args = term->args;
+    const char *symbol = operator_of(term);
+    int arity = term_arity(term);
+    if (term->op == OP_CAST) {
+        WRITE("%s(t%d)", plait_dtype_name(term->dtype), args[0]);
+    } else if (term->op == OP_WHERE) {
+        WRITE("t%d ? t%d : t%d", args[0], args[1], args[2]);
+    } else if (symbol && arity == 1) {
+        WRITE("%st%d", symbol, args[0]);
+    } else if (symbol) {
+        WRITE("t%d %s t%d", args[0], symbol, args[1]);
+    } else if (arity == 1) {
+        WRITE("%s(t%d)", function_name(term->op), args[0]);
+    } else {
+        WRITE("%s(t%d, t%d)", function_name(term->op), args[0], args[1]);
+    }
+}
+
+/* Splits the position in a part into one coordinate for each of its axes. */
+static void write_coordinates(const Writer *writer, int part) {
+    int first = writer->bounds[part];
+    int last = writer->bounds[part + 1] - 1;
+    WRITE("    const auto rest%d = p%d;\n", last, part);
+    for (int axis = last; axis > first; axis--) {
+        WRITE("    const auto rest%d = quotient(rest%d, size%d, magic%d, shift%d);\n", axis - 1,
+              axis, axis, axis, axis);
+        WRITE("    const auto c%d = rest%d - rest%d * size%d;\n", axis, axis, axis - 1, axis);
+    }
+    WRITE("    const auto c%d = rest%d;\n", first, first);
+}
+
+static void write_needed_coordinates(const Writer *writer) {
+    for (int part = 0; part < PART_COUNT; part++) {
+        bool is_needed = false;
+        for (int i = 0; i < writer->fusion->access_count; i++) {
+            is_needed |= writer->tiling->accesses[i].walks[part] == WALK_COORDINATES;
+        }
+        if (is_needed) write_coordinates(writer, part);
+    }
+}
+
+static void write_address(const Writer *writer, int access) {
+    const AccessClass *class = &writer->tiling->accesses[access];
+    WRITE("Index(0)");
+    for (int part = 0; part < PART_COUNT; part++) {
+        const char *position = class->is_turned && part > 0 ? "turned_p" : "p";
+        int last = writer->bounds[part + 1] - 1;
+        if (class->walks[part] == WALK_UNIT) WRITE(" + %s%d", position, part);
+        if (class->walks[part] == WALK_SCALED) {
+            WRITE(" + %s%d * stride%d_%d", position, part, class->strides_of, last);
+        }
+        for (int axis = writer->bounds[part]; axis <= last; axis++) {
+            if (!((class->moving_axes >> axis) & 1)) continue;
+            WRITE(" + c%d * stride%d_%d", axis, class->strides_of, axis);
+        }
+    }
+    if (class->has_offset) WRITE(" + offset%d", access);
+}
+
+/* A row holds its per-result terms once, not once for each lane. */
+static bool is_single(const Writer *writer, const Term *term) {
+    return writer->fusion->template_kind == TEMPLATE_ROW && term->is_per_result;
+}
+
+static void write_lane_addresses(const Writer *writer, const Term *term, int index) {
+    Lanes lanes = writer->tiling->accesses[term->slot].lanes;
+    if (is_single(writer, term)) {
+        WRITE("a%d", index);
+    } else if (lanes == LANES_STRIDED) {
+        WRITE("lanes(a%d, lane_stride%d, W)", index, term->slot);
+    } else {
+        WRITE("lanes(a%d, Index(%d), W)", index, lanes == LANES_VECTOR);
+    }
+}
+
+static void write_load(const Writer *writer, const Term *term, int index) {
+    const AccessClass *class = &writer->tiling->accesses[term->slot];
+    if (class->is_turned) WRITE("turn(");
+    if (class->lanes == LANES_VECTOR) {
+        WRITE("load_runs(buffer%d, a%d, W)", term->binding, index);
+    } else {
+        WRITE("load_runs(buffer%d, ", term->binding);
+        write_lane_addresses(writer, term, index);
+        WRITE(", 1u)");
+    }
+    if (class->is_turned) WRITE(")");
+}
+
+static void write_store(const Writer *writer, const Term *term, int index) {
+    if (is_single(writer, term)) {
+        WRITE("store_runs(buffer%d, a%d, t%d, leads, 1u)", term->binding, index, term->args[0]);
+    } else if (writer->tiling->accesses[term->slot].lanes == LANES_VECTOR) {
+        WRITE("store_runs(buffer%d, a%d, t%d, live, W)", term->binding, index, term->args[0]);
+    } else {
+        WRITE("store_runs(buffer%d, ", term->binding);
+        write_lane_addresses(writer, term, index);
+        WRITE(", t%d, spread(live, W), 1u)", term->args[0]);
+    }
+}
+
+static void write_indexed(const Writer *writer, const Term *term, int index) {
+    bool is_gather = term->kind == TERM_GATHER;
+    WRITE("%s(buffer%d, ", is_gather ? "gather" : "scatter", term->binding);
+    write_lane_addresses(writer, term, index);
+    WRITE(", t%d, index_stride%d, index_limit%d, %s", term->args[is_gather ? 0 : 1], term->slot,
+          term->slot, is_single(writer, term) ? "leads" : "spread(live, W)");
+    if (!is_gather) WRITE(", t%d, scatter_%s", term->args[0], op_name(term->op));
+    WRITE(")");
+}
+
+static void write_identity(const Writer *writer, const Term *term) {
+    const char *type = plait_dtype_name(term->dtype);
+    if (term->op == OP_MAX || term->op == OP_MIN) {
+        WRITE("%s(%s)", term->op == OP_MAX ? "lowest" : "highest", type);
+    } else {
+        WRITE("%s(%d)", type, term->op == OP_MUL || term->op == OP_AND);
+    }
+}
+
+static void write_expression(const Writer *writer, const Term *term, int index) {
+    switch ((TermKind)term->kind) {
+    case TERM_APPLY: write_apply(writer, term); break;
+    case TERM_SCALAR: WRITE("scalar%d", term->slot); break;
+    case TERM_LOAD: write_load(writer, term, index); break;
+    case TERM_STORE: write_store(writer, term, index); break;
+    case TERM_GATHER:
+    case TERM_SCATTER: write_indexed(writer, term, index); break;
+    case TERM_POSITION:
+        WRITE("%s(", plait_dtype_name(term->dtype));
+        write_lane_addresses(writer, term, index);
+        WRITE(")");
+        break;
+    default:
+        if (writer->fusion->template_kind != TEMPLATE_ROW) {
+            WRITE("total");
+            break;
+        }
+        WRITE("reduce_row(t%d, live, combine_%s, ", term->args[0], op_name(term->op));
+        write_identity(writer, term);
+        WRITE(")");
+    }
+}
+
+static void write_term(const Writer *writer, int index) {
+    const Term *term = &writer->fusion->terms[index];
+    if (term_has_access(term)) {
+        WRITE("    const Index a%d%s = ", index, is_single(writer, term) ? "" : "[length(live)]");
+        write_address(writer, term->slot);
+        WRITE(";\n");
+    }
+    WRITE("    ");
+    if (!term_writes(term)) WRITE("const auto t%d = ", index);
+    write_expression(writer, term, index);
+    WRITE(";\n");
+}
+
+/* Leaves the function open. */
+static void write_hook(const Writer *writer, const char *signature, const bool *is_included) {
+    WRITE("\n%s {\n", signature);
+    write_needed_coordinates(writer);
+    for (int i = 0; i < writer->fusion->term_count; i++) {
+        if (is_included[i]) write_term(writer, i);
+    }
+}
+
+/* The hook that ends in the fusion's writes, or in a reduction only its per-result ones. */
+static void write_output_hook(const Writer *writer, const char *signature) {
+    const Fusion *fusion = writer->fusion;
+    bool is_included[FUSION_MAX_TERMS];
+    for (int i = 0; i < fusion->term_count; i++) {
+        is_included[i] =
+            term_writes(&fusion->terms[i]) &&
+            (fusion->template_kind != TEMPLATE_REDUCE || fusion->terms[i].is_per_result);
+    }
+    fusion_mark_ancestors(fusion, is_included, fusion->template_kind != TEMPLATE_ROW);
+    write_hook(writer, signature, is_included);
+    WRITE("}\n");
+}
+
+static void write_total_type(const Writer *writer, const Term *total) {
+    WRITE("typedef %s Total;\n", plait_dtype_name(total->dtype));
+    if (writer->tiling->pass != PASS_WHOLE) WRITE("buffer Total partials;\n");
+}
+
+static void write_reduce_hooks(const Writer *writer) {
+    const Term *reduce = fusion_find(writer->fusion, TERM_REDUCE);
+    write_total_type(writer, reduce);
+    WRITE("const bool ACROSS = %s;\n", writer->tiling->is_across ? "true" : "false");
+    WRITE("Total combine(Total a, Total b) { return combine_%s(a, b); }\n", op_name(reduce->op));
+    WRITE("const Total IDENTITY = ");
+    write_identity(writer, reduce);
+    WRITE(";\n");
+    bool is_included[FUSION_MAX_TERMS];
+    fusion_mark_input_hook(writer->fusion, is_included);
+    write_hook(writer, "auto input(auto p0, auto p1, auto live, auto W)", is_included);
+    WRITE("    return t%d;\n}\n", reduce->args[0]);
+    write_output_hook(writer, "void output(auto p0, auto p1, auto live, auto W, auto total)");
+}
+
+static void write_matmul_hooks(const Writer *writer) {
+    const Tiling *tiling = writer->tiling;
+    const Term *product = fusion_find(writer->fusion, TERM_PRODUCT);
+    write_total_type(writer, product);
+    WRITE(
+        "const u32 TILE_DEPTH = %d;\nconst u32 THREAD_ROWS = %d;\nconst u32 THREAD_COLUMNS = %d;\n",
+        tiling->tile_depth, tiling->thread_rows, tiling->thread_columns);
+    for (int side = 0; side < 2; side++) {
+        const Term *operand = &writer->fusion->terms[product->args[side]];
+        WRITE("\nconst bool %c_ALONG_K = %s;\n", 'A' + side,
+              tiling->operand_along_k[side] ? "true" : "false");
+        WRITE("const u32 %c_WIDTH = %d;\n", 'A' + side, tiling->operand_width[side]);
+        WRITE("auto input_%c(auto p0, auto p%d, auto k) {\n", 'a' + side, 1 + side);
+        write_needed_coordinates(writer);
+        WRITE("    return load_runs(buffer%d, ", operand->binding);
+        write_address(writer, operand->slot);
+        WRITE(" + k * index_stride%d, %c_WIDTH);\n}\n", operand->slot, 'A' + side);
+    }
+    write_output_hook(writer,
+                      "void output(auto p0, auto p1, auto p2, auto live, auto W, auto total)");
+}
+
+static void write_hooks(const Writer *writer) {
+    switch ((Template)writer->fusion->template_kind) {
+    case TEMPLATE_MAP: write_output_hook(writer, "void output(auto p0, auto live, auto W)"); break;
+    case TEMPLATE_TRANSPOSE:
+        write_output_hook(writer, "void output(auto p0, auto p1, auto p2, auto live, auto W, "
+                                  "auto turned_p1, auto turned_p2)");
+        break;
+    case TEMPLATE_REDUCE: write_reduce_hooks(writer); break;
+    case TEMPLATE_ROW:
+        write_output_hook(writer, "void output(auto p0, auto p1, auto live, auto W, auto leads)");
+        break;
+    case TEMPLATE_MATMUL: write_matmul_hooks(writer); break;
+    }
+}
+
+static void write_constants(const Writer *writer) {
+    const Tiling *tiling = writer->tiling;
+    const struct {
+        const char *name;
+        int value;
+    } constants[] = {
+        {"GROUP", tiling->group_size},    {"WIDTH", tiling->width},
+        {"UNROLL", tiling->unroll},       {"TEAM", tiling->team},
+        {"TILE_ROWS", tiling->tile_rows}, {"TILE_COLUMNS", tiling->tile_columns},
+    };
+    WRITE("typedef %s Index;\n", tiling->has_wide_index ? "u64" : "u32");
+    WRITE("const u32 PASS = %d;\n", tiling->pass);
+    for (size_t i = 0; i < COUNT_OF(constants); i++) {
+        if (constants[i].value)
+            WRITE("const u32 %s = %d;\n", constants[i].name, constants[i].value);
+    }
+}
+
+static void write_buffers(const Writer *writer) {
+    const Fusion *fusion = writer->fusion;
+    plait_dtype dtypes[MAX_BINDINGS] = {0};
+    for (int i = 0; i < fusion->term_count; i++) {
+        const Term *term = &fusion->terms[i];
+        if (term_reads(term) || term_writes(term)) dtypes[term->binding] = term->dtype;
+    }
+    for (int binding = 0; binding < fusion->binding_count - fusion->has_fault; binding++) {
+        WRITE("buffer %s buffer%d;\n", plait_dtype_name(dtypes[binding]), binding);
+    }
+    if (fusion->has_fault) WRITE("buffer u32 faults;\n");
+}
+
+void fusion_write_source(const Fusion *fusion, const Geometry *geometry, const Launch *launch,
+                         Bytes *source) {
+    Writer *writer = &(Writer){.fusion = fusion, .tiling = &launch->tiling, .text = source};
+    fusion_part_bounds(fusion, writer->bounds);
+    write_constants(writer);
+    write_buffers(writer);
+    Params unused;
+    fusion_write_params(fusion, geometry, launch, &unused, source);
+    write_hooks(writer);
+
+    char name[64];
+    fusion_name(fusion, name, sizeof name);
+    WRITE("\nkernel(GROUP) void %s() { run(); }\n\n", name);
+    Bytes file = {0};
+    bytes_print(&file, "%s.pk", template_name(fusion->template_kind));
+    source->failed |= file.failed;
+    if (!file.failed) WRITE("%s\n%s", kernel_file(file.data), kernel_file("hooks.pk"));
+    bytes_free(&file);
+}

@@ -1,0 +1,313 @@
+#include "kernel/fusion_tiling.h"
+
+#include "core/dtype.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    VECTOR_WIDTH = 4,
+    PREFERRED_GROUP_SIZE = 256,
+    LONG_EXPRESSION = 24,       /* Terms past which more runs in flight only cost registers. */
+    GROUPS_TO_FILL = 4096,      /* Several waves on the largest GPUs. */
+    MAX_SEQUENTIAL_STEPS = 512, /* Bounds the rounding error of one accumulator. */
+    MAX_LOOP_STEPS = 8192,      /* Software drivers silently end loops after 65,535 steps. */
+    ROW_REGISTERS = 32,
+};
+
+typedef struct {
+    const Fusion *fusion;
+    const Geometry *geometry;
+    const Target *target;
+} Problem;
+
+void fusion_part_bounds(const Fusion *fusion, int bounds[PART_COUNT + 1]) {
+    bool is_tiled =
+        fusion->template_kind == TEMPLATE_TRANSPOSE || fusion->template_kind == TEMPLATE_MATMUL;
+    bounds[0] = 0;
+    bounds[1] = is_tiled ? fusion->rank - 2 : fusion->kept_rank;
+    bounds[2] = is_tiled ? fusion->rank - 1 : fusion->rank;
+    bounds[3] = fusion->rank;
+}
+
+int fusion_lane_axis(const Fusion *fusion, const Tiling *tiling, int access) {
+    if (tiling->accesses[access].is_turned) return fusion->rank - 2;
+    return tiling->is_across ? fusion->kept_rank - 1 : fusion->rank - 1;
+}
+
+int64_t fusion_longest_row(const Target *target) {
+    return min_i64(FUSION_MAX_ROW, (int64_t)target->max_group_size * ROW_REGISTERS);
+}
+
+static int64_t group_size_up_to(const Target *target, int64_t wanted) {
+    return min_i64(wanted, next_power_of_two((int64_t)target->max_group_size + 1) / 2);
+}
+
+/* Whether every run that starts at a multiple of the width along `lane_axis` is an aligned vector.
+ * A `lane_axis` of -1 stands for the index stride. */
+static bool is_aligned(const Problem *problem, const Access *access, int lane_axis) {
+    int64_t bits = access->offset | (lane_axis < 0 ? 0 : access->index_stride);
+    for (int axis = 0; axis < problem->fusion->rank; axis++) {
+        if (axis != lane_axis) bits |= access->strides[axis];
+    }
+    return bits % VECTOR_WIDTH == 0;
+}
+
+/* Misaligned neighbours are read faster by neighbouring threads than by the lanes of one. */
+static uint8_t choose_width(const Problem *problem, const Tiling *tiling) {
+    const Fusion *fusion = problem->fusion;
+    for (int i = 0; i < fusion->term_count; i++) {
+        const Term *term = &fusion->terms[i];
+        if (!term_has_access(term) || term->kind == TERM_OPERAND) continue;
+        const Access *access = &problem->geometry->accesses[term->slot];
+        int axis = fusion_lane_axis(fusion, tiling, term->slot);
+        if (problem->geometry->sizes[axis] % VECTOR_WIDTH != 0) return 1;
+        bool is_plain = term->kind == TERM_LOAD || term->kind == TERM_STORE;
+        if (is_plain && access->strides[axis] == 1 && !is_aligned(problem, access, axis)) return 1;
+        if (term->kind == TERM_SCATTER) return 1;
+    }
+    return VECTOR_WIDTH;
+}
+
+static Walk classify_walk(const Problem *problem, const Access *access, int first, int end) {
+    if (first == end) return WALK_NONE;
+    for (int axis = first; axis + 1 < end; axis++) {
+        int64_t merged = access->strides[axis + 1] * problem->geometry->sizes[axis + 1];
+        if (access->strides[axis] != merged) return WALK_COORDINATES;
+    }
+    int64_t stride = access->strides[end - 1];
+    return stride == 0 ? WALK_NONE : stride == 1 ? WALK_UNIT : WALK_SCALED;
+}
+
+static void classify_access(const Problem *problem, Tiling *tiling, int index) {
+    const Access *accesses = problem->geometry->accesses;
+    const Access *access = &accesses[index];
+    AccessClass *class = &tiling->accesses[index];
+    int bounds[PART_COUNT + 1];
+    fusion_part_bounds(problem->fusion, bounds);
+    for (int part = 0; part < PART_COUNT; part++) {
+        class->walks[part] = classify_walk(problem, access, bounds[part], bounds[part + 1]);
+        if (class->walks[part] != WALK_COORDINATES) continue;
+        for (int axis = bounds[part]; axis < bounds[part + 1]; axis++) {
+            if (access->strides[axis] != 0) class->moving_axes |= 1U << axis;
+        }
+    }
+    int axis = fusion_lane_axis(problem->fusion, tiling, index);
+    if (tiling->width > 1 && access->strides[axis] != 0) {
+        bool is_vector = access->strides[axis] == 1 && is_aligned(problem, access, axis);
+        class->lanes = is_vector ? LANES_VECTOR : LANES_STRIDED;
+    }
+    size_t stride_bytes = problem->fusion->rank * sizeof access->strides[0];
+    while (memcmp(accesses[class->strides_of].strides, access->strides, stride_bytes) != 0) {
+        class->strides_of++;
+    }
+    class->has_offset = access->offset != 0;
+}
+
+/* 32-bit positions and addresses stay below 2^31, which fast division and padding rely on. */
+static bool needs_wide_index(const Problem *problem, const Launch *launch) {
+    int64_t largest = max_i64(launch->depth, launch->splits * launch->extents[0]);
+    for (int part = 0; part < PART_COUNT; part++) largest = max_i64(largest, launch->extents[part]);
+    for (int i = 0; i < problem->fusion->access_count; i++) {
+        const Access *access = &problem->geometry->accesses[i];
+        int64_t last =
+            access->offset + max_i64(access->index_stride, 0) * (access->index_limit - 1);
+        for (int axis = 0; axis < problem->fusion->rank; axis++) {
+            last += max_i64(access->strides[axis], 0) * (problem->geometry->sizes[axis] - 1);
+        }
+        largest = max_i64(largest, max_i64(last, access->index_limit));
+    }
+    if (problem->fusion->template_kind == TEMPLATE_MATMUL) {
+        int64_t results = launch->extents[0] * launch->extents[1] * launch->extents[2];
+        largest = max_i64(largest, launch->splits * results);
+    }
+    return largest > INT32_MAX;
+}
+
+static void tile_map(const Problem *problem, Launch *launch) {
+    Tiling *tiling = &launch->tiling;
+    tiling->width = choose_width(problem, tiling);
+    tiling->unroll = tiling->width > 1 ? 2 : 4;
+    if (problem->fusion->term_count > LONG_EXPRESSION) tiling->unroll /= 2;
+    launch->group_count =
+        ceil_div(launch->extents[0], (int64_t)tiling->group_size * tiling->unroll * tiling->width);
+}
+
+static void tile_transpose(const Problem *problem, Launch *launch) {
+    const Fusion *fusion = problem->fusion;
+    Tiling *tiling = &launch->tiling;
+    for (int i = 0; i < fusion->term_count; i++) {
+        if (fusion->terms[i].kind != TERM_LOAD) continue;
+        const int64_t *strides = problem->geometry->accesses[fusion->terms[i].slot].strides;
+        tiling->accesses[fusion->terms[i].slot].is_turned =
+            strides[fusion->rank - 2] == 1 && llabs(strides[fusion->rank - 1]) > 1;
+    }
+    tiling->width = choose_width(problem, tiling);
+    bool has_room = problem->target->max_shared_bytes >= 64 * 65 * 4 &&
+                    min_i64(launch->extents[1], launch->extents[2]) >= 64 &&
+                    fusion->term_count <= LONG_EXPRESSION;
+    tiling->tile_rows = tiling->tile_columns = has_room ? 64 : 32;
+    launch->group_count = launch->extents[0] * ceil_div(launch->extents[1], tiling->tile_rows) *
+                          ceil_div(launch->extents[2], tiling->tile_columns);
+}
+
+/* Few choices, so that new sizes seldom need a new kernel. */
+static int64_t choose_team(const Launch *launch) {
+    const Tiling *tiling = &launch->tiling;
+    if (tiling->is_across) {
+        int64_t runs = launch->extents[0] / tiling->width;
+        if (launch->depth <= 8) return 1;
+        return tiling->group_size / (runs > 8 ? 32 : runs > 2 ? 8 : runs);
+    }
+    int64_t runs = launch->depth / tiling->width;
+    if (runs <= 4) return 1;
+    if (runs <= 32) return 8;
+    return runs <= 128 || (runs <= 1024 && launch->extents[0] >= 2048) ? 32 : tiling->group_size;
+}
+
+static void split_depth(Launch *launch, int64_t step, int64_t splits) {
+    launch->chunk = round_up(ceil_div(launch->depth, splits), step);
+    launch->splits = ceil_div(launch->depth, launch->chunk);
+    if (launch->splits > 1) launch->tiling.pass = PASS_SPLIT;
+}
+
+static void tile_reduce(const Problem *problem, Launch *launch) {
+    Tiling *tiling = &launch->tiling;
+    bool is_combining = tiling->pass == PASS_COMBINE;
+    tiling->is_across = is_combining || problem->fusion->reduces_across;
+    tiling->width = is_combining ? 1 : choose_width(problem, tiling);
+    tiling->unroll = problem->fusion->term_count > LONG_EXPRESSION ? 2 : 4;
+    tiling->team = (uint16_t)choose_team(launch);
+
+    int64_t results_per_group = tiling->group_size / tiling->team;
+    int64_t step = (int64_t)tiling->team * tiling->unroll;
+    *(tiling->is_across ? &results_per_group : &step) *= tiling->width;
+    int64_t blocks = ceil_div(launch->extents[0], results_per_group);
+    int64_t steps = ceil_div(launch->depth, step);
+    int64_t splits = 1;
+    if (!is_combining && steps > 16) {
+        splits = blocks < GROUPS_TO_FILL / 2 ? min_i64(GROUPS_TO_FILL / blocks, steps / 2) : 1;
+        splits = max_i64(splits, ceil_div(steps, MAX_SEQUENTIAL_STEPS));
+    }
+    split_depth(launch, step, splits);
+    launch->group_count = blocks * launch->splits;
+}
+
+static void tile_row(const Problem *problem, Launch *launch) {
+    Tiling *tiling = &launch->tiling;
+    tiling->width = choose_width(problem, tiling);
+    int64_t runs = launch->extents[1] / tiling->width;
+    int64_t team = next_power_of_two(ceil_div(runs, 4));
+    if (team > PREFERRED_GROUP_SIZE) {
+        team = max_i64(PREFERRED_GROUP_SIZE, next_power_of_two(ceil_div(launch->extents[1], 16)));
+    }
+    tiling->team = (uint16_t)group_size_up_to(problem->target, min_i64(team, 512));
+    tiling->unroll = (uint8_t)next_power_of_two(ceil_div(runs, tiling->team));
+    tiling->group_size = (uint16_t)max_i64(tiling->team, group_size_up_to(problem->target, 128));
+    launch->group_count = ceil_div(launch->extents[0], tiling->group_size / tiling->team);
+}
+
+typedef struct {
+    uint8_t side, depth, thread_rows, thread_columns;
+    int64_t least_tiles; /* With fewer, a smaller tile keeps more of the GPU busy. */
+} MatmulTile;
+
+static void choose_matmul_tile(const Problem *problem, Launch *launch, size_t element_bytes) {
+    static const MatmulTile TILES[] = {{128, 8, 8, 8, 200}, {64, 16, 8, 4, 200}, {32, 32, 2, 4, 0}};
+    Tiling *tiling = &launch->tiling;
+    for (const MatmulTile *tile = TILES + (element_bytes > 4); tile < TILES + COUNT_OF(TILES);
+         tile++) {
+        tiling->tile_rows = tiling->tile_columns = tile->side;
+        tiling->tile_depth = (uint8_t)(element_bytes > 4 ? tile->depth / 2 : tile->depth);
+        tiling->thread_rows = tile->thread_rows;
+        tiling->thread_columns = tile->thread_columns;
+        tiling->group_size = tile->side * tile->side / (tile->thread_rows * tile->thread_columns);
+        launch->group_count = launch->extents[0] * ceil_div(launch->extents[1], tile->side) *
+                              ceil_div(launch->extents[2], tile->side);
+        if (tiling->group_size <= problem->target->max_group_size &&
+            launch->group_count >= tile->least_tiles &&
+            min_i64(launch->extents[1], launch->extents[2]) > tile->side / 2) {
+            return;
+        }
+    }
+}
+
+static void classify_operand(const Problem *problem, const Term *product, int side,
+                             Tiling *tiling) {
+    const Fusion *fusion = problem->fusion;
+    const Access *access = &problem->geometry->accesses[fusion->terms[product->args[side]].slot];
+    int axis = fusion->rank - 2 + side;
+    bool is_along_k = access->index_stride == 1 || access->strides[axis] != 1;
+    int64_t stride = is_along_k ? access->index_stride : 1;
+    int64_t size = is_along_k ? access->index_limit : problem->geometry->sizes[axis];
+    bool is_vector = stride == 1 && size % VECTOR_WIDTH == 0 &&
+                     is_aligned(problem, access, is_along_k ? -1 : axis);
+    tiling->operand_along_k[side] = is_along_k;
+    tiling->operand_width[side] = is_vector ? VECTOR_WIDTH : 1;
+}
+
+static void tile_matmul(const Problem *problem, Launch *launch) {
+    const Term *product = fusion_find(problem->fusion, TERM_PRODUCT);
+    Tiling *tiling = &launch->tiling;
+    tiling->width = choose_width(problem, tiling);
+    if (tiling->pass == PASS_COMBINE) {
+        int64_t results = launch->extents[0] * launch->extents[1] * launch->extents[2];
+        launch->group_count = ceil_div(results, (int64_t)tiling->group_size * tiling->width);
+        return;
+    }
+    choose_matmul_tile(problem, launch, plait_dtype_size(product->dtype));
+    classify_operand(problem, product, 0, tiling);
+    classify_operand(problem, product, 1, tiling);
+
+    int64_t steps = ceil_div(launch->depth, tiling->tile_depth);
+    int64_t splits = steps > 4 ? min_i64(256 / launch->group_count, steps / 2) : 1;
+    split_depth(launch, tiling->tile_depth, max_i64(splits, ceil_div(steps, MAX_LOOP_STEPS)));
+    launch->group_count *= launch->splits;
+}
+
+static void tile_pass(const Problem *problem, Pass pass, int64_t depth, Launch *launch) {
+    static void (*const TILE[])(const Problem *, Launch *) = {
+        [TEMPLATE_MAP] = tile_map,       [TEMPLATE_TRANSPOSE] = tile_transpose,
+        [TEMPLATE_REDUCE] = tile_reduce, [TEMPLATE_ROW] = tile_row,
+        [TEMPLATE_MATMUL] = tile_matmul,
+    };
+    const Fusion *fusion = problem->fusion;
+    *launch = (Launch){.extents = {1, 1, 1}, .splits = 1};
+    int bounds[PART_COUNT + 1];
+    fusion_part_bounds(fusion, bounds);
+    for (int part = 0; part < PART_COUNT; part++) {
+        for (int axis = bounds[part]; axis < bounds[part + 1]; axis++) {
+            launch->extents[part] *= problem->geometry->sizes[axis];
+        }
+    }
+    launch->depth = depth ? depth : launch->extents[1];
+    launch->tiling.pass = (uint8_t)pass;
+    launch->tiling.group_size = (uint16_t)group_size_up_to(problem->target, PREFERRED_GROUP_SIZE);
+    TILE[fusion->template_kind](problem, launch);
+    for (int i = 0; i < fusion->access_count; i++) classify_access(problem, &launch->tiling, i);
+    launch->tiling.has_wide_index = needs_wide_index(problem, launch);
+}
+
+int fusion_tile(const Fusion *fusion, const Geometry *geometry, const Target *target,
+                Launch launches[MAX_PASSES], uint64_t *partial_bytes) {
+    const Problem problem = {fusion, geometry, target};
+    const Term *operand = fusion_find(fusion, TERM_OPERAND);
+    Launch *first = &launches[0];
+    tile_pass(&problem, PASS_WHOLE, operand ? geometry->accesses[operand->slot].index_limit : 0,
+              first);
+    if (first->splits == 1) return 1;
+
+    tile_pass(&problem, PASS_COMBINE, first->splits, &launches[1]);
+    launches[1].tiling.has_wide_index |= first->tiling.has_wide_index;
+    int64_t results = first->extents[0] * (operand ? first->extents[1] * first->extents[2] : 1);
+    const Term *total = fusion_find(fusion, operand ? TERM_PRODUCT : TERM_REDUCE);
+    *partial_bytes = (uint64_t)(results * first->splits) * plait_dtype_size(total->dtype);
+    return 2;
+}
+
+void fusion_grid(const Launch *launch, const Target *target, uint32_t groups[3]) {
+    int64_t rows = ceil_div(launch->group_count, target->max_groups[0]);
+    groups[0] = (uint32_t)ceil_div(launch->group_count, rows);
+    groups[1] = (uint32_t)rows;
+    groups[2] = 1;
+}

@@ -1,0 +1,133 @@
+#include "runtime/batch.h"
+
+#include <string.h>
+
+static Buffer *buffer_of(const Batch *batch, const Binding *binding) {
+    if (binding->buffer == FAULT_TABLE) return batch->device->faults.table;
+    return batch->buffers[binding->buffer];
+}
+
+static void bind_spans(Batch *batch, size_t index) {
+    Command *command = &batch->commands[index];
+    for (uint32_t i = 0; i < command->binding_count; i++) {
+        Span span = buffer_of(batch, &batch->usages[index].bindings[i])->span;
+        Span *bound = &command->bindings[i];
+        if (span.memory != bound->memory || span.offset != bound->offset) {
+            batch->changed[index] = true;
+        }
+        *bound = span;
+    }
+}
+
+static void spread_taint(Batch *batch, size_t index) {
+    Device *device = batch->device;
+    const Usage *usage = &batch->usages[index];
+    uint32_t binding_count = batch->commands[index].binding_count;
+    uint32_t slot = 0;
+    if (usage->check.call) {
+        slot = faults_claim(device, usage->check);
+        memcpy(usage->fault_argument, &slot, sizeof slot);
+        batch->changed[index] = true;
+    }
+    /* A binding may be both a source and a result, so none changes until all are known. */
+    Taint results[MAX_BINDINGS];
+    for (uint32_t i = 0; i < binding_count; i++) {
+        if (!usage->bindings[i].is_written) continue;
+        uint32_t sources = usage->bindings[i].sources;
+        taint_clear(&results[i]);
+        if (sources & OWN_CHECK) taint_add_slot(device, &results[i], slot);
+        for (uint32_t j = 0; j < binding_count; j++) {
+            if (!((sources >> j) & 1)) continue;
+            taint_merge(device, &results[i], &buffer_of(batch, &usage->bindings[j])->taint);
+        }
+    }
+    for (uint32_t i = 0; i < binding_count; i++) {
+        if (usage->bindings[i].is_written)
+            buffer_of(batch, &usage->bindings[i])->taint = results[i];
+    }
+}
+
+/* Sets needs_barrier if the command conflicts with one since the last barrier. */
+static void find_hazard(Batch *batch, size_t index) {
+    Command *command = &batch->commands[index];
+    const Binding *bindings = batch->usages[index].bindings;
+    uint64_t *now = &batch->device->barrier_count;
+    command->needs_barrier = false;
+    for (uint32_t i = 0; i < command->binding_count; i++) {
+        const Buffer *buffer = buffer_of(batch, &bindings[i]);
+        command->needs_barrier |=
+            buffer->written_at == *now || (bindings[i].is_written && buffer->read_at == *now);
+    }
+    *now += command->needs_barrier;
+    for (uint32_t i = 0; i < command->binding_count; i++) {
+        Buffer *buffer = buffer_of(batch, &bindings[i]);
+        *(bindings[i].is_written ? &buffer->written_at : &buffer->read_at) = *now;
+    }
+}
+
+static void ready_command(Batch *batch, size_t index) {
+    bind_spans(batch, index);
+    if (batch->device->faults.table) spread_taint(batch, index);
+    Kernel *kernel = batch->usages[index].kernel;
+    if (!kernel) return;
+    kernel->launches++;
+    batch->device->kernel_launches++;
+}
+
+plait_status batch_prepare(Batch *batch) {
+    return batch->check_count ? faults_reserve(batch->device, batch->check_count) : PLAIT_OK;
+}
+
+plait_status batch_submit(Batch *batch) {
+    Device *device = batch->device;
+    for (size_t i = 0; i < batch->count; i++) {
+        Command *command = &batch->commands[i];
+        Kernel *kernel = batch->usages[i].kernel;
+        bool recorded_barrier = command->needs_barrier;
+        ready_command(batch, i);
+        find_hazard(batch, i);
+        plait_status status = kernel && device->profiler.is_on
+                                  ? profiler_submit(device, kernel, command)
+                                  : DRIVER_CALL(device, submit, command);
+        command->needs_barrier = recorded_barrier;
+        TRY(status);
+    }
+    return device_flush(device);
+}
+
+static plait_status record(Batch *batch) {
+    Device *device = batch->device;
+    /* A recording is ordered against everything else, so only hazards within it count. That leaves
+     * the marks of unrecorded commands wrong, unless the device is idle. */
+    TRY(device_wait(device));
+    device->barrier_count++;
+    for (size_t i = 0; i < batch->count; i++) find_hazard(batch, i);
+    TRY(DRIVER_CALL(device, record, batch->commands, batch->count, &batch->recording));
+    memset(batch->changed, false, batch->count);
+    batch->pool_generation = device->pool.generation;
+    return PLAIT_OK;
+}
+
+plait_status batch_replay(Batch *batch) {
+    Device *device = batch->device;
+    device->replays++;
+    if (!device->backend->record || device->profiler.is_on || batch->count == 0) {
+        return batch_submit(batch);
+    }
+    for (size_t i = 0; i < batch->count; i++) ready_command(batch, i);
+    if (!batch->recording) TRY(record(batch));
+    if (batch->pool_generation != device->pool.generation)
+        memset(batch->changed, true, batch->count);
+    TRY(DRIVER_CALL(device, replay, batch->recording, batch->commands, batch->changed));
+    memset(batch->changed, false, batch->count);
+    batch->pool_generation = device->pool.generation;
+    device->barrier_count++;
+    return PLAIT_OK;
+}
+
+void batch_discard(Batch *batch) {
+    if (!batch->recording) return;
+    (void)device_wait(batch->device);
+    DRIVER_RETURN(batch->device, discard, batch->recording);
+    batch->recording = NULL;
+}

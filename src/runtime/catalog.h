@@ -1,0 +1,23 @@
+/* The back ends, the devices that they find, and the choice among them. */
+#ifndef PLAIT_RUNTIME_CATALOG_H
+#define PLAIT_RUNTIME_CATALOG_H
+
+#include "backend/backend.h"
+
+typedef struct {
+    const Backend *backend;
+    size_t ordinal;
+    const DeviceFacts *facts;
+} DeviceChoice;
+
+/* Resolves a selector as plait_device_open() documents. Loads no more drivers than it must. */
+plait_status catalog_choose(const char *selector, DeviceChoice *choice);
+
+size_t catalog_backend_count(void);
+plait_status catalog_backend_at(size_t index, plait_backend_info *info);
+size_t catalog_device_count(void);
+plait_status catalog_device_at(size_t index, DeviceChoice *choice);
+
+void catalog_describe(const DeviceChoice *choice, const Target *target, plait_device_info *info);
+
+#endif

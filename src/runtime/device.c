@@ -1,0 +1,129 @@
+#include "runtime/device.h"
+
+#include "core/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static Device *open_devices;
+
+/* A GPU driver's threads and mappings do not survive a fork. */
+static bool is_usable_here(const Device *device) {
+    return device_is_native(device) || device->fork_count == system_fork_count();
+}
+
+static Device *find_open(const DeviceChoice *choice, const plait_device_options *options) {
+    for (Device *device = open_devices; device; device = device->next_open) {
+        if (device->choice.facts == choice->facts &&
+            device->options.no_vendor_libraries == options->no_vendor_libraries &&
+            device->options.no_fusion == options->no_fusion &&
+            device->options.portable_floor == options->portable_floor) {
+            return device;
+        }
+    }
+    return NULL;
+}
+
+plait_status device_open(const char *selector, const plait_device_options *options,
+                         Device **device) {
+    DeviceChoice choice;
+    TRY(catalog_choose(selector, &choice));
+    Device *known = find_open(&choice, options);
+    if (known) {
+        TRY(device_enter(known));
+        *device = device_retain(known);
+        return device_leave(known, PLAIT_OK);
+    }
+
+    Device *fresh = calloc(1, sizeof *fresh);
+    if (!fresh) return FAIL_HOST_MEMORY();
+    fresh->target = options->portable_floor ? PORTABLE_FLOOR : choice.facts->target;
+    plait_status status = choice.backend->open(choice.ordinal, &fresh->target, &fresh->driver);
+    if (status != PLAIT_OK) {
+        free(fresh);
+        return status;
+    }
+    plait_device_info info;
+    catalog_describe(&choice, &fresh->target, &info);
+    memcpy(fresh->selector, info.selector, sizeof fresh->selector);
+    fresh->references = 1;
+    fresh->choice = choice;
+    fresh->options = *options;
+    fresh->backend = choice.backend;
+    fresh->fork_count = system_fork_count();
+    fresh->barrier_count = 1;
+    mutex_init(&fresh->driver_lock);
+    fresh->next_open = open_devices;
+    open_devices = fresh;
+    *device = fresh;
+    return PLAIT_OK;
+}
+
+Device *device_retain(Device *device) {
+    if (device) device->references++;
+    return device;
+}
+
+void device_release(Device *device) {
+    if (!device || --device->references > 0) return;
+    Device **link = &open_devices;
+    while (*link != device) link = &(*link)->next_open;
+    *link = device->next_open;
+
+    /* A lost device fails to wait, and must still be taken apart. */
+    (void)device_wait(device);
+    faults_free(device);
+    kernel_cache_free(device);
+    (void)pool_trim(device);
+    if (is_usable_here(device)) device->backend->close(device->driver);
+    mutex_destroy(&device->driver_lock);
+    free(device);
+}
+
+plait_status device_enter(Device *device) {
+    if (!is_usable_here(device)) {
+        return FAIL(PLAIT_ERROR_DEVICE, "%s was opened before a fork, and the child cannot use it",
+                    device->selector);
+    }
+    mutex_lock(&device->driver_lock);
+    return PLAIT_OK;
+}
+
+plait_status device_leave(Device *device, plait_status status) {
+    mutex_unlock(&device->driver_lock);
+    return status;
+}
+
+plait_status device_upload(Device *device, const Buffer *buffer, const void *data, size_t size) {
+    return DRIVER_CALL(device, upload, buffer->span, 0, data, size);
+}
+
+plait_status device_download(Device *device, const Buffer *buffer, uint64_t offset, void *data,
+                             size_t size) {
+    return DRIVER_CALL(device, download, buffer->span, offset, data, size);
+}
+
+plait_status device_flush(Device *device) {
+    TRY(device_enter(device));
+    return device_leave(device, device->backend->flush(device->driver));
+}
+
+plait_status device_wait(Device *device) {
+    TRY(device_enter(device));
+    return device_leave(device, device->backend->wait(device->driver));
+}
+
+bool device_takes_matmul(Device *device, const Matmul *matmul) {
+    if (!device->backend->takes_matmul || device_enter(device) != PLAIT_OK) return false;
+    bool allows_vendor = !device->options.no_vendor_libraries && !device->options.portable_floor;
+    bool is_taken = device->backend->takes_matmul(device->driver, matmul, allows_vendor);
+    device_leave(device, PLAIT_OK);
+    return is_taken;
+}
+
+plait_status device_check_dtype(const Device *device, plait_dtype dtype) {
+    if (dtype != PLAIT_F64 || target_has(&device->target, PLAIT_FEATURE_F64)) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_UNSUPPORTED, "%s (%s%s) lacks the f64 feature", device->selector,
+                device->choice.facts->name,
+                device->options.portable_floor ? ", held to the portable floor" : "");
+}

@@ -1,0 +1,79 @@
+/* An open device.
+ *
+ * The caller of anything in the runtime holds the library's one lock, so the runtime's state needs
+ * no other. The exceptions are the two calls that block, device_wait() and device_download(): they
+ * may run without it, and so every driver call takes the device's own mutex. */
+#ifndef PLAIT_RUNTIME_DEVICE_H
+#define PLAIT_RUNTIME_DEVICE_H
+
+#include "core/system.h"
+#include "runtime/catalog.h"
+#include "runtime/faults.h"
+#include "runtime/kernel_cache.h"
+#include "runtime/pool.h"
+#include "runtime/profiler.h"
+
+struct Device {
+    size_t references;
+    Device *next_open;
+    DeviceChoice choice;
+    plait_device_options options;
+    Target target;
+    char selector[32];
+
+    const Backend *backend;
+    Driver *driver;
+    Mutex driver_lock;
+    unsigned fork_count;
+
+    Pool pool;
+    KernelCache kernels;
+    Faults faults;
+    Profiler profiler;
+    uint64_t barrier_count; /* Commands between two barriers share this number. */
+    uint64_t kernel_launches;
+    uint64_t replays;
+};
+
+/* The device with one more reference, shared with earlier callers who gave the same options. */
+plait_status device_open(const char *selector, const plait_device_options *options,
+                         Device **device);
+Device *device_retain(Device *device);
+void device_release(Device *device);
+
+/* Whether kernels are the back end's own loops, rather than compiled from the kernel language. */
+static inline bool device_is_native(const Device *device) {
+    return device->backend->load_native != NULL;
+}
+
+/* Takes the driver's mutex. Fails, without it, in a forked child that cannot use the driver. */
+plait_status device_enter(Device *device);
+/* Gives the mutex back, and passes on `status`. */
+plait_status device_leave(Device *device, plait_status status);
+
+/* Calls a back-end function that returns a status. */
+#define DRIVER_CALL(device, function, ...)                                                         \
+    (device_enter(device) != PLAIT_OK                                                              \
+         ? PLAIT_ERROR_DEVICE                                                                      \
+         : device_leave((device), (device)->backend->function((device)->driver, __VA_ARGS__)))
+
+/* Calls a back-end function that gives an object back. */
+#define DRIVER_RETURN(device, function, object)                                                    \
+    do {                                                                                           \
+        if (device_enter(device) != PLAIT_OK) break;                                               \
+        (device)->backend->function((device)->driver, (object));                                   \
+        device_leave((device), PLAIT_OK);                                                          \
+    } while (0)
+
+plait_status device_upload(Device *device, const Buffer *buffer, const void *data, size_t size);
+plait_status device_download(Device *device, const Buffer *buffer, uint64_t offset, void *data,
+                             size_t size);
+plait_status device_flush(Device *device);
+plait_status device_wait(Device *device);
+
+bool device_takes_matmul(Device *device, const Matmul *matmul);
+
+/* Fails, naming the feature, if the device cannot hold `dtype`. */
+plait_status device_check_dtype(const Device *device, plait_dtype dtype);
+
+#endif

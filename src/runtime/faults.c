@@ -1,0 +1,104 @@
+#include "runtime/faults.h"
+
+#include "runtime/device.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const uint32_t CLEAN_TABLE[FAULT_SLOTS];
+
+static bool is_pending(const Device *device, const Taint *taint) {
+    return taint->round != 0 && taint->round == device->faults.round;
+}
+
+static void make_pending(const Device *device, Taint *taint) {
+    if (is_pending(device, taint)) return;
+    taint->round = device->faults.round;
+    memset(taint->slots, 0, sizeof taint->slots);
+}
+
+void taint_add_slot(const Device *device, Taint *taint, uint32_t slot) {
+    make_pending(device, taint);
+    taint->slots[slot / 64] |= UINT64_C(1) << (slot % 64);
+}
+
+void taint_merge(const Device *device, Taint *into, const Taint *from) {
+    if (!into->error) into->error = from->error;
+    if (!is_pending(device, from)) return;
+    make_pending(device, into);
+    for (size_t i = 0; i < COUNT_OF(into->slots); i++) into->slots[i] |= from->slots[i];
+}
+
+typedef struct {
+    const Device *device;
+    uint32_t slot;
+    ErrorId error;
+} RaisedFault;
+
+static void condemn(Buffer *buffer, void *context) {
+    RaisedFault *fault = context;
+    Taint *taint = &buffer->taint;
+    if (taint->error || !is_pending(fault->device, taint)) return;
+    if (!((taint->slots[fault->slot / 64] >> (fault->slot % 64)) & 1)) return;
+    if (!fault->error) {
+        const IndexCheck *check = &fault->device->faults.checks[fault->slot];
+        const char *current_call = error_name_call(check->call);
+        error_record(PLAIT_ERROR_INDEX, "an index is out of range for an axis of size %" PRId64,
+                     check->axis_size);
+        error_name_call(current_call);
+        fault->error = error_latest();
+    }
+    taint->error = fault->error;
+}
+
+static plait_status settle(Device *device) {
+    Faults *faults = &device->faults;
+    uint32_t raised[FAULT_SLOTS];
+    size_t bytes = faults->used_count * sizeof raised[0];
+    TRY(device_download(device, faults->table, 0, raised, bytes));
+    for (uint32_t slot = 0; slot < faults->used_count; slot++) {
+        if (raised[slot]) pool_visit(device, condemn, &(RaisedFault){device, slot, 0});
+    }
+    if (memcmp(raised, CLEAN_TABLE, bytes) != 0) {
+        TRY(device_upload(device, faults->table, CLEAN_TABLE, bytes));
+    }
+    faults->round++;
+    faults->used_count = 0;
+    return PLAIT_OK;
+}
+
+static plait_status create_table(Device *device) {
+    Buffer *table = NULL;
+    TRY(pool_acquire(device, sizeof CLEAN_TABLE, &table));
+    plait_status status = device_upload(device, table, CLEAN_TABLE, sizeof CLEAN_TABLE);
+    if (status != PLAIT_OK) {
+        buffer_release(device, table);
+        return status;
+    }
+    device->faults.table = table;
+    device->faults.round++;
+    return PLAIT_OK;
+}
+
+plait_status faults_reserve(Device *device, size_t count) {
+    const Faults *faults = &device->faults;
+    if (!faults->table) return create_table(device);
+    bool has_room = faults->used_count == 0 || faults->used_count + count <= FAULT_SLOTS;
+    return has_room ? PLAIT_OK : settle(device);
+}
+
+uint32_t faults_claim(Device *device, IndexCheck check) {
+    Faults *faults = &device->faults;
+    if (faults->used_count < FAULT_SLOTS) faults->checks[faults->used_count++] = check;
+    return faults->used_count - 1;
+}
+
+plait_status faults_verdict(Device *device, const Buffer *buffer) {
+    if (is_pending(device, &buffer->taint)) TRY(settle(device));
+    return buffer->taint.error ? error_restore(buffer->taint.error) : PLAIT_OK;
+}
+
+void faults_free(Device *device) {
+    buffer_release(device, device->faults.table);
+    device->faults.table = NULL;
+}

@@ -1,0 +1,55 @@
+/* Errors that only the device can find: indices out of range.
+ *
+ * Each launch that checks indices gets a slot in a small table on the device, which it sets if one
+ * is bad. Nobody waits for that. Instead a buffer carries the set of slots that its contents depend
+ * on, and passes it on to what is computed from it. When such a buffer is read, or the slots run
+ * out, the table is settled: fetched once, and turned into errors on the buffers concerned. */
+#ifndef PLAIT_RUNTIME_FAULTS_H
+#define PLAIT_RUNTIME_FAULTS_H
+
+#include "core/error.h"
+
+typedef struct Device Device;
+typedef struct Buffer Buffer;
+
+enum { FAULT_SLOTS = 512 };
+
+typedef struct {
+    ErrorId error;
+    uint64_t round; /* `slots` counts only if this is Faults.round. */
+    uint64_t slots[FAULT_SLOTS / 64];
+} Taint;
+
+/* What a slot's error will say. */
+typedef struct {
+    const char *call;
+    int64_t axis_size;
+} IndexCheck;
+
+typedef struct {
+    Buffer *table;
+    uint64_t round; /* Rises each time the table is settled. 0 until there is a table. */
+    uint32_t used_count;
+    IndexCheck checks[FAULT_SLOTS];
+} Faults;
+
+static inline void taint_clear(Taint *taint) {
+    taint->error = 0;
+    taint->round = 0;
+}
+
+/* Makes sure that the table exists and that `count` slots are free, or else all of them. */
+plait_status faults_reserve(Device *device, size_t count);
+
+/* A slot for one launch. Past what was reserved, launches share the last slot. */
+uint32_t faults_claim(Device *device, IndexCheck check);
+
+void taint_add_slot(const Device *device, Taint *taint, uint32_t slot);
+void taint_merge(const Device *device, Taint *into, const Taint *from);
+
+/* The error that the contents of `buffer` carry, if any. Waits if that is not yet known. */
+plait_status faults_verdict(Device *device, const Buffer *buffer);
+
+void faults_free(Device *device);
+
+#endif

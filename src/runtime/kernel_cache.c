@@ -1,0 +1,136 @@
+#include "runtime/kernel_cache.h"
+
+#include "core/hash.h"
+#include "kernel/compile.h"
+#include "runtime/device.h"
+#include "runtime/disk_cache.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static size_t bucket_of(const KernelCache *cache, uint64_t hash) {
+    return hash % COUNT_OF(cache->buckets);
+}
+
+Kernel *kernel_cache_find(const Device *device, KernelKey key) {
+    uint64_t hash = hash_bytes(0, key.data, key.size);
+    Kernel *kernel = device->kernels.buckets[bucket_of(&device->kernels, hash)];
+    for (; kernel; kernel = kernel->next_in_bucket) {
+        if (kernel->hash == hash && kernel->key_size == key.size &&
+            memcmp(kernel->key, key.data, key.size) == 0) {
+            break;
+        }
+    }
+    return kernel;
+}
+
+static plait_status create_kernel(KernelKey key, Kernel **kernel) {
+    *kernel = calloc(1, sizeof **kernel + key.size);
+    if (!*kernel) return FAIL_HOST_MEMORY();
+    (*kernel)->hash = hash_bytes(0, key.data, key.size);
+    (*kernel)->key_size = key.size;
+    memcpy((*kernel)->key, key.data, key.size);
+    return PLAIT_OK;
+}
+
+static void destroy_kernel(Device *device, Kernel *kernel) {
+    if (kernel->executable) DRIVER_RETURN(device, unload, kernel->executable);
+    bytes_free(&kernel->source);
+    bytes_free(&kernel->code);
+    free(kernel);
+}
+
+/* Files a kernel whose building ended with `status`, or destroys it. */
+static plait_status finish_kernel(Device *device, Kernel *kernel, plait_status status) {
+    KernelCache *cache = &device->kernels;
+    if (status == PLAIT_OK) status = bytes_status(&kernel->source);
+    if (status == PLAIT_OK && !LIST_PUSH(cache->in_order, kernel)) status = PLAIT_ERROR_MEMORY;
+    if (status != PLAIT_OK) {
+        destroy_kernel(device, kernel);
+        return status;
+    }
+    Kernel **bucket = &cache->buckets[bucket_of(cache, kernel->hash)];
+    kernel->next_in_bucket = *bucket;
+    *bucket = kernel;
+    return PLAIT_OK;
+}
+
+/* Writes one form of a kernel to the folder PLAIT_DUMP_DIR, if that is set. */
+static void dump(const Kernel *kernel, const Bytes *contents, const char *extension) {
+    const char *folder = getenv("PLAIT_DUMP_DIR");
+    if (!folder || !*folder || contents->size == 0) return;
+    Bytes path = {0};
+    bytes_print(&path, "%s/%s-%016" PRIx64 ".%s", folder, kernel->name,
+                hash_bytes(0, kernel->source.data, kernel->source.size), extension);
+    if (!path.failed) file_replace(path.data, contents->data, contents->size);
+    bytes_free(&path);
+}
+
+static plait_status load_through_disk(Device *device, const Ir *ir, Kernel *kernel) {
+    const char *identity = device->choice.facts->identity;
+    Bytes binary = {0};
+    bool is_cached = disk_cache_read(identity, &kernel->code, &binary);
+    plait_status status =
+        DRIVER_CALL(device, load, ir, &kernel->code, &binary, &kernel->executable);
+    if (status != PLAIT_OK && is_cached) {
+        /* The cache is disposable: what the driver refuses is built again. */
+        is_cached = false;
+        bytes_free(&binary);
+        status = DRIVER_CALL(device, load, ir, &kernel->code, &binary, &kernel->executable);
+    }
+    if (status == PLAIT_OK && is_cached) device->kernels.from_disk_count++;
+    if (status == PLAIT_OK && !is_cached) disk_cache_write(identity, &kernel->code, &binary);
+    bytes_free(&binary);
+    return status;
+}
+
+static plait_status build_from_source(Device *device, const char *source, Kernel *kernel) {
+    Ir ir = {0};
+    plait_status status = kernel_compile(source, &device->target, &ir);
+    snprintf(kernel->name, sizeof kernel->name, "%s", status == PLAIT_OK ? ir.name : "failed");
+    bytes_append(&kernel->source, source, strlen(source));
+    if (status == PLAIT_OK) status = device->backend->generate(&ir, &device->target, &kernel->code);
+    dump(kernel, &kernel->source, "pk");
+    dump(kernel, &kernel->code, device->backend->code_extension);
+    if (status == PLAIT_OK) status = bytes_status(&kernel->code);
+    if (status == PLAIT_OK) status = load_through_disk(device, &ir, kernel);
+    ir_free(&ir);
+    return status;
+}
+
+plait_status kernel_cache_compile(Device *device, KernelKey key, const char *source,
+                                  Kernel **kernel) {
+    TRY(create_kernel(key, kernel));
+    return finish_kernel(device, *kernel, build_from_source(device, source, *kernel));
+}
+
+plait_status kernel_cache_native(Device *device, const Fusion *fusion, Kernel **kernel) {
+    KernelKey key = {fusion, fusion_bytes(fusion)};
+    *kernel = kernel_cache_find(device, key);
+    if (*kernel) return PLAIT_OK;
+    TRY(create_kernel(key, kernel));
+    fusion_name(fusion, (*kernel)->name, sizeof(*kernel)->name);
+    fusion_list(fusion, &(*kernel)->source);
+    return finish_kernel(device, *kernel,
+                         DRIVER_CALL(device, load_native, fusion, &(*kernel)->executable));
+}
+
+plait_status kernel_cache_matmul(Device *device, Kernel **kernel) {
+    static const char NAME[] = "matmul_native";
+    KernelKey key = {NAME, sizeof NAME};
+    *kernel = kernel_cache_find(device, key);
+    if (*kernel) return PLAIT_OK;
+    TRY(create_kernel(key, kernel));
+    memcpy((*kernel)->name, NAME, sizeof NAME);
+    bytes_print(&(*kernel)->source, "// The matrix product of the %s back end, or of its vendor.\n",
+                device->backend->name);
+    return finish_kernel(device, *kernel, PLAIT_OK);
+}
+
+void kernel_cache_free(Device *device) {
+    for (size_t i = 0; i < device->kernels.in_order.count; i++) {
+        destroy_kernel(device, device->kernels.in_order.items[i]);
+    }
+    free(device->kernels.in_order.items);
+}

@@ -1,0 +1,50 @@
+/* The kernels that a device has built, found again by a key of any bytes. */
+#ifndef PLAIT_RUNTIME_KERNEL_CACHE_H
+#define PLAIT_RUNTIME_KERNEL_CACHE_H
+
+#include "backend/backend.h"
+
+typedef struct Device Device;
+
+/* Lives as long as its device. */
+typedef struct Kernel {
+    Executable *executable; /* NULL for the back end's own matrix product. */
+    char name[64];
+    Bytes source;
+    Bytes code;
+    uint64_t launches;
+    uint64_t timed_launches;
+    double timed_seconds;
+
+    struct Kernel *next_in_bucket;
+    uint64_t hash;
+    size_t key_size;
+    char key[];
+} Kernel;
+
+typedef struct {
+    Kernel *buckets[4096];
+    LIST(Kernel *) in_order;
+    uint64_t from_disk_count;
+} KernelCache;
+
+typedef struct {
+    const void *data;
+    size_t size;
+} KernelKey;
+
+Kernel *kernel_cache_find(const Device *device, KernelKey key);
+
+/* Compiles `source`, in the kernel language, and files it under `key`. */
+plait_status kernel_cache_compile(Device *device, KernelKey key, const char *source,
+                                  Kernel **kernel);
+
+/* Finds or makes the kernel of a native back end. */
+plait_status kernel_cache_native(Device *device, const Fusion *fusion, Kernel **kernel);
+
+/* Finds or makes the entry that counts and times COMMAND_MATMUL. */
+plait_status kernel_cache_matmul(Device *device, Kernel **kernel);
+
+void kernel_cache_free(Device *device);
+
+#endif

@@ -1,0 +1,181 @@
+#include "runtime/pool.h"
+
+#include "core/error.h"
+#include "runtime/device.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { SLAB_BYTES = 8 << 20, MAX_SLAB_BUFFERS = 64, CLASS_BITS = 3 };
+
+typedef struct Slab {
+    struct Slab *next;
+    Memory *memory;
+    uint64_t bytes;
+    size_t size_class;
+    size_t used_count;
+    size_t buffer_count;
+    Buffer buffers[];
+} Slab;
+
+static int class_shift(uint64_t bytes) {
+    return 63 - __builtin_clzll(bytes) - CLASS_BITS;
+}
+
+static uint64_t class_bytes(uint64_t bytes) {
+    int64_t aligned = round_up((int64_t)bytes, SPAN_ALIGNMENT);
+    return (uint64_t)round_up(aligned, INT64_C(1) << class_shift((uint64_t)aligned));
+}
+
+static size_t class_index(uint64_t bytes) {
+    uint64_t rounded = class_bytes(bytes);
+    int shift = class_shift(rounded);
+    return ((size_t)shift << CLASS_BITS) + (size_t)(rounded >> shift) - (1 << CLASS_BITS);
+}
+
+static uint64_t largest_buffer(const Device *device) {
+    return device->target.max_buffer_bytes / SPAN_ALIGNMENT * SPAN_ALIGNMENT;
+}
+
+uint64_t pool_capacity(const Device *device, uint64_t bytes) {
+    uint64_t largest = largest_buffer(device);
+    if (bytes > largest) return bytes;
+    return class_bytes(bytes) < largest ? class_bytes(bytes) : largest;
+}
+
+static void push_free(Pool *pool, Buffer *buffer) {
+    Buffer **head = &pool->free_buffers[buffer->slab->size_class];
+    buffer->next_free = *head;
+    *head = buffer;
+}
+
+static plait_status add_slab(Device *device, uint64_t capacity, size_t count) {
+    Pool *pool = &device->pool;
+    uint64_t bytes = capacity * count;
+    if (pool->limit && pool->bytes_reserved + bytes > pool->limit) {
+        return FAIL(PLAIT_ERROR_MEMORY, "that passes its memory limit of %" PRIu64 " bytes",
+                    pool->limit);
+    }
+    if (pool->bytes_reserved + bytes > device->choice.facts->memory_bytes) {
+        return FAIL(PLAIT_ERROR_MEMORY, "it has %" PRIu64 " bytes in all",
+                    device->choice.facts->memory_bytes);
+    }
+    Slab *slab = calloc(1, sizeof *slab + count * sizeof(Buffer));
+    if (!slab) return FAIL_HOST_MEMORY();
+    plait_status status = DRIVER_CALL(device, allocate, bytes, &slab->memory);
+    if (status != PLAIT_OK) {
+        free(slab);
+        return status;
+    }
+    slab->bytes = bytes;
+    slab->size_class = class_index(capacity);
+    slab->buffer_count = count;
+    for (size_t i = count; i-- > 0;) {
+        slab->buffers[i] = (Buffer){.span = {slab->memory, i * capacity, capacity}, .slab = slab};
+        push_free(pool, &slab->buffers[i]);
+    }
+    slab->next = pool->slabs;
+    pool->slabs = slab;
+    pool->bytes_reserved += bytes;
+    pool->allocations++;
+    return PLAIT_OK;
+}
+
+/* Under a limit, slabs are kept small enough that spare buffers do not use it up. */
+static size_t slab_buffer_count(const Pool *pool, uint64_t capacity) {
+    int64_t bytes = pool->limit ? min_i64(SLAB_BYTES, (int64_t)(pool->limit / 32)) : SLAB_BYTES;
+    return (size_t)max_i64(1, min_i64(MAX_SLAB_BUFFERS, bytes / (int64_t)capacity));
+}
+
+static plait_status refill(Device *device, uint64_t capacity) {
+    plait_status status = add_slab(device, capacity, slab_buffer_count(&device->pool, capacity));
+    if (status != PLAIT_ERROR_MEMORY) return status;
+    TRY(pool_trim(device));
+    status = add_slab(device, capacity, 1);
+    if (status != PLAIT_ERROR_MEMORY) return status;
+    return FAIL(status,
+                "out of memory on %s, asked for %" PRIu64 " bytes with %" PRIu64 " in use: %s",
+                device->selector, capacity, device->pool.bytes_in_use, error_detail());
+}
+
+static plait_status refuse_size(const Device *device, uint64_t bytes) {
+    uint64_t total = device->choice.facts->memory_bytes;
+    if (bytes > total) {
+        return FAIL(PLAIT_ERROR_MEMORY,
+                    "out of memory on %s: a tensor needs %" PRIu64
+                    " bytes, and the device has %" PRIu64,
+                    device->selector, bytes, total);
+    }
+    return FAIL(PLAIT_ERROR_UNSUPPORTED,
+                "a tensor needs %" PRIu64 " bytes, over the limit of %" PRIu64
+                " bytes for one buffer on %s",
+                bytes, largest_buffer(device), device->selector);
+}
+
+plait_status pool_acquire(Device *device, uint64_t bytes, Buffer **buffer) {
+    if (bytes > largest_buffer(device)) return refuse_size(device, bytes);
+    Pool *pool = &device->pool;
+    uint64_t capacity = pool_capacity(device, bytes);
+    Buffer **head = &pool->free_buffers[class_index(capacity)];
+    if (!*head) TRY(refill(device, capacity));
+    *buffer = *head;
+    *head = (*buffer)->next_free;
+    (*buffer)->references = 1;
+    (*buffer)->slab->used_count++;
+    taint_clear(&(*buffer)->taint);
+    pool->bytes_in_use += capacity;
+    if (pool->bytes_in_use > pool->peak_bytes_in_use) pool->peak_bytes_in_use = pool->bytes_in_use;
+    return PLAIT_OK;
+}
+
+Buffer *buffer_retain(Buffer *buffer) {
+    if (buffer) buffer->references++;
+    return buffer;
+}
+
+void buffer_release(Device *device, Buffer *buffer) {
+    if (!buffer || --buffer->references > 0) return;
+    buffer->slab->used_count--;
+    device->pool.bytes_in_use -= buffer->span.size;
+    push_free(&device->pool, buffer);
+}
+
+static void unlist_unused_slabs(Pool *pool) {
+    for (size_t size_class = 0; size_class < POOL_CLASS_COUNT; size_class++) {
+        Buffer **link = &pool->free_buffers[size_class];
+        while (*link) {
+            if ((*link)->slab->used_count == 0) {
+                *link = (*link)->next_free;
+            } else {
+                link = &(*link)->next_free;
+            }
+        }
+    }
+}
+
+plait_status pool_trim(Device *device) {
+    Pool *pool = &device->pool;
+    plait_status status = device_wait(device);
+    unlist_unused_slabs(pool);
+    for (Slab **link = &pool->slabs; *link;) {
+        Slab *slab = *link;
+        if (slab->used_count > 0) {
+            link = &slab->next;
+            continue;
+        }
+        *link = slab->next;
+        DRIVER_RETURN(device, deallocate, slab->memory);
+        pool->bytes_reserved -= slab->bytes;
+        pool->generation++;
+        free(slab);
+    }
+    return status;
+}
+
+void pool_visit(Device *device, void (*visit)(Buffer *buffer, void *context), void *context) {
+    for (Slab *slab = device->pool.slabs; slab; slab = slab->next) {
+        for (size_t i = 0; i < slab->buffer_count; i++) {
+            if (slab->buffers[i].references > 0) visit(&slab->buffers[i], context);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+/* The device memory pool.
+ *
+ * Sizes are rounded up to classes an eighth of a power of two apart. Small buffers of one class
+ * share a slab, because drivers allocate slowly and Vulkan promises only 4,096 allocations. A
+ * released buffer can be reused at once: the device's one queue orders its old and new users. */
+#ifndef PLAIT_RUNTIME_POOL_H
+#define PLAIT_RUNTIME_POOL_H
+
+#include "backend/backend.h"
+#include "runtime/faults.h"
+
+enum { POOL_CLASS_COUNT = 8 * 64 };
+
+struct Buffer {
+    Span span;
+    size_t references;
+    struct Slab *slab;
+    Buffer *next_free;
+    uint64_t read_at; /* Device.barrier_count when a command last read it, and wrote it. */
+    uint64_t written_at;
+    Taint taint;
+};
+
+typedef struct {
+    struct Slab *slabs;
+    Buffer *free_buffers[POOL_CLASS_COUNT];
+    uint64_t limit; /* 0 for none. */
+    uint64_t bytes_in_use;
+    uint64_t peak_bytes_in_use;
+    uint64_t bytes_reserved;
+    uint64_t allocations;
+    /* Rises whenever memory goes back to the driver, after which an address may mean another. */
+    uint64_t generation;
+} Pool;
+
+/* The size of the buffer that holds `bytes`. Buffers of one capacity are interchangeable. */
+uint64_t pool_capacity(const Device *device, uint64_t bytes);
+
+/* A buffer of at least `bytes` (1 or more) with one reference, unspecified contents and no taint.
+ */
+plait_status pool_acquire(Device *device, uint64_t bytes, Buffer **buffer);
+Buffer *buffer_retain(Buffer *buffer);
+void buffer_release(Device *device, Buffer *buffer);
+
+/* Waits, then gives every unused slab back to the driver, even if the wait failed. */
+plait_status pool_trim(Device *device);
+
+/* Calls `visit` on each buffer in use. */
+void pool_visit(Device *device, void (*visit)(Buffer *buffer, void *context), void *context);
+
+#endif
