@@ -10,7 +10,7 @@ function complain(text) {
 /Current Enables:.*SYNCHRONIZATION_VALIDATION/ { is_active = 1 }
 
 /Validation (Error|Warning|Performance Warning|Information)|VUID-|SYNC-HAZARD/ {
-    if ($0 !~ /CreateInstance-status-message|cache-file-error/) complain($0)
+    if ($0 !~ /[Cc]reate[Ii]nstance-status-message|cache-file-error/) complain($0)
 }
 
 /^<end of output>/ && test ~ /^vulkan\./ {
