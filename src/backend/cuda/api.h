@@ -1,0 +1,132 @@
+/* The part of the CUDA driver API that Plait uses, declared here so that building needs no toolkit.
+ * Every symbol is in drivers for CUDA 12.0 and later. */
+#ifndef PLAIT_BACKEND_CUDA_API_H
+#define PLAIT_BACKEND_CUDA_API_H
+
+#include "core/common.h"
+
+typedef int CudaResult;
+typedef char *CudaAddress; /* In device memory. Passed like the driver's 64-bit integer. */
+typedef struct CudaContext CudaContext;
+typedef struct CudaStream CudaStream;
+typedef struct CudaEvent CudaEvent;
+typedef struct CudaModule CudaModule;
+typedef struct CudaFunction CudaFunction;
+typedef struct CudaGraph CudaGraph;
+typedef struct CudaNode CudaNode;
+typedef struct CudaGraphExec CudaGraphExec;
+
+enum {
+    CUDA_OK = 0,
+    CUDA_OUT_OF_MEMORY = 2,
+    CUDA_NO_DEVICE = 100,
+
+    CUDA_ATTRIBUTE_INTEGRATED = 18,
+    CUDA_ATTRIBUTE_CAPABILITY_MAJOR = 75,
+    CUDA_ATTRIBUTE_CAPABILITY_MINOR = 76,
+
+    CUDA_STREAM_NON_BLOCKING = 1,
+    CUDA_EVENT_WITH_TIMING = 0,
+    CUDA_EVENT_WITHOUT_TIMING = 2,
+    CUDA_CAPTURE_RELAXED = 2,
+
+    CUDA_OLDEST_MAJOR = 12,
+};
+
+/* CUDA_KERNEL_NODE_PARAMS_v2. */
+typedef struct {
+    CudaFunction *function;
+    unsigned groups[3];
+    unsigned group_size[3];
+    unsigned dynamic_shared_bytes;
+    void **arguments;
+    void **extra;
+    void *kernel;
+    CudaContext *context;
+} CudaKernelNode;
+
+/* X(name, suffix of the exported symbol, parameters). Each returns a CudaResult. */
+/* clang-format off */
+#define CUDA_FUNCTIONS(X)                                                                          \
+    X(cuInit, "", unsigned)                                                                        \
+    X(cuDriverGetVersion, "", int *)                                                               \
+    X(cuGetErrorString, "", CudaResult, const char **)                                             \
+    X(cuDeviceGetCount, "", int *)                                                                 \
+    X(cuDeviceGet, "", int *, int)                                                                 \
+    X(cuDeviceGetName, "", char *, int, int)                                                       \
+    X(cuDeviceGetAttribute, "", int *, int, int)                                                   \
+    X(cuDeviceTotalMem, "_v2", size_t *, int)                                                      \
+    X(cuDevicePrimaryCtxRetain, "", CudaContext **, int)                                           \
+    X(cuDevicePrimaryCtxRelease, "_v2", int)                                                       \
+    X(cuCtxPushCurrent, "_v2", CudaContext *)                                                      \
+    X(cuCtxPopCurrent, "_v2", CudaContext **)                                                      \
+    X(cuStreamCreate, "", CudaStream **, unsigned)                                                 \
+    X(cuStreamDestroy, "_v2", CudaStream *)                                                        \
+    X(cuStreamSynchronize, "", CudaStream *)                                                       \
+    X(cuStreamBeginCapture, "_v2", CudaStream *, int)                                              \
+    X(cuStreamEndCapture, "", CudaStream *, CudaGraph **)                                          \
+    X(cuEventCreate, "", CudaEvent **, unsigned)                                                   \
+    X(cuEventDestroy, "_v2", CudaEvent *)                                                          \
+    X(cuEventRecord, "", CudaEvent *, CudaStream *)                                                \
+    X(cuEventSynchronize, "", CudaEvent *)                                                         \
+    X(cuEventElapsedTime, "", float *, CudaEvent *, CudaEvent *)                                   \
+    X(cuMemAlloc, "_v2", CudaAddress *, size_t)                                                    \
+    X(cuMemFree, "_v2", CudaAddress)                                                               \
+    X(cuMemHostAlloc, "", void **, size_t, unsigned)                                               \
+    X(cuMemFreeHost, "", void *)                                                                   \
+    X(cuMemcpyHtoDAsync, "_v2", CudaAddress, const void *, size_t, CudaStream *)                   \
+    X(cuMemcpyDtoHAsync, "_v2", void *, CudaAddress, size_t, CudaStream *)                         \
+    X(cuMemcpyDtoDAsync, "_v2", CudaAddress, CudaAddress, size_t, CudaStream *)                    \
+    X(cuMemsetD32Async, "", CudaAddress, unsigned, size_t, CudaStream *)                           \
+    X(cuModuleLoadData, "", CudaModule **, const void *)                                           \
+    X(cuModuleGetFunction, "", CudaFunction **, CudaModule *, const char *)                        \
+    X(cuModuleUnload, "", CudaModule *)                                                            \
+    X(cuLaunchKernel, "", CudaFunction *, unsigned, unsigned, unsigned, unsigned, unsigned,        \
+      unsigned, unsigned, CudaStream *, void **, void **)                                          \
+    X(cuGraphCreate, "", CudaGraph **, unsigned)                                                   \
+    X(cuGraphDestroy, "", CudaGraph *)                                                             \
+    X(cuGraphAddKernelNode, "_v2", CudaNode **, CudaGraph *, CudaNode *const *, size_t,            \
+      const CudaKernelNode *)                                                                      \
+    X(cuGraphAddChildGraphNode, "", CudaNode **, CudaGraph *, CudaNode *const *, size_t,           \
+      CudaGraph *)                                                                                 \
+    X(cuGraphInstantiateWithFlags, "", CudaGraphExec **, CudaGraph *, unsigned long long)          \
+    X(cuGraphExecKernelNodeSetParams, "_v2", CudaGraphExec *, CudaNode *, const CudaKernelNode *)  \
+    X(cuGraphExecChildGraphNodeSetParams, "", CudaGraphExec *, CudaNode *, CudaGraph *)            \
+    X(cuGraphExecDestroy, "", CudaGraphExec *)                                                     \
+    X(cuGraphLaunch, "", CudaGraphExec *, CudaStream *)
+/* clang-format on */
+
+/* Over such a list, these make a struct of function pointers and the table that fills it. */
+#define CUDA_DECLARE_FUNCTION(name, suffix, ...) int (*(name))(__VA_ARGS__);
+#define CUDA_SYMBOL(api, name, suffix) {#name suffix, (void *)&(api).name},
+
+typedef struct {
+    const char *name;
+    void *slot;
+} CudaSymbol;
+
+typedef struct {
+    CUDA_FUNCTIONS(CUDA_DECLARE_FUNCTION)
+} CudaApi;
+
+/* Filled by cuda_api_load(), and constant from then on. */
+extern CudaApi cuda_api;
+
+/* Loads the driver. If it cannot, says why in `reason`. */
+bool cuda_api_load(char *reason, size_t reason_size);
+
+/* Loads version `major` of a toolkit library such as "nvrtc", from the loader's path or from where
+ * toolkits are installed. NULL if there is none. */
+void *cuda_toolkit_library(const char *name, int major);
+
+/* Fills the symbols' slots, and gives the name of the first that is missing, or NULL. */
+const char *cuda_find_symbols(void *library, const CudaSymbol *symbols, size_t count);
+
+const char *cuda_result_text(CudaResult result);
+
+/* PLAIT_OK, or a recorded error that names `function`. */
+plait_status cuda_check(CudaResult result, const char *function);
+
+#define CUDA_CALL(function, ...) cuda_check(cuda_api.function(__VA_ARGS__), #function)
+
+#endif

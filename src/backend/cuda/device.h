@@ -1,0 +1,98 @@
+/* What the files of the CUDA back end share. Unless said, a function that takes a CudaDevice needs
+ * the device's context to be current. */
+#ifndef PLAIT_BACKEND_CUDA_DEVICE_H
+#define PLAIT_BACKEND_CUDA_DEVICE_H
+
+#include "backend/backend.h"
+#include "backend/cuda/compiler.h"
+
+typedef struct {
+    int handle;
+    int chip;
+} CudaCard;
+
+/* What cuda_survey() found. `cards` are in the order of the census. */
+typedef struct {
+    int driver_version; /* 1000 * major + 10 * minor, of the newest CUDA that it runs. */
+    CudaCompiler compiler;
+    CudaCard cards[MAX_BACKEND_DEVICES];
+} CudaMachine;
+
+extern CudaMachine cuda_machine;
+
+void cuda_survey(Census *census);
+
+enum { STAGING_SEGMENTS = 4, STAGING_SEGMENT_BYTES = 2 << 20 };
+
+/* A ring of pinned host memory, through which all transfers pass. */
+typedef struct {
+    char *memory;
+    CudaEvent *finished[STAGING_SEGMENTS]; /* Follows the last transfer of a segment not in use. */
+    size_t segment;
+    size_t used;
+} CudaStaging;
+
+typedef struct CudaBlas CudaBlas;
+
+typedef struct {
+    CudaCard card;
+    CudaContext *context;
+    CudaStream *stream;
+    CudaStaging staging;
+    CudaBlas *blas; /* NULL until a product is large enough for it. */
+    bool lacks_blas;
+    CudaEvent *timestamps[TIMESTAMP_SLOTS]; /* Made when first used. */
+} CudaDevice;
+
+static inline CudaAddress cuda_address(Span span) {
+    return (CudaAddress)span.memory + span.offset;
+}
+
+/* transfer.c */
+
+plait_status cuda_staging_create(CudaStaging *staging);
+/* Also takes one that was only partly created. */
+void cuda_staging_destroy(CudaStaging *staging);
+plait_status cuda_upload(CudaDevice *device, CudaAddress to, const char *from, size_t size);
+plait_status cuda_download(CudaDevice *device, char *to, CudaAddress from, size_t size);
+
+/* command.c */
+
+typedef struct {
+    CudaModule *module;
+    CudaFunction *function;
+    uint32_t group_size;
+} CudaKernel;
+
+/* A launch in the driver's terms. It points into itself and into its command. */
+typedef struct {
+    CudaKernelNode node;
+    void *arguments[MAX_BINDINGS + 1];
+    CudaAddress addresses[MAX_BINDINGS];
+} CudaLaunch;
+
+plait_status cuda_kernel_load(CudaDevice *device, const Ir *ir, const Bytes *code, Bytes *binary,
+                              CudaKernel *kernel);
+void cuda_launch_prepare(CudaLaunch *launch, const Command *command);
+plait_status cuda_submit(CudaDevice *device, const Command *command);
+
+/* recording.c */
+
+typedef struct CudaRecording CudaRecording;
+
+plait_status cuda_record(CudaDevice *device, const Command *commands, size_t count,
+                         CudaRecording **recording);
+plait_status cuda_replay(CudaDevice *device, CudaRecording *recording, const Command *commands,
+                         const bool *changed);
+void cuda_discard(CudaRecording *recording);
+
+/* blas.c */
+
+/* Whether cuBLASLt would be faster than the portable template. Needs no context. */
+bool cuda_blas_is_worthwhile(const Matmul *matmul);
+bool cuda_blas_takes(CudaDevice *device, const Matmul *matmul);
+/* All of a device's products share one workspace, so no two may overlap. */
+plait_status cuda_blas_multiply(CudaDevice *device, const Command *command);
+void cuda_blas_destroy(CudaBlas *blas);
+
+#endif

@@ -1,0 +1,123 @@
+/* Command lists as CUDA graphs, with one node for each command. A launch is a kernel node. Any
+ * other command is captured from the stream into a child graph, since only cuBLASLt knows which
+ * kernels a product runs. */
+#include "backend/cuda/device.h"
+#include "core/error.h"
+
+#include <stdlib.h>
+
+/* A stage is a run of nodes that may overlap. Each waits for every node of the stage before, so
+ * edges grow with the square of this. */
+enum { MAX_STAGE_NODES = 8 };
+
+struct CudaRecording {
+    CudaGraph *graph;     /* Owns the nodes, by which those of `ready` are named. */
+    CudaGraphExec *ready; /* NULL if the graph must be built again. */
+    size_t count;
+    CudaNode *nodes[];
+};
+
+static plait_status capture(CudaDevice *device, const Command *command, CudaGraph **graph) {
+    /* Relaxed, so that cuBLASLt may load its kernels and other threads may allocate meanwhile. */
+    TRY(CUDA_CALL(cuStreamBeginCapture, device->stream, CUDA_CAPTURE_RELAXED));
+    plait_status status = cuda_submit(device, command);
+    CudaResult ending = cuda_api.cuStreamEndCapture(device->stream, graph);
+    if (status == PLAIT_OK) return cuda_check(ending, "cuStreamEndCapture");
+    if (ending == CUDA_OK) cuda_api.cuGraphDestroy(*graph);
+    return status;
+}
+
+static plait_status add_node(CudaDevice *device, CudaGraph *graph, const Command *command,
+                             CudaNode *const *earlier, size_t earlier_count, CudaNode **node) {
+    if (!earlier_count) earlier = NULL;
+    if (command->kind == COMMAND_LAUNCH) {
+        CudaLaunch launch;
+        cuda_launch_prepare(&launch, command);
+        return CUDA_CALL(cuGraphAddKernelNode, node, graph, earlier, earlier_count, &launch.node);
+    }
+    CudaGraph *child = NULL;
+    TRY(capture(device, command, &child));
+    plait_status status =
+        CUDA_CALL(cuGraphAddChildGraphNode, node, graph, earlier, earlier_count, child);
+    cuda_api.cuGraphDestroy(child);
+    return status;
+}
+
+/* Runs that have been launched still finish. */
+static void clear(CudaRecording *recording) {
+    if (recording->ready) cuda_api.cuGraphExecDestroy(recording->ready);
+    if (recording->graph) cuda_api.cuGraphDestroy(recording->graph);
+    recording->ready = NULL;
+    recording->graph = NULL;
+}
+
+static plait_status build(CudaDevice *device, CudaRecording *recording, const Command *commands) {
+    clear(recording);
+    CudaGraph *graph = NULL;
+    TRY(CUDA_CALL(cuGraphCreate, &graph, 0));
+    recording->graph = graph;
+    size_t previous_stage = 0;
+    size_t stage = 0;
+    bool stage_has_matmul = false;
+    for (size_t i = 0; i < recording->count; i++) {
+        bool is_matmul = commands[i].kind == COMMAND_MATMUL;
+        if (commands[i].needs_barrier || i - stage == MAX_STAGE_NODES ||
+            (is_matmul && stage_has_matmul)) {
+            previous_stage = stage;
+            stage = i;
+            stage_has_matmul = false;
+        }
+        stage_has_matmul |= is_matmul;
+        TRY(add_node(device, graph, &commands[i], &recording->nodes[previous_stage],
+                     stage - previous_stage, &recording->nodes[i]));
+    }
+    CudaGraphExec *ready = NULL;
+    TRY(CUDA_CALL(cuGraphInstantiateWithFlags, &ready, graph, 0));
+    recording->ready = ready;
+    return PLAIT_OK;
+}
+
+plait_status cuda_record(CudaDevice *device, const Command *commands, size_t count,
+                         CudaRecording **recording) {
+    CudaRecording *made = calloc(1, sizeof *made + count * sizeof(CudaNode *));
+    if (!made) return FAIL_HOST_MEMORY();
+    made->count = count;
+    plait_status status = build(device, made, commands);
+    if (status == PLAIT_OK) {
+        *recording = made;
+    } else {
+        cuda_discard(made);
+    }
+    return status;
+}
+
+/* Affects only later runs. False if the driver cannot change the node in place. */
+static bool patch(CudaDevice *device, CudaGraphExec *ready, CudaNode *node,
+                  const Command *command) {
+    if (command->kind == COMMAND_LAUNCH) {
+        CudaLaunch launch;
+        cuda_launch_prepare(&launch, command);
+        return cuda_api.cuGraphExecKernelNodeSetParams(ready, node, &launch.node) == CUDA_OK;
+    }
+    CudaGraph *child = NULL;
+    if (capture(device, command, &child) != PLAIT_OK) return false;
+    CudaResult result = cuda_api.cuGraphExecChildGraphNodeSetParams(ready, node, child);
+    cuda_api.cuGraphDestroy(child);
+    return result == CUDA_OK;
+}
+
+plait_status cuda_replay(CudaDevice *device, CudaRecording *recording, const Command *commands,
+                         const bool *changed) {
+    bool is_current = recording->ready != NULL;
+    for (size_t i = 0; i < recording->count && is_current; i++) {
+        if (!changed[i]) continue;
+        is_current = patch(device, recording->ready, recording->nodes[i], &commands[i]);
+    }
+    if (!is_current) TRY(build(device, recording, commands));
+    return CUDA_CALL(cuGraphLaunch, recording->ready, device->stream);
+}
+
+void cuda_discard(CudaRecording *recording) {
+    clear(recording);
+    free(recording);
+}
