@@ -1,0 +1,30 @@
+/* Vulkan's physical devices: what each promises, and opening one with the features of a Target. */
+#ifndef PLAIT_BACKEND_VULKAN_ADAPTER_H
+#define PLAIT_BACKEND_VULKAN_ADAPTER_H
+
+#include "backend/vulkan/api.h"
+#include "codegen/spirv.h"
+
+typedef struct {
+    VkPhysicalDevice handle;
+    plait_device_kind kind;
+    uint32_t extensions; /* A bit for each optional extension that it offers. */
+    uint32_t queue_family;
+    uint32_t timestamp_bits;
+    VkPhysicalDeviceLimits limits;
+    VkPhysicalDeviceMemoryProperties memory;
+    uint64_t heap_bytes; /* Of the heap that holds tensors. */
+    uint64_t max_allocation_bytes;
+    bool has_many_subgroup_sizes;
+    FloatControls float_controls;
+} Adapter;
+
+void vulkan_survey(Census *census);
+
+/* `ordinal` is a position in the census. */
+const Adapter *vulkan_adapter(size_t ordinal);
+
+/* With one queue, of the adapter's family. */
+plait_status vulkan_create_device(const Adapter *adapter, const Target *target, VkDevice *device);
+
+#endif

@@ -1,0 +1,136 @@
+/* Buffers, and the choice of memory for each purpose. */
+#include "backend/vulkan/driver.h"
+
+#include "core/error.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+    VISIBLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
+    COHERENT = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+    CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
+    TRANSFERS = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+    MAX_CHOICES = 3,
+};
+
+static const struct {
+    VkBufferUsageFlags usage;
+    VkMemoryPropertyFlags choices[MAX_CHOICES]; /* Best first. Vulkan promises the last. */
+} PURPOSES[] = {
+    [BUFFER_FOR_TENSORS] = {TRANSFERS | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, {LOCAL}},
+    [BUFFER_FOR_STAGING] = {TRANSFERS,
+                            {VISIBLE | CACHED | COHERENT, VISIBLE | CACHED, VISIBLE | COHERENT}},
+    [BUFFER_FOR_ARGUMENTS] = {VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT,
+                              {LOCAL | VISIBLE | COHERENT, VISIBLE | COHERENT}},
+};
+
+/* Drivers list their types so that the first match is the plainest and fastest. */
+static int find_memory_type(const Adapter *adapter, uint32_t allowed, VkMemoryPropertyFlags flags) {
+    for (uint32_t i = 0; i < adapter->memory.memoryTypeCount; i++) {
+        bool matches = (adapter->memory.memoryTypes[i].propertyFlags & flags) == flags;
+        if (matches && (allowed >> i & 1)) return (int)i;
+    }
+    return -1;
+}
+
+/* The limits are checked here because passing them is undefined, and some drivers overcommit. */
+static VkResult take_memory(VulkanDriver *driver, const VkMemoryRequirements *needs,
+                            VkMemoryPropertyFlags flags, bool has_address, VulkanBuffer *buffer) {
+    const Adapter *adapter = driver->adapter;
+    int index = find_memory_type(adapter, needs->memoryTypeBits, flags);
+    if (index < 0) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    VkMemoryType type = adapter->memory.memoryTypes[index];
+    uint64_t heap_bytes = adapter->memory.memoryHeaps[type.heapIndex].size;
+    if (needs->size > heap_bytes - driver->heap_usage[type.heapIndex]) {
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    }
+    if (driver->allocation_count == adapter->limits.maxMemoryAllocationCount) {
+        return VK_ERROR_TOO_MANY_OBJECTS;
+    }
+    VkMemoryAllocateFlagsInfo address = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                         .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+    VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                 .pNext = has_address ? &address : NULL,
+                                 .allocationSize = needs->size,
+                                 .memoryTypeIndex = (uint32_t)index};
+    VkDeviceMemory memory = VK_NULL_HANDLE;
+    VkResult result = vulkan.AllocateMemory(driver->device, &info, NULL, &memory);
+    if (result != VK_SUCCESS) return result;
+    buffer->memory = memory;
+    buffer->allocated_bytes = needs->size;
+    buffer->heap = type.heapIndex;
+    buffer->is_coherent = type.propertyFlags & COHERENT;
+    driver->heap_usage[buffer->heap] += needs->size;
+    driver->allocation_count++;
+    return VK_SUCCESS;
+}
+
+static VkResult back_buffer(VulkanDriver *driver, BufferPurpose purpose, bool has_address,
+                            VulkanBuffer *buffer) {
+    VkMemoryRequirements needs;
+    vulkan.GetBufferMemoryRequirements(driver->device, buffer->handle, &needs);
+    const VkMemoryPropertyFlags *choices = PURPOSES[purpose].choices;
+    VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    for (int i = 0; i < MAX_CHOICES && choices[i] && result != VK_SUCCESS; i++) {
+        result = take_memory(driver, &needs, choices[i], has_address, buffer);
+    }
+    if (result != VK_SUCCESS) return result;
+    result = vulkan.BindBufferMemory(driver->device, buffer->handle, buffer->memory, 0);
+    if (result != VK_SUCCESS || purpose == BUFFER_FOR_TENSORS) return result;
+    void *mapped = NULL;
+    result = vulkan.MapMemory(driver->device, buffer->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
+    buffer->mapped = mapped;
+    return result;
+}
+
+plait_status vulkan_buffer_create(VulkanDriver *driver, BufferPurpose purpose, uint64_t size,
+                                  VulkanBuffer *buffer) {
+    if (size > driver->adapter->max_allocation_bytes) {
+        return FAIL(PLAIT_ERROR_MEMORY,
+                    "%" PRIu64 " bytes are more than the device's limit of %" PRIu64
+                    " for one allocation",
+                    size, driver->adapter->max_allocation_bytes);
+    }
+    bool has_address = purpose == BUFFER_FOR_TENSORS && vulkan_uses_addresses(driver);
+    VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                               .size = size,
+                               .usage = PURPOSES[purpose].usage};
+    if (has_address) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    VULKAN_CREATE(driver, Buffer, &info, &buffer->handle);
+    TRY(vulkan_check(back_buffer(driver, purpose, has_address, buffer), "allocate memory"));
+    buffer->identity = ++driver->last_identity;
+    if (has_address) {
+        VkBufferDeviceAddressInfo address = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                             .buffer = buffer->handle};
+        buffer->address = driver->get_address(driver->device, &address);
+    }
+    return PLAIT_OK;
+}
+
+void vulkan_buffer_destroy(VulkanDriver *driver, VulkanBuffer *buffer) {
+    vulkan.DestroyBuffer(driver->device, buffer->handle, NULL);
+    if (!buffer->memory) return;
+    vulkan.FreeMemory(driver->device, buffer->memory, NULL);
+    driver->heap_usage[buffer->heap] -= buffer->allocated_bytes;
+    driver->allocation_count--;
+}
+
+plait_status vulkan_allocate(Driver *handle, uint64_t size, Memory **memory) {
+    VulkanBuffer *buffer = calloc(1, sizeof *buffer);
+    if (!buffer) return FAIL_HOST_MEMORY();
+    plait_status status =
+        vulkan_buffer_create(vulkan_driver(handle), BUFFER_FOR_TENSORS, size, buffer);
+    if (status == PLAIT_OK) {
+        *memory = (Memory *)buffer;
+    } else {
+        vulkan_deallocate(handle, (Memory *)buffer);
+    }
+    return status;
+}
+
+void vulkan_deallocate(Driver *handle, Memory *memory) {
+    vulkan_buffer_destroy(vulkan_driver(handle), (VulkanBuffer *)memory);
+    free(memory);
+}

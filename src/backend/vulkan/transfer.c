@@ -1,0 +1,99 @@
+/* Uploads and downloads, a chunk at a time through the batches' staging memory, so that the host's
+ * copy of one chunk overlaps the device's copy of another. */
+#include "backend/vulkan/driver.h"
+
+#include <string.h>
+
+enum {
+    STAGING_ALIGNMENT = 256, /* No device's nonCoherentAtomSize is larger. */
+    CHUNKS_AHEAD = 4,
+};
+
+_Static_assert((int)CHUNKS_AHEAD < (int)BATCH_COUNT, "a chunk is read before its batch is reused");
+
+typedef struct {
+    uint64_t offset; /* In the staging buffer. */
+    uint32_t size;
+    uint64_t submissions; /* It has arrived when so many have finished. */
+} Chunk;
+
+/* Finds staging room for as much of `remaining` as a batch holds, after all earlier work. */
+static plait_status begin_chunk(VulkanDriver *driver, size_t remaining, const Encoder **encoder,
+                                Chunk *chunk) {
+    uint32_t size = remaining < BATCH_STAGING_BYTES ? (uint32_t)remaining : BATCH_STAGING_BYTES;
+    uint32_t room = (uint32_t)round_up(size, STAGING_ALIGNMENT);
+    TRY(vulkan_batch_open(driver, room, 0, encoder));
+    *chunk = (Chunk){
+        .offset = driver->submitted % BATCH_COUNT * BATCH_STAGING_BYTES + driver->staging_used,
+        .size = size,
+        .submissions = driver->submitted + 1,
+    };
+    driver->staging_used += room;
+    vulkan_encode_barrier(*encoder);
+    driver->ordering = (Ordering){.needs_barrier = true, .has_transfers = true};
+    return PLAIT_OK;
+}
+
+/* `update` flushes or invalidates the host's cache. */
+static plait_status keep_coherent(VulkanDriver *driver, Chunk chunk,
+                                  PFN_vkFlushMappedMemoryRanges update) {
+    if (driver->staging.is_coherent) return PLAIT_OK;
+    VkMappedMemoryRange range = {.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
+                                 .memory = driver->staging.memory,
+                                 .offset = chunk.offset,
+                                 .size = (uint64_t)round_up(chunk.size, STAGING_ALIGNMENT)};
+    return vulkan_check(update(driver->device, 1, &range), "update the host's cache");
+}
+
+plait_status vulkan_upload(Driver *handle, Span span, uint64_t offset, const void *data,
+                           size_t size) {
+    VulkanDriver *driver = vulkan_driver(handle);
+    for (size_t done = 0; done < size;) {
+        const Encoder *encoder = NULL;
+        Chunk chunk;
+        TRY(begin_chunk(driver, size - done, &encoder, &chunk));
+        memcpy(driver->staging.mapped + chunk.offset, (const char *)data + done, chunk.size);
+        TRY(keep_coherent(driver, chunk, vulkan.FlushMappedMemoryRanges));
+        VkBufferCopy region = {chunk.offset, span.offset + offset + done,
+                               (uint64_t)round_up(chunk.size, 4)};
+        vulkan.CmdCopyBuffer(encoder->commands, driver->staging.handle,
+                             vulkan_buffer_of(span)->handle, 1, &region);
+        done += chunk.size;
+    }
+    return PLAIT_OK;
+}
+
+static plait_status request_chunk(VulkanDriver *driver, Span span, uint64_t offset,
+                                  size_t remaining, Chunk *chunk) {
+    const Encoder *encoder = NULL;
+    TRY(begin_chunk(driver, remaining, &encoder, chunk));
+    VkBufferCopy region = {span.offset + offset, chunk->offset, (uint64_t)round_up(chunk->size, 4)};
+    vulkan.CmdCopyBuffer(encoder->commands, vulkan_buffer_of(span)->handle, driver->staging.handle,
+                         1, &region);
+    /* A fence alone does not make the device's writes available to the host. */
+    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                               .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
+                               .dstAccessMask = VK_ACCESS_HOST_READ_BIT};
+    vulkan.CmdPipelineBarrier(encoder->commands, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                              VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, NULL, 0, NULL);
+    return vulkan_batch_submit(driver, NULL);
+}
+
+plait_status vulkan_download(Driver *handle, Span span, uint64_t offset, void *data, size_t size) {
+    VulkanDriver *driver = vulkan_driver(handle);
+    Chunk chunks[CHUNKS_AHEAD] = {{0}};
+    size_t requested = 0;
+    for (size_t done = 0; done < size;) {
+        while (requested < size && requested - done < (size_t)CHUNKS_AHEAD * BATCH_STAGING_BYTES) {
+            Chunk *next = &chunks[requested / BATCH_STAGING_BYTES % CHUNKS_AHEAD];
+            TRY(request_chunk(driver, span, offset + requested, size - requested, next));
+            requested += next->size;
+        }
+        Chunk chunk = chunks[done / BATCH_STAGING_BYTES % CHUNKS_AHEAD];
+        TRY(vulkan_wait_for(driver, chunk.submissions));
+        TRY(keep_coherent(driver, chunk, vulkan.InvalidateMappedMemoryRanges));
+        memcpy((char *)data + done, driver->staging.mapped + chunk.offset, chunk.size);
+        done += chunk.size;
+    }
+    return PLAIT_OK;
+}

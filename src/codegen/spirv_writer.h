@@ -1,0 +1,58 @@
+/* What the parts of the SPIR-V writer share while they translate one kernel. */
+#ifndef PLAIT_CODEGEN_SPIRV_WRITER_H
+#define PLAIT_CODEGEN_SPIRV_WRITER_H
+
+#include "codegen/spirv.h"
+#include "codegen/spirv_module.h"
+
+/* The element types through which a buffer's bytes can be reached. */
+typedef enum {
+    VIEW_U8,
+    VIEW_U16,
+    VIEW_U32,
+    VIEW_U32X2,
+    VIEW_U32X4,
+    VIEW_F32,
+    VIEW_U64,
+    VIEW_COUNT
+} SpirvView;
+
+typedef struct {
+    SpvId base; /* A shared array's variable, or a buffer's address. */
+    /* Made on first use: a descriptor's variable, or one that holds a restricted pointer. */
+    SpvId variables[VIEW_COUNT];
+} SpirvMemory;
+
+typedef struct {
+    SpirvModule module;
+    const Ir *ir;
+    const Target *target;
+    SpvId glsl;      /* The GLSL.std.450 instruction set. */
+    SpvId arguments; /* The uniform buffer, if there is anything in it. */
+    SpvId *values;   /* Of each instruction. */
+    SpirvMemory *memories;
+    SpvId blocks[VIEW_COUNT][2]; /* The structs that hold each view: writable, and read-only. */
+} SpirvWriter;
+
+static inline SpvId spirv_operand(const SpirvWriter *writer, const IrInstruction *instruction,
+                                  int index) {
+    return writer->values[instruction->operands[index]];
+}
+
+static inline IrType spirv_operand_type(const SpirvWriter *writer, const IrInstruction *instruction,
+                                        int index) {
+    return writer->ir->code.items[instruction->operands[index]].type;
+}
+
+/* Each translates one instruction, and gives its value if it has one. */
+
+/* From IR_NEG to IR_FROM_F16_BITS. */
+SpvId spirv_arithmetic(SpirvWriter *writer, const IrInstruction *instruction);
+/* IR_PARAM, and from IR_LOAD to IR_ATOMIC_COMPARE_SWAP. */
+SpvId spirv_access(SpirvWriter *writer, const IrInstruction *instruction);
+
+/* At the start of the body, and after its end. */
+void spirv_open_memories(SpirvWriter *writer);
+void spirv_state_aliasing(SpirvWriter *writer);
+
+#endif
