@@ -1,0 +1,254 @@
+/* The workloads that are one expression of two random matrices, each with its f64 reference. */
+#include "bench.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The inputs, on the host. */
+typedef struct {
+    const float *a;
+    const float *b;
+    int64_t rows;
+    int64_t columns;
+} Inputs;
+
+static plait_tensor add(plait_tensor a, plait_tensor b) {
+    return plait_add(a, b);
+}
+
+static double add_at(const Inputs *in, int64_t i) {
+    return (double)in->a[i] + in->b[i];
+}
+
+static plait_tensor chain(plait_tensor a, plait_tensor b) {
+    plait_tensor squashed = plait_tanh(plait_add(plait_mul(a, b), plait_float(0.5)));
+    plait_tensor bell = plait_exp(plait_mul(plait_neg(a), a));
+    return plait_add(plait_mul(squashed, bell), plait_sqrt(plait_abs(b)));
+}
+
+static double chain_at(const Inputs *in, int64_t i) {
+    double a = in->a[i];
+    double b = in->b[i];
+    return tanh(a * b + 0.5) * exp(-a * a) + sqrt(fabs(b));
+}
+
+static plait_tensor sum(plait_tensor a, plait_tensor b) {
+    (void)b;
+    return plait_sum(a, PLAIT_ALL_AXES);
+}
+
+static double strided_sum(const float *first, int64_t count, int64_t stride) {
+    double total = 0;
+    for (int64_t i = 0; i < count; i++) total += first[i * stride];
+    return total;
+}
+
+static double sum_at(const Inputs *in, int64_t i) {
+    (void)i;
+    return strided_sum(in->a, in->rows * in->columns, 1);
+}
+
+static plait_tensor distance(plait_tensor a, plait_tensor b) {
+    return plait_sum(plait_square(plait_sub(a, b)), PLAIT_ALL_AXES);
+}
+
+static double distance_at(const Inputs *in, int64_t i) {
+    (void)i;
+    double total = 0;
+    for (int64_t j = 0; j < in->rows * in->columns; j++) {
+        double difference = (double)in->a[j] - in->b[j];
+        total += difference * difference;
+    }
+    return total;
+}
+
+static plait_tensor column_sum(plait_tensor a, plait_tensor b) {
+    (void)b;
+    return plait_sum(a, PLAIT_AXES(0));
+}
+
+static double column_sum_at(const Inputs *in, int64_t i) {
+    return strided_sum(in->a + i, in->rows, in->columns);
+}
+
+static plait_tensor softmax(plait_tensor a, plait_tensor b) {
+    (void)b;
+    plait_axes row = plait_keepdims(PLAIT_AXES(1));
+    plait_tensor weights = plait_exp(plait_sub(a, plait_max(a, row)));
+    return plait_div(weights, plait_sum(weights, row));
+}
+
+static double softmax_at(const Inputs *in, int64_t i) {
+    const float *row = in->a + (i - i % in->columns);
+    double total = 0;
+    for (int64_t j = 0; j < in->columns; j++) total += exp((double)row[j]);
+    return exp((double)in->a[i]) / total;
+}
+
+static plait_tensor transpose(plait_tensor a, plait_tensor b) {
+    (void)b;
+    return plait_copy(plait_matrix_transpose(a));
+}
+
+static double transpose_at(const Inputs *in, int64_t i) {
+    return in->a[i % in->rows * in->columns + i / in->rows];
+}
+
+/* The interior of `a`, moved by at most one place along each axis. */
+static plait_tensor shifted(plait_tensor a, int64_t down, int64_t right) {
+    const plait_range ranges[] = {{1 + down, down == 1 ? PLAIT_OPEN : down - 1, 1},
+                                  {1 + right, right == 1 ? PLAIT_OPEN : right - 1, 1}};
+    return plait_slice(a, ranges, 2);
+}
+
+static plait_tensor stencil(plait_tensor a, plait_tensor b) {
+    (void)b;
+    plait_tensor total = plait_add(shifted(a, -1, 0), shifted(a, 1, 0));
+    total = plait_add(plait_add(total, shifted(a, 0, -1)), shifted(a, 0, 1));
+    return plait_mul(total, plait_float(0.25));
+}
+
+static double stencil_at(const Inputs *in, int64_t i) {
+    int64_t width = in->columns;
+    const float *centre = in->a + (i / (width - 2) + 1) * width + i % (width - 2) + 1;
+    return ((double)centre[-width] + centre[width] + centre[-1] + centre[1]) / 4;
+}
+
+static double matmul_at(const Inputs *in, int64_t i) {
+    int64_t n = in->columns;
+    double total = 0;
+    for (int64_t k = 0; k < n; k++) total += (double)in->a[i / n * n + k] * in->b[k * n + i % n];
+    return total;
+}
+
+/* How many elements of a larger result are checked, by what one costs. */
+enum { MANY_SAMPLES = 1 << 18, FEW_SAMPLES = 1 << 10 };
+
+typedef struct {
+    const char *name;
+    plait_tensor (*expression)(plait_tensor a, plait_tensor b);
+    double (*reference)(const Inputs *in, int64_t position);
+    int64_t samples;
+    bool reads_result; /* The time includes bringing the result to the host. */
+} Workload;
+
+static const Workload WORKLOADS[] = {
+    {"add", add, add_at, MANY_SAMPLES, false},
+    {"chain", chain, chain_at, MANY_SAMPLES, false},
+    {"sum", sum, sum_at, FEW_SAMPLES, false},
+    {"distance", distance, distance_at, FEW_SAMPLES, false},
+    {"column-sum", column_sum, column_sum_at, FEW_SAMPLES, false},
+    {"softmax", softmax, softmax_at, FEW_SAMPLES, false},
+    {"transpose", transpose, transpose_at, MANY_SAMPLES, false},
+    {"stencil", stencil, stencil_at, MANY_SAMPLES, false},
+    {"matmul-f32", plait_matmul, matmul_at, FEW_SAMPLES, false},
+    {"round-trip", add, add_at, MANY_SAMPLES, true},
+    {"add-16", add, add_at, MANY_SAMPLES, false},
+};
+
+/* Jobs with equally many elements share their inputs, since fetching a gigabyte takes a while. */
+static struct {
+    int64_t count;
+    plait_tensor tensors[2];
+    float *host; /* Both inputs, then room for a result. */
+} shared;
+
+void arrays_release(void) {
+    plait_release(shared.tensors[0]);
+    plait_release(shared.tensors[1]);
+    free(shared.host);
+    memset(&shared, 0, sizeof shared);
+}
+
+/* NULL, or what went wrong. */
+static const char *make_inputs(plait_device device, int64_t count) {
+    if (shared.count == count) return NULL;
+    arrays_release();
+    size_t bytes = (size_t)count * sizeof(float);
+    shared.host = calloc(3, bytes);
+    if (!shared.host) return "out of host memory";
+    for (int i = 0; i < 2; i++) {
+        plait_tensor input =
+            plait_random_normal(device, PLAIT_F32, PLAIT_SHAPE(count), plait_int(i));
+        shared.tensors[i] = plait_keep(input);
+        if (plait_read(input, shared.host + i * count, bytes) != PLAIT_OK)
+            return plait_last_error();
+    }
+    shared.count = count;
+    return NULL;
+}
+
+/* Sample `i` of `samples`: the first and last elements, then a seeded choice. */
+static int64_t sample_position(int64_t i, int64_t samples, int64_t size) {
+    int64_t edge = samples / 8;
+    if (size <= samples || i < edge) return i;
+    if (i < 2 * edge) return size - 1 - (i - edge);
+    uint64_t mixed = (uint64_t)i * UINT64_C(0x9E3779B97F4A7C15);
+    return (int64_t)((mixed ^ (mixed >> 32)) % (uint64_t)size);
+}
+
+typedef struct {
+    const Workload *workload;
+    plait_tensor a;
+    plait_tensor b;
+    float *result;
+    size_t result_bytes;
+} Evaluation;
+
+static bool check(const Job *job, Evaluation *evaluation) {
+    const Workload *workload = evaluation->workload;
+    plait_scope scope = plait_scope_begin();
+    plait_tensor result = workload->expression(evaluation->a, evaluation->b);
+    int64_t size = plait_size_of(result);
+    bool fits = size != 0 && size <= shared.count;
+    evaluation->result_bytes = (size_t)size * sizeof(float);
+    bool is_right =
+        fits && plait_read(result, evaluation->result, evaluation->result_bytes) == PLAIT_OK;
+    if (!is_right) bench_fail(job, fits ? plait_last_error() : "the result has the wrong size");
+    plait_scope_end(scope);
+
+    const Inputs inputs = {shared.host, shared.host + shared.count, job->rows, job->columns};
+    for (int64_t i = 0; is_right && i < size && i < workload->samples; i++) {
+        int64_t position = sample_position(i, workload->samples, size);
+        is_right = bench_expect(job, position, evaluation->result[position],
+                                workload->reference(&inputs, position));
+    }
+    return is_right;
+}
+
+static plait_status evaluate(void *context) {
+    const Evaluation *evaluation = context;
+    plait_tensor result = evaluation->workload->expression(evaluation->a, evaluation->b);
+    if (!evaluation->workload->reads_result) return plait_eval(result);
+    return plait_read(result, evaluation->result, evaluation->result_bytes);
+}
+
+static void run(const Job *job, plait_device device, const Workload *workload) {
+    const char *problem = make_inputs(device, job->rows * job->columns);
+    if (problem) {
+        bench_fail(job, problem);
+        return;
+    }
+    plait_shape shape = PLAIT_SHAPE(job->rows, job->columns);
+    Evaluation evaluation = {
+        .workload = workload,
+        .a = plait_reshape(shared.tensors[0], shape),
+        .b = plait_reshape(shared.tensors[1], shape),
+        .result = shared.host + 2 * shared.count,
+    };
+    if (plait_eval(evaluation.a) != PLAIT_OK || plait_eval(evaluation.b) != PLAIT_OK) {
+        bench_fail(job, plait_last_error());
+    } else if (check(job, &evaluation)) {
+        bench_time(job, device, evaluate, &evaluation);
+    }
+}
+
+bool arrays_run(const Job *job, plait_device device) {
+    for (size_t i = 0; i < sizeof WORKLOADS / sizeof WORKLOADS[0]; i++) {
+        if (strcmp(job->name, WORKLOADS[i].name) != 0) continue;
+        run(job, device, &WORKLOADS[i]);
+        return true;
+    }
+    return false;
+}

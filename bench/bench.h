@@ -1,0 +1,35 @@
+/* Plait's side of the benchmarks. run.py chooses the jobs, and times the peers in the same way. */
+#ifndef PLAIT_BENCH_BENCH_H
+#define PLAIT_BENCH_BENCH_H
+
+#include <plait/plait.h>
+
+/* One workload at one size: the fields of Job in workloads.py. */
+typedef struct {
+    const char *name;
+    int64_t rows;
+    int64_t columns;
+    int64_t calls; /* Between syncs. */
+    double relative_tolerance;
+    double absolute_tolerance;
+} Job;
+
+/* Starts one repetition of a workload, in a scope of its own. */
+typedef plait_status (*Call)(void *context);
+
+/* These print the job's outcome. Each job ends with one bench_fail() or bench_time(). */
+
+void bench_fail(const Job *job, const char *message);
+/* Whether `got` is within the job's tolerance. If not, the job has failed. */
+bool bench_expect(const Job *job, int64_t position, double got, double expected);
+void bench_time(const Job *job, plait_device device, Call call, void *context);
+
+/* Each of these checks and then times a job, or returns false if the name is not one of its own. */
+
+bool arrays_run(const Job *job, plait_device device);
+bool training_run(const Job *job, plait_device device);
+
+/* Frees the inputs that arrays_run() keeps for the next job. */
+void arrays_release(void);
+
+#endif

@@ -1,0 +1,190 @@
+"""The peer libraries behind one interface. Each is imported only when it is used."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+import workloads
+from expressions import BETA1, BETA2, DECAY, EPSILON, RATE, Array, Network, adamw
+
+Call = Callable[[], Array]
+Expression = Callable[[Any, Array, Array], Array]
+
+
+class Unavailable(Exception):
+    """The library cannot do this here, which is not a failure."""
+
+
+class Library(Protocol):
+    about: str
+
+    def normal(self, count: int, seed: int) -> Array:
+        """Standard normal f32, made on the device."""
+
+    def to_host(self, x: Array) -> Array: ...
+
+    def wait(self, latest: Array) -> None:
+        """Waits for `latest` and everything started before it."""
+
+    def bind(self, expression: Expression, a: Array, b: Array) -> Call: ...
+
+    def train(self, network: Network) -> tuple[Call, int]:
+        """A call that takes one step and gives its loss, and how many steps were taken already."""
+
+
+class NumPy:
+    def __init__(self) -> None:
+        self.about = np.__version__
+
+    def normal(self, count: int, seed: int) -> Array:
+        return np.random.default_rng(seed).standard_normal(count, np.float32)
+
+    def to_host(self, x: Array) -> Array:
+        return np.asarray(x)
+
+    def wait(self, latest: Array) -> None:
+        pass
+
+    def bind(self, expression: Expression, a: Array, b: Array) -> Call:
+        return partial(expression, np, a, b)
+
+    def train(self, network: Network) -> tuple[Call, int]:
+        raise Unavailable("NumPy has no gradients")
+
+
+class Torch:
+    STEPS_BEFORE_CAPTURE = 3
+
+    def __init__(self, on_gpu: bool, compiles: bool) -> None:
+        self.torch: Any = importlib.import_module("torch")
+        self.on_gpu, self.compiles = on_gpu, compiles
+        self.device = "cuda" if on_gpu else "cpu"
+        if on_gpu and not self.torch.cuda.is_available():
+            raise Unavailable("PyTorch finds no CUDA device")
+        self.torch.set_float32_matmul_precision("highest")
+        place = self.torch.cuda.get_device_name() if on_gpu else "the CPU"
+        self.about = f"{self.torch.__version__} on {place}"
+
+    def normal(self, count: int, seed: int) -> Array:
+        self.torch.manual_seed(seed)
+        return self.torch.randn(count, device=self.device)
+
+    def to_host(self, x: Array) -> Array:
+        return x.cpu().numpy()
+
+    def wait(self, latest: Array) -> None:
+        if self.on_gpu:
+            self.torch.cuda.synchronize()
+
+    def prepare(self, function: Any) -> Any:
+        if not self.compiles:
+            return function
+        return self.torch.compile(function, dynamic=False, fullgraph=True)
+
+    def bind(self, expression: Expression, a: Array, b: Array) -> Call:
+        return partial(self.prepare(expression), self.torch, a, b)
+
+    def train(self, network: Network) -> tuple[Call, int]:
+        torch = self.torch
+        on_device = partial(torch.tensor, device=self.device)
+        parameters = [on_device(p, requires_grad=True) for p in network.parameters]
+        images, labels = on_device(network.images), on_device(network.labels)
+        optimiser = torch.optim.AdamW(
+            parameters, RATE, (BETA1, BETA2), EPSILON, DECAY, fused=True, capturable=self.on_gpu
+        )
+
+        def cross_entropy(x: Array, y: Array, w1: Array, b1: Array, w2: Array, b2: Array) -> Array:
+            logits = torch.addmm(b2, torch.relu(torch.addmm(b1, x, w1)), w2)
+            return torch.nn.functional.cross_entropy(logits, y)
+
+        forward = self.prepare(cross_entropy)
+
+        def step() -> Array:
+            optimiser.zero_grad(set_to_none=True)
+            loss = forward(images, labels, *parameters)
+            loss.backward()
+            optimiser.step()
+            return loss.detach()
+
+        return (self.capture(step), self.STEPS_BEFORE_CAPTURE) if self.on_gpu else (step, 0)
+
+    def capture(self, step: Call) -> Call:
+        """`step` as a CUDA graph, warmed up on the stream that captures it."""
+        cuda = self.torch.cuda
+        stream = cuda.Stream()
+        cuda.synchronize()
+        with cuda.stream(stream):
+            for _ in range(self.STEPS_BEFORE_CAPTURE):
+                step()
+        cuda.synchronize()
+        graph = cuda.CUDAGraph()
+        with cuda.graph(graph, stream=stream):
+            loss = step()
+        # The graph uses the tensors that `step` holds, and does not keep them alive itself.
+        self.captured_step = step
+
+        def replay() -> Array:
+            graph.replay()
+            return loss
+
+        return replay
+
+
+class Jax:
+    def __init__(self, on_gpu: bool) -> None:
+        self.jax: Any = importlib.import_module("jax")
+        if not on_gpu:
+            self.jax.config.update("jax_platforms", "cpu")
+        elif self.jax.default_backend() != "gpu":
+            raise Unavailable("JAX finds no GPU")
+        self.jax.config.update("jax_default_matmul_precision", "highest")
+        self.about = f"{self.jax.__version__} on {self.jax.devices()[0].device_kind}"
+
+    def normal(self, count: int, seed: int) -> Array:
+        return self.jax.random.normal(self.jax.random.key(seed), (count,), np.float32)
+
+    def to_host(self, x: Array) -> Array:
+        return np.asarray(x)
+
+    def wait(self, latest: Array) -> None:
+        self.jax.block_until_ready(latest)
+
+    def bind(self, expression: Expression, a: Array, b: Array) -> Call:
+        return partial(self.jax.jit(partial(expression, self.jax.numpy)), a, b)
+
+    def train(self, network: Network) -> tuple[Call, int]:
+        jax, xp = self.jax, self.jax.numpy
+
+        def cross_entropy(parameters: list[Array], x: Array, y: Array) -> Array:
+            w1, b1, w2, b2 = parameters
+            logits = jax.nn.relu(x @ w1 + b1) @ w2 + b2
+            return -xp.take_along_axis(jax.nn.log_softmax(logits), y[:, None], 1).mean()
+
+        def update(states: list[list[Array]], number: Array, x: Array, y: Array) -> Any:
+            loss, gradients = jax.value_and_grad(cross_entropy)([s[0] for s in states], x, y)
+            pairs = zip(states, gradients, strict=True)
+            return [adamw(xp, s, g, number) for s, g in pairs], number + 1, loss
+
+        compiled = jax.jit(update, donate_argnums=(0, 1))
+        states = [[xp.array(p), xp.zeros(p.shape), xp.zeros(p.shape)] for p in network.parameters]
+        number = xp.ones((), np.float32)
+        images, labels = xp.array(network.images), xp.array(network.labels)
+
+        def step() -> Array:
+            nonlocal states, number
+            states, number, loss = compiled(states, number, images, labels)
+            return loss
+
+        return step, 0
+
+
+def load(name: str, on_gpu: bool) -> Library:
+    if name == workloads.NUMPY:
+        return NumPy()
+    if name == workloads.JAX:
+        return Jax(on_gpu)
+    return Torch(on_gpu, compiles=name == workloads.COMPILED)

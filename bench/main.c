@@ -1,0 +1,192 @@
+/* Runs jobs on one device and prints one line of JSON as each begins and one as it ends. */
+#include "bench.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static const char USAGE[] =
+    "usage: plait_bench [--profile] [--no-vendor-libraries] DEVICE JOB...\n"
+    "A job is NAME,ROWS,COLUMNS,CALLS,RELATIVE,ABSOLUTE. See bench/run.py.\n";
+
+/* The same as in peer.py. */
+enum { WARM_UP_BATCHES = 2, MIN_BATCHES = 7, MAX_BATCHES = 2000 };
+static const double WARM_UP_SECONDS = 0.05;
+static const double TIMED_SECONDS = 0.2;
+
+static bool is_profiling;
+static bool has_failed;
+
+static void print_string(const char *text) {
+    putchar('"');
+    for (; *text; text++) {
+        unsigned char letter = (unsigned char)*text;
+        printf(letter < ' ' || letter > '~' || letter == '"' || letter == '\\' ? "\\u%04x" : "%c",
+               letter);
+    }
+    putchar('"');
+}
+
+/* Leaves the object open. */
+static void print_field(const char *key, const char *text) {
+    printf("{\"%s\": ", key);
+    print_string(text);
+}
+
+static void end_line(void) {
+    puts("}");
+    fflush(stdout);
+}
+
+void bench_fail(const Job *job, const char *message) {
+    has_failed = true;
+    print_field("end", job->name);
+    printf(", \"error\": ");
+    print_string(message);
+    end_line();
+}
+
+bool bench_expect(const Job *job, int64_t position, double got, double expected) {
+    double tolerance = job->absolute_tolerance + job->relative_tolerance * fabs(expected);
+    if (fabs(got - expected) <= tolerance) return true;
+    char message[128];
+    snprintf(message, sizeof message, "wrong result at %lld: %.9g, not %.9g", (long long)position,
+             got, expected);
+    bench_fail(job, message);
+    return false;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+typedef struct {
+    plait_device device;
+    Call call;
+    void *context;
+    int64_t calls;
+} Batch;
+
+static plait_status run_batch(const Batch *batch) {
+    for (int64_t i = 0; i < batch->calls; i++) {
+        plait_scope scope = plait_scope_begin();
+        plait_status status = batch->call(batch->context);
+        plait_scope_end(scope);
+        if (status != PLAIT_OK) return status;
+    }
+    return plait_device_sync(batch->device);
+}
+
+static int compare_doubles(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* The median seconds of a call, over at least so many batches and seconds. NaN on failure. */
+static double time_batches(const Batch *batch, size_t min_batches, double min_seconds) {
+    static double seconds[MAX_BATCHES];
+    size_t count = 0;
+    double end = now() + min_seconds;
+    while (count < min_batches || (count < MAX_BATCHES && now() < end)) {
+        double start = now();
+        if (run_batch(batch) != PLAIT_OK) return NAN;
+        seconds[count++] = (now() - start) / (double)batch->calls;
+    }
+    qsort(seconds, count, sizeof seconds[0], compare_doubles);
+    return (seconds[(count - 1) / 2] + seconds[count / 2]) / 2;
+}
+
+static plait_status print_kernels(const Batch *batch) {
+    plait_device_stats stats = {.size = sizeof stats};
+    plait_status status = plait_device_profile(batch->device, true);
+    if (status == PLAIT_OK) status = run_batch(batch);
+    if (status == PLAIT_OK) status = plait_device_measure(batch->device, &stats);
+    for (size_t i = 0; i < stats.kernels_built && status == PLAIT_OK; i++) {
+        plait_kernel_info kernel = {.size = sizeof kernel};
+        status = plait_device_kernel(batch->device, i, &kernel);
+        if (status != PLAIT_OK || !kernel.timed_launches) continue;
+        print_field("kernel", kernel.name);
+        printf(", \"launches\": %g, \"ms\": %.6g",
+               (double)kernel.timed_launches / (double)batch->calls,
+               1e3 * kernel.timed_seconds / (double)batch->calls);
+        end_line();
+    }
+    plait_device_profile(batch->device, false);
+    return status;
+}
+
+void bench_time(const Job *job, plait_device device, Call call, void *context) {
+    const Batch batch = {device, call, context, job->calls};
+    double seconds = time_batches(&batch, WARM_UP_BATCHES, WARM_UP_SECONDS);
+    if (!isnan(seconds)) seconds = time_batches(&batch, MIN_BATCHES, TIMED_SECONDS);
+    if (isnan(seconds) || (is_profiling && print_kernels(&batch) != PLAIT_OK)) {
+        bench_fail(job, plait_last_error());
+        return;
+    }
+    print_field("end", job->name);
+    printf(", \"ms\": %.6g", 1e3 * seconds);
+    end_line();
+}
+
+/* Cuts `text` off after the name. */
+static bool parse_job(char *text, Job *job) {
+    char *cursor = strchr(text, ',');
+    if (!cursor) return false;
+    char *name_end = cursor;
+    double fields[5] = {0};
+    for (size_t i = 0; i < 5; i++) {
+        if (*cursor != ',') return false;
+        fields[i] = strtod(cursor + 1, &cursor);
+        if (!(fields[i] >= (i < 3 ? 1 : 0) && fields[i] <= INT32_MAX)) return false;
+    }
+    *name_end = '\0';
+    *job = (Job){text,      (int64_t)fields[0], (int64_t)fields[1], (int64_t)fields[2],
+                 fields[3], fields[4]};
+    return *cursor == '\0';
+}
+
+static void run_job(const Job *job, plait_device device) {
+    print_field("begin", job->name);
+    end_line();
+    plait_scope scope = plait_scope_begin();
+    if (plait_device_status(device) != PLAIT_OK) {
+        bench_fail(job, plait_last_error());
+    } else if (!arrays_run(job, device) && !training_run(job, device)) {
+        bench_fail(job, "no such workload");
+    }
+    plait_scope_end(scope);
+}
+
+int main(int count, char **arguments) {
+    plait_device_options options = {.size = sizeof options};
+    int next = 1;
+    for (; next < count; next++) {
+        if (strcmp(arguments[next], "--profile") == 0) {
+            is_profiling = true;
+        } else if (strcmp(arguments[next], "--no-vendor-libraries") == 0) {
+            options.no_vendor_libraries = true;
+        } else {
+            break;
+        }
+    }
+    bool is_valid = next + 1 < count;
+    plait_device device = {0};
+    if (is_valid) device = plait_device_open_with(arguments[next], &options);
+    plait_device_info info = {.size = sizeof info};
+    if (is_valid && plait_device_describe(device, &info) == PLAIT_OK) {
+        print_field("about", info.name);
+        end_line();
+    }
+    while (is_valid && ++next < count) {
+        Job job;
+        is_valid = parse_job(arguments[next], &job);
+        if (is_valid) run_job(&job, device);
+    }
+    arrays_release();
+    plait_device_close(device);
+    if (!is_valid) fputs(USAGE, stderr);
+    return is_valid && !has_failed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

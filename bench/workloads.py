@@ -1,0 +1,119 @@
+"""The workloads: their sizes, tolerances and targets.
+
+To add one, give it a row here, an expression and a reference in arrays.c, and the same in
+expressions.py.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+NUMPY, TORCH, COMPILED, JAX = "numpy", "torch", "torch.compile", "jax"
+GPU_PEERS = (TORCH, COMPILED, JAX)
+CPU_PEERS = (NUMPY, *GPU_PEERS)
+
+
+class Job(NamedTuple):
+    """One workload at one size. A result may be off by absolute + relative * |reference|."""
+
+    name: str
+    rows: int
+    columns: int
+    calls: int  # Between syncs.
+    relative: float
+    absolute: float
+
+    def encode(self) -> str:
+        return ",".join(map(str, self))
+
+    @staticmethod
+    def decode(text: str) -> Job:
+        name, rows, columns, calls, relative, absolute = text.split(",")
+        return Job(name, int(rows), int(columns), int(calls), float(relative), float(absolute))
+
+
+class Target(NamedTuple):
+    """At most `limit` times the fastest of `peers`, or `limit` ms if there are none."""
+
+    limit: float
+    peers: tuple[str, ...] = ()
+
+
+GPU_BACKENDS = ("cuda", "vulkan", "opencl", "webgpu")
+GPU_LIMITS = {
+    "add": (1.03, 1.05, 1.05, 1.15),
+    "chain": (1.03, 1.05, 1.05, 1.15),
+    "sum": (1.03, 1.05, 1.1, 1.2),
+    "distance": (1.03, 1.05, 1.1, 1.2),
+    "column-sum": (1.05, 1.1, 1.1, 1.2),
+    "softmax": (0.95, 1.0, 1.1, 1.2),
+    "transpose": (1.0, 1.05, 1.05, 1.2),
+    "stencil": (1.0, 1.05, 1.1, 1.2),
+    "matmul-f32": (1.03, 1.25, 1.3, 1.8),
+    "round-trip": (0.7, 0.8, 1.0, 2.0),
+    "mlp-step": (0.6, 0.7, 1.5, 2.0),
+}
+
+LEVEL = [Target(1.1, (NUMPY, TORCH))]
+FUSED = [Target(0.5, (NUMPY, TORCH)), Target(1.5, (COMPILED,))]
+CPU_TARGETS = {
+    "add": LEVEL,
+    "chain": FUSED,
+    "sum": LEVEL,
+    "distance": FUSED,
+    "column-sum": LEVEL,
+    "softmax": LEVEL,
+    "transpose": LEVEL,
+    "stencil": FUSED,
+    "matmul-f32": [Target(1.1, (NUMPY,))],
+    "mlp-step": [Target(1.0, (TORCH,))],
+    "add-16": [Target(0.002)],
+}
+
+
+def backend_of(device: str) -> str:
+    return device.partition(":")[0]
+
+
+def targets(name: str, device: str, uses_vendor_libraries: bool) -> list[Target]:
+    backend = backend_of(device)
+    if backend == "cpu":
+        if name == "matmul-f32" and not uses_vendor_libraries:
+            return [Target(1.4, (NUMPY,))]
+        return CPU_TARGETS.get(name, [])
+    if name not in GPU_LIMITS or (backend == "cuda" and not uses_vendor_libraries):
+        return []
+    return [Target(GPU_LIMITS[name][GPU_BACKENDS.index(backend)], GPU_PEERS)]
+
+
+def jobs(on_gpu: bool, small: bool) -> list[Job]:
+    """Every job for a kind of device. `small` sizes show only that the benchmarks work."""
+    side, row, matrix = (256, 128, 128) if small else (16384, 4096, 4096)
+    if not on_gpu and not small:
+        side, matrix = 4096, 2048
+    count = side * side
+    calls = 20 if on_gpu and not small else 1
+
+    def exact(name: str, rows: int, columns: int, calls: int) -> Job:
+        return Job(name, rows, columns, calls, 1e-7, 0)
+
+    def summed(name: str, rows: int, columns: int, calls: int, terms: int) -> Job:
+        # Inputs are standard normal, so a sum's typical size is the root of its length. TF32
+        # would be off by ten times this.
+        return Job(name, rows, columns, calls, 1e-4, 1e-4 * math.sqrt(terms))
+
+    every = [
+        exact("add", 1, count, calls),
+        Job("chain", 1, count, calls, 1e-5, 1e-5),
+        summed("sum", 1, count, calls, count),
+        summed("distance", 1, count, calls, count),
+        summed("column-sum", side, side, calls, side),
+        Job("softmax", count // row, row, calls, 1e-5, 0),
+        exact("transpose", side, side, calls),
+        Job("stencil", side, side, calls, 1e-6, 1e-6),
+        summed("matmul-f32", matrix, matrix, max(calls // 4, 1), matrix),
+        exact("round-trip", 1, 65535, 10),
+        Job("mlp-step", 128, 784, 5 * calls, 1e-3, 0),
+    ]
+    return every if on_gpu else [*every, exact("add-16", 1, 16, 1000)]
