@@ -1,0 +1,75 @@
+/* The loops of each Reduction. */
+#ifndef PLAIT_BACKEND_CPU_ISA_FOLD_H
+#define PLAIT_BACKEND_CPU_ISA_FOLD_H
+
+#include "backend/cpu/isa/arithmetic.h"
+
+/* Combines the upper half of 2 * `half` lanes into the lower. */
+#define HALVE(lanes, half, op)                                                                     \
+    VECTORISE for (int i = 0; i < (half); i++)(lanes)[i] = op((lanes)[i], (lanes)[i + (half)])
+
+/* A leaf keeps CHUNK running totals on every instruction set, so that all give the same bits. */
+#define REDUCTION_LOOPS(name, T, op, identity)                                                     \
+    static void clear_##name##_##T(void *totals, int64_t count) {                                  \
+        for (int64_t i = 0; i < count; i++) ((T *)totals)[i] = (identity);                         \
+    }                                                                                              \
+    static void combine_##name##_##T(void *totals, const void *values, int64_t count) {            \
+        VECTORISE for (int64_t i = 0; i < count; i++) {                                            \
+            const T total = ((T *)totals)[i], value = ((const T *)values)[i];                      \
+            ((T *)totals)[i] = op(total, value);                                                   \
+        }                                                                                          \
+    }                                                                                              \
+    INLINE T in_order_##name##_##T(T total, const T *values, int64_t count) {                      \
+        _Pragma("GCC unroll 1") for (int64_t i = 0; i < count; i++) total = op(total, values[i]);  \
+        return total;                                                                              \
+    }                                                                                              \
+    static T pairwise_##name##_##T(const T *values, int64_t count) {                               \
+        if (count > FOLD_LEAF) {                                                                   \
+            int64_t cut = FOLD_LEAF;                                                               \
+            while (2 * cut < count) cut *= 2;                                                      \
+            const T first = pairwise_##name##_##T(values, cut);                                    \
+            const T second = pairwise_##name##_##T(values + cut, count - cut);                     \
+            return op(first, second);                                                              \
+        }                                                                                          \
+        T lanes[CHUNK];                                                                            \
+        VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = (identity);                           \
+        for (; count >= CHUNK; count -= CHUNK, values += CHUNK) {                                  \
+            VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = op(lanes[i], values[i]);          \
+        }                                                                                          \
+        HALVE(lanes, 16, op);                                                                      \
+        HALVE(lanes, 8, op);                                                                       \
+        HALVE(lanes, 4, op);                                                                       \
+        HALVE(lanes, 2, op);                                                                       \
+        return in_order_##name##_##T(op(lanes[0], lanes[1]), values, count);                       \
+    }                                                                                              \
+    static void fold_##name##_##T(void *totals, const void *values, int64_t rows,                  \
+                                  int64_t length) {                                                \
+        const T *row = values;                                                                     \
+        for (int64_t i = 0; i < rows; i++, row += length) {                                        \
+            ((T *)totals)[i] = length < CHUNK ? in_order_##name##_##T(identity, row, length)       \
+                                              : pairwise_##name##_##T(row, length);                \
+        }                                                                                          \
+    }
+
+#define RING_REDUCTIONS(T)                                                                         \
+    REDUCTION_LOOPS(add, T, SUM, 0)                                                                \
+    REDUCTION_LOOPS(mul, T, PRODUCT, 1)
+
+#define ORDER_REDUCTIONS(T, larger, smaller, lowest, highest)                                      \
+    REDUCTION_LOOPS(max, T, larger, lowest)                                                        \
+    REDUCTION_LOOPS(min, T, smaller, highest)
+
+REDUCTION_LOOPS(all, b8, BOTH, 1)
+REDUCTION_LOOPS(any, b8, EITHER, 0)
+RING_REDUCTIONS(u32)
+RING_REDUCTIONS(u64)
+RING_REDUCTIONS(f32)
+RING_REDUCTIONS(f64)
+ORDER_REDUCTIONS(i32, LARGER, SMALLER, INT32_MIN, INT32_MAX)
+ORDER_REDUCTIONS(i64, LARGER, SMALLER, INT64_MIN, INT64_MAX)
+ORDER_REDUCTIONS(u32, LARGER, SMALLER, 0, UINT32_MAX)
+ORDER_REDUCTIONS(u64, LARGER, SMALLER, 0, UINT64_MAX)
+ORDER_REDUCTIONS(f32, LARGER_OR_NAN, SMALLER_OR_NAN, -INFINITY, INFINITY)
+ORDER_REDUCTIONS(f64, LARGER_OR_NAN, SMALLER_OR_NAN, -INFINITY, INFINITY)
+
+#endif

@@ -1,0 +1,182 @@
+/* Transcendental functions of f32 vectors, within 3 ulp and with C99's special cases.
+ *
+ * The polynomials are minimax fits, weighted by the error of the final result. Their coefficients
+ * start with the constant term. */
+#ifndef PLAIT_BACKEND_CPU_ISA_MATHS_H
+#define PLAIT_BACKEND_CPU_ISA_MATHS_H
+
+#include "backend/cpu/isa/vector.h"
+
+#define SIGN_BIT 0x80000000U
+/* Adding it rounds a small number to an integer, which the low bits of the sum then hold. */
+#define ROUNDER 0x1.8p23F
+/* ln 2 in two parts. The first is short, so that its product with an exponent is exact. */
+#define LN2_HIGH 0x1.62e4p-1F
+#define LN2_LOW 0x1.7f7d1cp-20F
+
+INLINE Floats horner(Floats x, const f32 *coefficients, size_t count) {
+    Floats sum = splat(coefficients[count - 1]);
+    UNROLL for (size_t i = 2; i <= count; i++) sum = madd(sum, x, splat(coefficients[count - i]));
+    return sum;
+}
+
+#define POLYNOMIAL(x, coefficients) horner(x, coefficients, COUNT_OF(coefficients))
+
+INLINE Floats magnitude(Floats x) {
+    return (Floats)((Words)x & ~SIGN_BIT);
+}
+
+INLINE Floats times_sign_of(Floats value, Floats x) {
+    return (Floats)((Words)value ^ ((Words)x & SIGN_BIT));
+}
+
+/* For a biased exponent in the low bits. That of 0 gives 0. */
+INLINE Floats power_of_two(Words biased) {
+    return (Floats)(biased << 23);
+}
+
+/* Gives q and k such that exp(x) = (1 + q) 2^k. The low 22 bits of `exponent` are k + `bias`. */
+INLINE Floats split_exp(Floats x, f32 bias, Words *exponent) {
+    static const f32 CURVE[] = {0.49999997F, 0.16666546F, 0.041667435F, 0.008366259F,
+                                0.0013870646F};
+    Floats shifted = madd(x, splat((f32)M_LOG2E), splat(ROUNDER + bias));
+    Floats k = shifted - (ROUNDER + bias);
+    Floats r = madd(k, splat(-LN2_LOW), madd(k, splat(-LN2_HIGH), x));
+    *exponent = (Words)shifted;
+    return madd(r * r, POLYNOMIAL(r, CURVE), r);
+}
+
+/* Scaling in two halves reaches subnormals and infinity. At the lower limit one half is 0, which
+ * spares masked-out scores the processor's slow handling of underflow. */
+INLINE Floats vector_exp(Floats x) {
+    Words exponent;
+    Floats q = split_exp(at_least(at_most(x, 89), -176), 2 * 127, &exponent);
+    Words half = exponent >> 1;
+    Floats scale = power_of_two(half);
+    return madd(q, scale, scale) * power_of_two(exponent - half);
+}
+
+/* For functions that are x itself near 0, where the sign of zero and subnormals must survive. */
+INLINE Floats unless_tiny(Floats x, Floats result) {
+    return pick(magnitude(x) < 0x1p-25F, x, result);
+}
+
+INLINE Floats vector_expm1(Floats x) {
+    Words exponent;
+    Floats q = split_exp(at_least(at_most(x, 89), -20), 126, &exponent);
+    Floats half_scale = power_of_two(exponent);
+    return unless_tiny(x, madd(q, half_scale, half_scale - 0.5F) * 2);
+}
+
+INLINE Floats vector_tanh(Floats x) {
+    Words exponent;
+    Floats q = split_exp(at_most(magnitude(x), 10) * 2, 127, &exponent);
+    Floats scale = power_of_two(exponent);
+    Floats grown = madd(q, scale, scale - 1);
+    return times_sign_of(grown / (grown + 2), x);
+}
+
+/* log(x) + extra, where `extra` is small. */
+INLINE Floats log_plus(Floats x, Floats extra) {
+    static const f32 CURVE[] = {-0.4999999F,  0.3333395F,  -0.25001794F, 0.19962054F,
+                                -0.16569693F, 0.14917445F, -0.14312837F, 0.087425716F};
+    const u32 root_half = 0x3F3504F3;
+    Ints is_subnormal = x < 0x1p-126F;
+    Words offset = (Words)pick(is_subnormal, x * 0x1p23F, x) - root_half;
+    Floats k = __builtin_convertvector(((Ints)offset >> 23) - (is_subnormal & 23), Floats);
+    Floats f = (Floats)((offset & 0x7FFFFFU) + root_half) - 1;
+    Floats rest = madd(f * f, POLYNOMIAL(f, CURVE), madd(k, splat(LN2_LOW), extra));
+    Floats result = madd(k, splat(LN2_HIGH), f + rest);
+    result = pick(x > 0, result, pick(x == 0, splat(-INFINITY), splat(NAN)));
+    return pick(x < INFINITY, result, x);
+}
+
+INLINE Floats vector_log(Floats x) {
+    return log_plus(x, splat(0));
+}
+
+INLINE Floats vector_log1p(Floats x) {
+    Floats sum = x + 1;
+    return unless_tiny(x, log_plus(sum, (x - (sum - 1)) / sum));
+}
+
+/* x - quarters pi / 2, keeping its precision where the two nearly cancel. */
+INLINE Floats less_quarter_turns(Floats x, Floats quarters) {
+#if HAS_FMA
+    x = madd(quarters, splat(-0x1.921fb6p0F), x);
+    x = madd(quarters, splat(0x1.777a5cp-25F), x);
+    return madd(quarters, splat(0x1.ee59dap-50F), x);
+#else
+    typedef f64 Wide __attribute__((vector_size(2 * VECTOR_BYTES)));
+    Wide turns = __builtin_convertvector(quarters, Wide);
+    Wide rest = __builtin_convertvector(x, Wide) - turns * 0x1.921fb544p0;
+    return __builtin_convertvector(rest - turns * 0x1.0b4611a626331p-34, Floats);
+#endif
+}
+
+static __attribute__((noinline)) Floats redo_lanes(Ints mask, Floats x, Floats result,
+                                                   f32 (*function)(f32)) {
+    for (int lane = 0; lane < FLOAT_LANES; lane++) {
+        if (mask[lane]) result[lane] = function(x[lane]);
+    }
+    return result;
+}
+
+INLINE Floats sine_or_cosine(Floats x, bool is_cosine) {
+    static const f32 SINE[] = {-0.16666652F, 0.00833201F, -0.00019494773F};
+    static const f32 COSINE[] = {1, -0.5F, 0.04166664F, -0.001388712F, 2.441006e-05F};
+    Floats angle = magnitude(x);
+    Floats shifted = madd(angle, splat((f32)M_2_PI), splat(ROUNDER));
+    Floats r = less_quarter_turns(angle, shifted - ROUNDER);
+    Floats square = r * r;
+    Words quadrant = (Words)shifted + (u32)is_cosine;
+    Floats result = pick((Ints)(quadrant << 31) >> 31, POLYNOMIAL(square, COSINE),
+                         madd(r * square, POLYNOMIAL(square, SINE), r));
+    result = times_sign_of(result, (Floats)(quadrant << 30));
+    if (!is_cosine) result = times_sign_of(result, x);
+    Ints is_huge = angle > 0x1p17F;
+    return any_lane(is_huge) ? redo_lanes(is_huge, x, result, is_cosine ? cosf : sinf) : result;
+}
+
+INLINE Floats vector_sin(Floats x) {
+    return sine_or_cosine(x, false);
+}
+
+INLINE Floats vector_cos(Floats x) {
+    return sine_or_cosine(x, true);
+}
+
+INLINE Floats vector_erf(Floats x) {
+    /* erf(x) / x - 1 in x^2 below 1, and log(erfc(x)) in x - 1 above. */
+    static const f32 NEAR[] = {0.12837917F,  -0.37612626F,   0.11283579F,  -0.026853347F,
+                               0.005187162F, -0.0007997853F, 7.806903e-05F};
+    static const f32 FAR[] = {-1.8496056F,   -2.638963F,     -0.8431687F,   -0.041279294F,
+                              0.0094845295F, -0.0015061275F, 9.6969874e-05F};
+    Floats size = at_most(magnitude(x), 4);
+    Words exponent;
+    Floats q = split_exp(POLYNOMIAL(size - 1, FAR), 127, &exponent);
+    Floats scale = power_of_two(exponent);
+    Floats small = madd(size, POLYNOMIAL(size * size, NEAR), size);
+    return times_sign_of(pick(size < 1, small, 1 - madd(q, scale, scale)), x);
+}
+
+#define MATHS_LOOP(name)                                                                           \
+    CHUNK_LOOP(                                                                                    \
+        name##_f32, 1, f32, f32, f32, for (int i = 0; i < CHUNK; i += FLOAT_LANES) {               \
+            Floats x;                                                                              \
+            memcpy(&x, as + i, sizeof x);                                                          \
+            x = vector_##name(x);                                                                  \
+            memcpy(to + i, &x, sizeof x);                                                          \
+        })                                                                                         \
+    SCALAR_LOOP(name##_f64, 1, f64, f64, name(a))
+
+MATHS_LOOP(exp)
+MATHS_LOOP(expm1)
+MATHS_LOOP(log)
+MATHS_LOOP(log1p)
+MATHS_LOOP(sin)
+MATHS_LOOP(cos)
+MATHS_LOOP(tanh)
+MATHS_LOOP(erf)
+
+#endif

@@ -1,0 +1,96 @@
+/* The inner loops of the CPU back end, as a table that isa/ builds once per instruction set. */
+#ifndef PLAIT_BACKEND_CPU_LOOPS_H
+#define PLAIT_BACKEND_CPU_LOOPS_H
+
+#include "core/dtype.h"
+#include "core/scalar_op.h"
+
+enum {
+    CHUNK = 32,      /* The elements that one turn of a Loop takes. */
+    FOLD_LEAF = 512, /* The most elements that a fold combines without pairing off halves. */
+    TILE_ROWS = 6,
+    MAX_TILE_VECTORS = 4,
+    MAX_ISAS = 3,
+};
+
+/* The elements of a block. If `step` is 0 they are all equal and only one chunk is stored. */
+typedef struct {
+    const void *data;
+    int64_t step; /* CHUNK or 0. */
+} Operand;
+
+/* Computes `count` elements, and may read and write on to the end of the last chunk: with no
+ * separate code for a tail, an element's bits cannot depend on its place. `out` may be the very
+ * memory of an operand whose elements have the same size and differ. */
+typedef void (*Loop)(void *out, const Operand *const *args, int64_t count);
+
+/* A rectangle of elements, with its strides on each side of a move. */
+typedef struct {
+    int64_t rows, columns;
+    int64_t to_row, to_column;
+    int64_t from_row, from_column;
+} Plane;
+
+typedef void (*Move)(void *to, const void *from, const Plane *plane);
+
+/* These touch exactly the elements named. */
+typedef struct {
+    void (*clear)(void *totals, int64_t count); /* Fills with the identity. */
+    void (*combine)(void *totals, const void *values, int64_t count);
+    /* Reduces each dense row. A row longer than FOLD_LEAF is cut at the largest power of two below
+     * its length, and the results for the two parts are combined. */
+    void (*fold)(void *totals, const void *values, int64_t rows, int64_t length);
+} Reduction;
+
+/* c = a b, or c += a b, for at most TILE_ROWS rows. Each of the `depth` rows of b is contiguous and
+ * is read up to a whole vector. */
+typedef struct {
+    const void *a, *b;
+    void *c;
+    int64_t a_row, a_step, b_step, c_row;
+    int64_t rows, columns, depth;
+    bool accumulates;
+} Tile;
+
+typedef void (*TileProduct)(const Tile *tile);
+
+/* Tables by dtype take a computed type unless said. Entries that make no sense are NULL. */
+typedef struct {
+    const char *name; /* NULL if the compiler could not target this instruction set. */
+    int vector_bytes;
+    int tile_vectors; /* The most vectors across a Tile. */
+
+    Loop apply[OP_COUNT][DTYPE_END]; /* By the type of the last operand. Not OP_CAST. */
+    Loop cast[DTYPE_END][DTYPE_END]; /* [from][to any dtype], giving a computed type. */
+    /* From and to any dtype as it is in memory. NULL where the bits stay as they are. */
+    Loop widen[DTYPE_END];
+    Loop narrow[DTYPE_END];
+    Reduction reduce[OP_COUNT][DTYPE_END];
+    TileProduct multiply[DTYPE_END];
+
+    /* By the size of an element. */
+    Move copy[9];
+    Move count[9]; /* Writes offsets instead of elements, starting at the i64 at `from`. */
+    void (*repeat[9])(void *chunk, const void *element);
+    void (*gather[9])(void *out, const void *base, const int64_t *offsets, int64_t count);
+} Loops;
+
+extern const Loops LOOPS_AVX512;
+extern const Loops LOOPS_AVX2;
+extern const Loops LOOPS_BASELINE;
+
+/* Lists the builds that this processor can run, fastest first. There is at least one. */
+size_t loops_supported(const Loops *supported[MAX_ISAS]);
+
+static inline int64_t whole_chunks(int64_t count) {
+    return (count + CHUNK - 1) & -(int64_t)CHUNK;
+}
+
+/* Runs a loop of one operand over dense elements. */
+static inline void loop_convert(Loop loop, void *to, const void *from, int64_t count) {
+    const Operand operand = {from, CHUNK};
+    const Operand *args[] = {&operand};
+    loop(to, args, count);
+}
+
+#endif
