@@ -3,6 +3,7 @@
 #include "runtime/device.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const uint32_t CLEAN_TABLE[FAULT_SLOTS];
@@ -67,17 +68,17 @@ static plait_status settle(Device *device) {
     return PLAIT_OK;
 }
 
+/* The table is not a tensor, so it stays out of the pool and its accounts. */
 static plait_status create_table(Device *device) {
-    Buffer *table = NULL;
-    TRY(pool_acquire(device, sizeof CLEAN_TABLE, &table));
-    plait_status status = device_upload(device, table, CLEAN_TABLE, sizeof CLEAN_TABLE);
-    if (status != PLAIT_OK) {
-        buffer_release(device, table);
-        return status;
-    }
+    Buffer *table = calloc(1, sizeof *table);
+    if (!table) return FAIL_HOST_MEMORY();
     device->faults.table = table;
+    table->span.size = sizeof CLEAN_TABLE;
+    plait_status status = DRIVER_CALL(device, allocate, table->span.size, &table->span.memory);
+    if (status == PLAIT_OK) status = device_upload(device, table, CLEAN_TABLE, sizeof CLEAN_TABLE);
+    if (status != PLAIT_OK) faults_free(device);
     device->faults.round++;
-    return PLAIT_OK;
+    return status;
 }
 
 plait_status faults_reserve(Device *device, size_t count) {
@@ -99,6 +100,8 @@ plait_status faults_verdict(Device *device, const Buffer *buffer) {
 }
 
 void faults_free(Device *device) {
-    buffer_release(device, device->faults.table);
+    Buffer *table = device->faults.table;
+    if (table && table->span.memory) DRIVER_RETURN(device, deallocate, table->span.memory);
+    free(table);
     device->faults.table = NULL;
 }

@@ -1,0 +1,159 @@
+#include "graph/node.h"
+
+#include "core/dtype.h"
+#include "graph/tape.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static LIST(Node *) temporaries;
+static uint64_t last_serial;
+
+void node_measure(Node *node) {
+    uint32_t depth = 0;
+    uint64_t deepest_bytes = 0;
+    uint64_t own_bytes = 0;
+    for (int i = 0; i < MAX_SOURCES && !node->is_evaluated; i++) {
+        const Node *source = node->sources[i];
+        if (!source) continue;
+        if (source->is_evaluated) {
+            own_bytes += source->buffer ? node_bytes(source) : 0;
+            continue;
+        }
+        if (source->depth > depth) depth = source->depth;
+        if (source->bytes_below > deepest_bytes) deepest_bytes = source->bytes_below;
+    }
+    node->depth = node->is_evaluated ? 0 : depth + 1;
+    node->bytes_below = deepest_bytes + own_bytes;
+}
+
+static void link_sources(Node *node, const NodeSpec *spec) {
+    for (int i = 0; i < MAX_SOURCES; i++) {
+        node->sources[i] = node_retain(spec->sources[i]);
+        if (spec->sources[i]) node->is_symbolic |= spec->sources[i]->is_symbolic;
+    }
+}
+
+static uint64_t tapes_of(const NodeSpec *spec) {
+    if (spec->stops_gradient || !dtype_is_float(spec->dtype) || !spec->device) return 0;
+    uint64_t tapes = spec->added_tapes;
+    for (int i = 0; i < MAX_SOURCES; i++) tapes |= spec->sources[i] ? spec->sources[i]->tapes : 0;
+    return tapes;
+}
+
+Node *node_create(const NodeSpec *spec) {
+    int64_t count = 0;
+    if (shape_count(spec->shape, &count) != PLAIT_OK) return NULL;
+    if (spec->device && device_check_dtype(spec->device, spec->dtype) != PLAIT_OK) return NULL;
+    size_t dims_bytes = (size_t)spec->shape->rank * sizeof(int64_t);
+    bool has_strides = spec->kind == NODE_VIEW || spec->kind == NODE_UPDATE;
+    Node *node = malloc(sizeof *node + dims_bytes * (has_strides ? 2 : 1));
+    if (!node || !LIST_PUSH(temporaries, node)) {
+        free(node);
+        (void)FAIL_HOST_MEMORY();
+        return NULL;
+    }
+    *node = (Node){
+        .references = 1,
+        .serial = ++last_serial,
+        .kind = spec->kind,
+        .op = (uint8_t)spec->op,
+        .dtype = spec->dtype,
+        .rank = spec->shape->rank,
+        .count = count,
+        .placement = {device_retain(spec->device)},
+        .is_symbolic = spec->kind == NODE_ARGUMENT,
+        .is_evaluated = count == 0 || !spec->device,
+    };
+    memcpy(node->dims, spec->shape->dims, dims_bytes);
+    link_sources(node, spec);
+    node_measure(node);
+    return tape_record(node, tapes_of(spec)) ? node : NULL;
+}
+
+void node_release_temporaries(void) {
+    while (temporaries.count > 0) node_release(temporaries.items[--temporaries.count]);
+}
+
+Node *node_retain(Node *node) {
+    if (node) node->references++;
+    return node;
+}
+
+static void drop_reference(Node *node, Node **dead) {
+    if (!node || --node->references > 0) return;
+    node->next_dead = *dead;
+    *dead = node;
+}
+
+void node_release(Node *node) {
+    Node *dead = NULL;
+    drop_reference(node, &dead);
+    while (dead) {
+        node = dead;
+        dead = node->next_dead;
+        for (int i = 0; i < MAX_SOURCES; i++) drop_reference(node->sources[i], &dead);
+        buffer_release(node_device(node), node->buffer);
+        device_release(node_device(node));
+        free(node);
+    }
+}
+
+void node_set_buffer(Node *node, Buffer *buffer) {
+    node->buffer = buffer;
+    node->is_evaluated = true;
+    node_measure(node);
+}
+
+void node_forget_history(Node *node) {
+    if (node->tapes) return;
+    if (node->rule) {
+        for (size_t i = 0; i < node->rule->input_count; i++) node_release(node->rule->inputs[i]);
+        free(node->rule);
+        node->rule = NULL;
+    }
+    if (!node->is_evaluated || node->is_symbolic) return;
+    for (int i = 0; i < MAX_SOURCES; i++) {
+        node_release(node->sources[i]);
+        node->sources[i] = NULL;
+    }
+}
+
+plait_status node_compute_scalar(Node *node) {
+    const Node *first = node->sources[0];
+    if (node->op != OP_CAST) {
+        Scalar operands[MAX_SOURCES] = {{0}};
+        int arity = op_arity(node->op);
+        for (int i = 0; i < arity; i++) operands[i] = node->sources[i]->scalar;
+        node->scalar = scalar_apply(node->op, node->sources[arity - 1]->dtype, operands);
+        return PLAIT_OK;
+    }
+    int64_t value = first->scalar.integer;
+    if (node->checks_range && (value < dtype_lowest(node->dtype) ||
+                               (value > 0 && (uint64_t)value > dtype_highest(node->dtype)))) {
+        return FAIL(PLAIT_ERROR_DTYPE, "the integer %" PRId64 " does not fit in %s", value,
+                    plait_dtype_name(node->dtype));
+    }
+    node->scalar = scalar_cast(first->scalar, first->dtype, node->dtype);
+    return PLAIT_OK;
+}
+
+plait_shape node_shape(const Node *node) {
+    return plait_shape_from(node->dims, (size_t)node->rank);
+}
+
+ShapeText node_shape_text(const Node *node) {
+    plait_shape shape = node_shape(node);
+    return shape_text(&shape);
+}
+
+Node *node_under_views(Node *node) {
+    while (node_is_lazy_view(node)) node = node->sources[0];
+    return node;
+}
+
+Node *node_under_reshapes(Node *node) {
+    while (node_is_lazy_view(node) && node->op == VIEW_RESHAPE) node = node->sources[0];
+    return node;
+}

@@ -1,0 +1,156 @@
+/* The lazy graph. A node is an immutable value; evaluating it only changes how it is held.
+ *
+ * Everything in this layer and above runs under the library's one lock. */
+#ifndef PLAIT_GRAPH_NODE_H
+#define PLAIT_GRAPH_NODE_H
+
+#include "core/scalar.h"
+#include "core/shape.h"
+#include "runtime/device.h"
+
+enum { MAX_SOURCES = 3 };
+
+typedef enum {
+    NODE_DATA,     /* Given from outside. Without a device, a constant in `scalar`. */
+    NODE_ARGUMENT, /* What a compiled program will be given. */
+    NODE_POSITION, /* 0, 1, 2, ... in row-major order, as i32 or i64. */
+    /* The ScalarOp `op`. Each source has the node's shape, or no device. With no device itself, the
+     * node is computed on the host at once. OP_CAST to the same dtype is a copy, or a fill. */
+    NODE_APPLY,
+    NODE_VIEW,   /* Element c is the source's row-major element offset + c . strides. */
+    NODE_REDUCE, /* By `op` over `axes`, which are kept with size 1 and were larger. */
+    NODE_MATMUL, /* Of two sources with the node's rank and batch sizes. */
+    NODE_GATHER, /* (table, indices) along `axis`. Both have the node's sizes on the other axes. */
+    /* (base, value): the base, with the value written where a view with these strides would read.
+     * Without a base, the rest is unspecified. */
+    NODE_UPDATE,
+    /* (base, values, indices) along `axis`, by the `op` of TERM_SCATTER. Values and indices have
+     * one shape, which is the base's on the other axes. */
+    NODE_SCATTER,
+    NODE_TRANSFER, /* Evaluated when made. Its source, on another device, is only history. */
+} NodeKind;
+
+/* The `op` of a view, which only its gradient needs. */
+typedef enum { VIEW_RESHAPE, VIEW_PERMUTE, VIEW_BROADCAST, VIEW_SLICE } ViewKind;
+
+/* The `op` of an update: whether the region held values that it now hides. */
+typedef enum { UPDATE_REPLACE, UPDATE_FILL_IN } UpdateKind;
+
+/* Where a value lives. Split and replicated placements will be more fields here. */
+typedef struct {
+    Device *device; /* NULL for a scalar on the host. */
+} Placement;
+
+typedef struct Node Node;
+
+/* A user's rule for the gradient of a node. It owns its inputs. */
+typedef struct {
+    plait_status (*function)(void *context, const plait_tensor *inputs, plait_tensor *outputs);
+    void *context;
+    size_t input_count;
+    Node *inputs[];
+} GradientRule;
+
+struct Node {
+    size_t references; /* From handles, other nodes, tapes and calls under way. */
+    size_t handle_count;
+    uint64_t serial; /* Rises, so sources sort before their users. */
+    NodeKind kind;
+    uint8_t op;
+    plait_dtype dtype;
+    int rank;
+    int64_t count;
+    Placement placement;
+    Node *sources[MAX_SOURCES]; /* Dropped on evaluation, unless a tape needs them. */
+
+    bool is_weak;
+    bool is_symbolic;  /* Depends on a NODE_ARGUMENT. */
+    bool is_evaluated; /* Held in `buffer`, row-major; or empty; or on the host. */
+    bool was_inlined;  /* Computed inside some kernel without being stored. */
+    bool checks_range; /* A cast of a weak integer, which must fit. */
+    Buffer *buffer;
+    uint64_t tapes; /* A bit for each differentiation that depends on it. */
+    GradientRule *rule;
+
+    /* Along the longest lazy path below it: nodes, and bytes of evaluated sources. */
+    uint32_t depth;
+    uint64_t bytes_below;
+
+    union {
+        Scalar scalar;
+        uint32_t axes;
+        struct {
+            int axis;
+            const char *call; /* Blamed for an index out of range. */
+        };
+        struct {
+            int64_t offset;
+            uint8_t order[PLAIT_MAX_RANK]; /* Of VIEW_PERMUTE. */
+        };
+    };
+
+    /* Scratch for one walk at a time: see walk.h. */
+    uint64_t visit;
+    union {
+        size_t index;
+        Node *next_dead;
+    };
+    int64_t dims[]; /* Then strides, for a view or update. */
+};
+
+typedef struct {
+    NodeKind kind;
+    int op;
+    plait_dtype dtype;
+    Device *device;
+    const plait_shape *shape;
+    Node *sources[MAX_SOURCES];
+    uint64_t added_tapes; /* Beyond those of its sources. */
+    bool stops_gradient;
+} NodeSpec;
+
+/* A new node, which lives until node_release_temporaries() unless it is retained. NULL, with an
+ * error recorded, if the shape is invalid, the device lacks the dtype or memory ran out. */
+Node *node_create(const NodeSpec *spec);
+void node_release_temporaries(void);
+
+/* Both take NULL. Releasing frees whole chains without recursion. */
+Node *node_retain(Node *node);
+void node_release(Node *node);
+
+/* Takes over one reference to `buffer`. */
+void node_set_buffer(Node *node, Buffer *buffer);
+
+/* Drops what an evaluated node no longer needs, unless a tape or a trace still does. */
+void node_forget_history(Node *node);
+
+/* Computes a host node from its sources. Fails if a weak integer does not fit. */
+plait_status node_compute_scalar(Node *node);
+
+/* Sets `depth` and `bytes_below` from the sources. */
+void node_measure(Node *node);
+
+plait_shape node_shape(const Node *node);
+ShapeText node_shape_text(const Node *node);
+
+static inline Device *node_device(const Node *node) {
+    return node->placement.device;
+}
+
+static inline int64_t *node_strides(Node *node) {
+    return node->dims + node->rank;
+}
+
+static inline uint64_t node_bytes(const Node *node) {
+    return (uint64_t)node->count * plait_dtype_size(node->dtype);
+}
+
+static inline bool node_is_lazy_view(const Node *node) {
+    return node->kind == NODE_VIEW && !node->is_evaluated;
+}
+
+/* What is under any views, or under any that leave the elements in order. */
+Node *node_under_views(Node *node);
+Node *node_under_reshapes(Node *node);
+
+#endif

@@ -1,0 +1,90 @@
+#include "ops/call.h"
+
+#include "schedule/evaluate.h"
+
+#include <stdlib.h>
+
+static Mutex library_lock = MUTEX_INITIALIZER;
+static _Thread_local const char *current_name;
+static ErrorId oldest_argument_error;
+
+static void end_thread(void) {
+    call_begin("the end of a thread");
+    scope_end_thread();
+    call_end(PLAIT_OK);
+}
+
+void call_begin(const char *name) {
+    static _Thread_local bool is_known_thread;
+    mutex_lock(&library_lock);
+    if (!is_known_thread) {
+        is_known_thread = true;
+        system_guard_fork(&library_lock);
+        system_at_thread_exit(end_thread);
+    }
+    current_name = name;
+    error_name_call(name);
+    oldest_argument_error = 0;
+}
+
+const char *call_name(void) {
+    return current_name;
+}
+
+plait_status call_end(plait_status status) {
+    ErrorId error = status == PLAIT_OK ? 0 : error_latest();
+    node_release_temporaries();
+    /* Freeing the last tensor of a lost device can record errors of its own. */
+    if (error) error_restore(error);
+    mutex_unlock(&library_lock);
+    return status;
+}
+
+plait_tensor call_return(Node *result) {
+    plait_tensor tensor = tensor_create(result);
+    node_release_temporaries();
+    if (!is_error_id(tensor.id)) evaluate_if_overdue(result);
+    call_end(PLAIT_OK);
+    return tensor;
+}
+
+/* The CPU has nothing to wait for, and a fork must never find its driver's mutex held. */
+void call_pause(const Device *device) {
+    if (!device_is_native(device)) call_end(PLAIT_OK);
+}
+
+void call_resume(const Device *device) {
+    if (!device_is_native(device)) call_begin(current_name);
+}
+
+static void *find_argument(HandleKind kind, uint64_t id) {
+    void *object = handle_find(kind, id);
+    if (object) return object;
+    if (!oldest_argument_error || error_precedes(error_latest(), oldest_argument_error)) {
+        oldest_argument_error = error_latest();
+    }
+    error_restore(oldest_argument_error);
+    return NULL;
+}
+
+Node *call_tensor(plait_tensor tensor) {
+    return find_argument(HANDLE_TENSOR, tensor.id);
+}
+
+Device *call_device(plait_device device) {
+    return find_argument(HANDLE_DEVICE, device.id);
+}
+
+Node **call_tensors(const plait_tensor *tensors, size_t count) {
+    if (count > 0 && REQUIRE(tensors) != PLAIT_OK) return NULL;
+    Node **nodes = calloc(count + 1, sizeof(Node *));
+    if (!nodes) (void)FAIL_HOST_MEMORY();
+    bool are_valid = nodes != NULL;
+    for (size_t i = 0; nodes && i < count; i++) {
+        nodes[i] = call_tensor(tensors[i]);
+        are_valid &= nodes[i] != NULL;
+    }
+    if (are_valid) return nodes;
+    free(nodes);
+    return NULL;
+}

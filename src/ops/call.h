@@ -1,0 +1,55 @@
+/* The frame around every public call: the library's lock, the call's name for errors, and the
+ * passage between handles and nodes.
+ *
+ * Inside a call, operations are functions from nodes to nodes. They take NULL for an error that is
+ * already recorded, and pass it on, so they nest as the public ones do. New nodes are temporaries,
+ * which last until the call ends. Calls do not nest. */
+#ifndef PLAIT_OPS_CALL_H
+#define PLAIT_OPS_CALL_H
+
+#include "graph/scope.h"
+
+void call_begin(const char *name);
+
+/* The name given to call_begin(). */
+const char *call_name(void);
+
+/* Ends the call, and passes on `status`. */
+plait_status call_end(plait_status status);
+
+/* Ends the call with a handle to `result`, or with the latest error if that is NULL. */
+plait_tensor call_return(Node *result);
+
+/* Lets other threads in while this one waits for `device`. Ends the call's temporaries, so whatever
+ * is needed afterwards must be retained. */
+void call_pause(const Device *device);
+void call_resume(const Device *device);
+
+/* The node or device of a handle, or NULL. Of several bad arguments, the oldest error stands. */
+Node *call_tensor(plait_tensor tensor);
+Device *call_device(plait_device device);
+
+/* The nodes of `count` handles, in an array for the caller to free; or NULL. */
+Node **call_tensors(const plait_tensor *tensors, size_t count);
+
+/* The status for a node that may be NULL. */
+static inline plait_status status_of(const void *node) {
+    return node ? PLAIT_OK : error_status(error_latest());
+}
+
+/* Records an error, as an expression whose value is a NULL node. */
+#define REFUSE(status, ...) (error_record((status), __VA_ARGS__), (Node *)NULL)
+
+/* Fails if `pointer`, a parameter, is NULL. */
+#define REQUIRE(pointer)                                                                           \
+    ((pointer) ? PLAIT_OK : FAIL(PLAIT_ERROR_ARGUMENT, "`%s` is NULL", #pointer))
+
+/* The body of a public function that is one expression. */
+#define RETURN_TENSOR(node)                                                                        \
+    call_begin(__func__);                                                                          \
+    return call_return(node)
+#define RETURN_STATUS(status)                                                                      \
+    call_begin(__func__);                                                                          \
+    return call_end(status)
+
+#endif

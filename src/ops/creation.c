@@ -1,0 +1,167 @@
+#include "ops/ops.h"
+
+#include "schedule/evaluate.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static Node *weak(plait_dtype dtype, Scalar value) {
+    Node *node =
+        node_create(&(NodeSpec){.kind = NODE_DATA, .dtype = dtype, .shape = &(plait_shape){0}});
+    if (!node) return NULL;
+    node->scalar = value;
+    node->is_weak = true;
+    return node;
+}
+
+Node *weak_float(double value) {
+    return weak(PLAIT_F64, (Scalar){.real = value});
+}
+
+Node *weak_int(int64_t value) {
+    return weak(PLAIT_I64, (Scalar){.integer = value});
+}
+
+Node *op_full(Device *device, plait_dtype dtype, plait_shape shape, Node *value) {
+    value = device ? op_convert(value, dtype) : NULL;
+    if (!value) return NULL;
+    if (node_device(value)) return op_broadcast(op_to_device(value, device), shape);
+    return node_create(&(NodeSpec){NODE_APPLY, OP_CAST, dtype, device, &shape, {value}, 0, false});
+}
+
+Node *op_zeros_like(const Node *x) {
+    return op_full(node_device(x), x->dtype, node_shape(x), weak_int(0));
+}
+
+Node *op_positions(Device *device, plait_shape shape) {
+    int64_t count = 0;
+    if (!device || shape_count(&shape, &count) != PLAIT_OK) return NULL;
+    return node_create(&(NodeSpec){.kind = NODE_POSITION,
+                                   .dtype = count > INT32_MAX ? PLAIT_I64 : PLAIT_I32,
+                                   .device = device,
+                                   .shape = &shape});
+}
+
+Node *op_positions_along(Device *device, int rank, int axis, int64_t length) {
+    plait_shape shape = {.rank = rank};
+    for (int i = 0; i < rank; i++) shape.dims[i] = i == axis ? length : 1;
+    return op_positions(device, shape);
+}
+
+static bool fits_i32(int64_t value) {
+    return value >= INT32_MIN && value <= INT32_MAX;
+}
+
+static Node *arange(Device *device, plait_dtype dtype, int64_t start, int64_t stop, int64_t step) {
+    if (!device) return NULL;
+    if (step == 0) return REFUSE(PLAIT_ERROR_ARGUMENT, "the step is 0");
+    bool is_empty = step > 0 ? stop <= start : stop >= start;
+    uint64_t distance =
+        step > 0 ? (uint64_t)stop - (uint64_t)start : (uint64_t)start - (uint64_t)stop;
+    uint64_t count =
+        is_empty ? 0 : (distance - 1) / (step > 0 ? (uint64_t)step : -(uint64_t)step) + 1;
+    Node *values =
+        op_positions(device, PLAIT_SHAPE(count > INT64_MAX ? INT64_MAX : (int64_t)count));
+    /* The product may wrap, and then the sum wraps back. */
+    if (!fits_i32(start) || !fits_i32(stop) || !fits_i32(step)) values = op_cast(values, PLAIT_I64);
+    if (step != 1) values = op_mul(values, weak_int(step));
+    if (start != 0) values = op_add(values, weak_int(start));
+    return op_cast(values, dtype);
+}
+
+static Node *upload(NodeSpec spec, const void *data) {
+    Node *node = node_create(&spec);
+    if (!node || node->count == 0) return node;
+    if (!data)
+        return REFUSE(PLAIT_ERROR_ARGUMENT, "`data` is NULL for shape %s",
+                      node_shape_text(node).text);
+    Buffer *buffer = NULL;
+    if (pool_acquire(spec.device, node_bytes(node), &buffer) != PLAIT_OK) return NULL;
+    node_set_buffer(node, buffer);
+    node_forget_history(node);
+    return device_upload(spec.device, buffer, data, node_bytes(node)) == PLAIT_OK ? node : NULL;
+}
+
+static bool are_all_bools(const unsigned char *bytes, int64_t count) {
+    unsigned char bits = 0;
+    for (int64_t i = 0; i < count; i++) bits |= bytes[i];
+    return bits <= 1;
+}
+
+static Node *from_host(Device *device, plait_dtype dtype, plait_shape shape, const void *data) {
+    if (!device) return NULL;
+    if (!dtype_is_valid(dtype)) return REFUSE(PLAIT_ERROR_DTYPE, "%d is not a dtype", (int)dtype);
+    Node *node = upload(
+        (NodeSpec){.kind = NODE_DATA, .dtype = dtype, .device = device, .shape = &shape}, data);
+    if (!node || dtype != PLAIT_BOOL || are_all_bools(data, node->count)) return node;
+    /* Kernels rely on a bool being 0 or 1. */
+    node->dtype = PLAIT_U8;
+    return op_cast(node, PLAIT_BOOL);
+}
+
+static Node *transfer(Node *x, Device *device) {
+    Node *holder = NULL;
+    uint64_t offset = 0;
+    if (device_check_dtype(device, x->dtype) != PLAIT_OK) return NULL;
+    if (x->count > 0 && evaluate_in_order(x, &holder, &offset) != PLAIT_OK) return NULL;
+    void *data = malloc(node_bytes(x) + 1);
+    if (!data)
+        return REFUSE(PLAIT_ERROR_MEMORY, "out of host memory for %" PRIu64 " bytes",
+                      node_bytes(x));
+    bool is_fetched = !holder || (faults_verdict(node_device(x), holder->buffer) == PLAIT_OK &&
+                                  device_download(node_device(x), holder->buffer, offset, data,
+                                                  node_bytes(x)) == PLAIT_OK);
+    plait_shape shape = node_shape(x);
+    Node *node =
+        is_fetched
+            ? upload((NodeSpec){NODE_TRANSFER, 0, x->dtype, device, &shape, {x}, 0, false}, data)
+            : NULL;
+    free(data);
+    return node;
+}
+
+Node *op_to_device(Node *x, Device *device) {
+    if (!x || !device) return NULL;
+    if (node_device(x)) return node_device(x) == device ? x : transfer(x, device);
+    return op_full(device, x->is_weak && x->dtype == PLAIT_F64 ? PLAIT_F32 : x->dtype,
+                   node_shape(x), x);
+}
+
+plait_tensor plait_float(double value) {
+    RETURN_TENSOR(weak_float(value));
+}
+
+plait_tensor plait_int(int64_t value) {
+    RETURN_TENSOR(weak_int(value));
+}
+
+plait_tensor plait_bool(bool value) {
+    RETURN_TENSOR(weak(PLAIT_BOOL, (Scalar){.integer = value}));
+}
+
+plait_tensor plait_from_host(plait_device device, plait_dtype dtype, plait_shape shape,
+                             const void *data) {
+    RETURN_TENSOR(from_host(call_device(device), dtype, shape, data));
+}
+
+plait_tensor plait_full(plait_device device, plait_dtype dtype, plait_shape shape,
+                        plait_tensor value) {
+    RETURN_TENSOR(op_full(call_device(device), dtype, shape, call_tensor(value)));
+}
+
+plait_tensor plait_zeros(plait_device device, plait_dtype dtype, plait_shape shape) {
+    RETURN_TENSOR(op_full(call_device(device), dtype, shape, weak_int(0)));
+}
+
+plait_tensor plait_ones(plait_device device, plait_dtype dtype, plait_shape shape) {
+    RETURN_TENSOR(op_full(call_device(device), dtype, shape, weak_int(1)));
+}
+
+plait_tensor plait_arange(plait_device device, plait_dtype dtype, int64_t start, int64_t stop,
+                          int64_t step) {
+    RETURN_TENSOR(arange(call_device(device), dtype, start, stop, step));
+}
+
+plait_tensor plait_to_device(plait_tensor x, plait_device device) {
+    RETURN_TENSOR(op_to_device(call_tensor(x), call_device(device)));
+}

@@ -1,0 +1,206 @@
+/* The public functions of <plait/device.h>. */
+#include "ops/ops.h"
+
+#include <string.h>
+
+enum { LARGEST_STRUCT = 4096 };
+
+/* How much of a size-prefixed struct both the caller and this version know. */
+static plait_status shared_size(const void *theirs, size_t our_size, size_t *size) {
+    if (!theirs) return FAIL(PLAIT_ERROR_ARGUMENT, "the struct is NULL");
+    memcpy(size, theirs, sizeof *size);
+    if (*size < sizeof *size || *size > LARGEST_STRUCT) {
+        return FAIL(PLAIT_ERROR_ARGUMENT,
+                    "the struct's `size` is %zu: set it to the struct's sizeof", *size);
+    }
+    if (*size > our_size) *size = our_size;
+    return PLAIT_OK;
+}
+
+/* Fills the caller's struct after its `size`. */
+static plait_status give(void *theirs, const void *ours, size_t our_size) {
+    size_t size = 0;
+    TRY(shared_size(theirs, our_size, &size));
+    memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size, size - sizeof size);
+    return PLAIT_OK;
+}
+
+static size_t count_with(const char *name, size_t (*count)(void)) {
+    call_begin(name);
+    size_t result = count();
+    call_end(PLAIT_OK);
+    return result;
+}
+
+size_t plait_backend_count(void) {
+    return count_with(__func__, catalog_backend_count);
+}
+
+size_t plait_device_count(void) {
+    return count_with(__func__, catalog_device_count);
+}
+
+static plait_status backend_at(size_t index, plait_backend_info *info) {
+    plait_backend_info full;
+    TRY(catalog_backend_at(index, &full));
+    return give(info, &full, sizeof full);
+}
+
+plait_status plait_backend_at(size_t index, plait_backend_info *info) {
+    RETURN_STATUS(backend_at(index, info));
+}
+
+static plait_status describe(const DeviceChoice *choice, const Target *target,
+                             plait_device_info *info) {
+    plait_device_info full;
+    catalog_describe(choice, target, &full);
+    return give(info, &full, sizeof full);
+}
+
+static plait_status device_at(size_t index, plait_device_info *info) {
+    DeviceChoice choice;
+    TRY(catalog_device_at(index, &choice));
+    return describe(&choice, &choice.facts->target, info);
+}
+
+plait_status plait_device_at(size_t index, plait_device_info *info) {
+    RETURN_STATUS(device_at(index, info));
+}
+
+/* Ends the call with a handle that takes over one reference, or with the latest error for NULL. */
+static plait_device return_device(Device *device) {
+    plait_device handle = {device ? handle_create(HANDLE_DEVICE, device) : error_latest()};
+    if (is_error_id(handle.id)) device_release(device);
+    call_end(PLAIT_OK);
+    return handle;
+}
+
+static Device *open_device(const char *selector, const plait_device_options *given) {
+    plait_device_options options = {0};
+    size_t size = 0;
+    if (given && shared_size(given, sizeof options, &size) != PLAIT_OK) return NULL;
+    if (given) memcpy(&options, given, size);
+    Device *device = NULL;
+    return device_open(selector, &options, &device) == PLAIT_OK ? device : NULL;
+}
+
+plait_device plait_device_open(const char *selector) {
+    call_begin(__func__);
+    return return_device(open_device(selector, NULL));
+}
+
+plait_device plait_device_open_with(const char *selector, const plait_device_options *options) {
+    call_begin(__func__);
+    return return_device(open_device(selector, options));
+}
+
+plait_device plait_device_of(plait_tensor x) {
+    call_begin(__func__);
+    const Node *node = call_tensor(x);
+    if (!node || node_device(node))
+        return return_device(node ? device_retain(node_device(node)) : NULL);
+    call_end(PLAIT_OK);
+    return (plait_device){0};
+}
+
+static plait_status close_device(plait_device handle) {
+    if (handle_owns_nothing(handle.id)) return PLAIT_OK;
+    Device *device = call_device(handle);
+    TRY(status_of(device));
+    handle_destroy(handle.id);
+    device_release(device);
+    return PLAIT_OK;
+}
+
+plait_status plait_device_close(plait_device device) {
+    RETURN_STATUS(close_device(device));
+}
+
+/* The body of a public function: `status` is evaluated with `open` as the handle's device. */
+#define RETURN_FOR_DEVICE(handle, status)                                                          \
+    call_begin(__func__);                                                                          \
+    Device *open = call_device(handle);                                                            \
+    return call_end(open ? (status) : status_of(open))
+
+plait_status plait_device_status(plait_device device) {
+    RETURN_FOR_DEVICE(device, PLAIT_OK);
+}
+
+plait_status plait_device_describe(plait_device device, plait_device_info *info) {
+    RETURN_FOR_DEVICE(device, describe(&open->choice, &open->target, info));
+}
+
+static plait_status sync_device(Device *device) {
+    call_pause(device_retain(device));
+    plait_status status = device_wait(device);
+    call_resume(device);
+    device_release(device);
+    return status;
+}
+
+plait_status plait_device_sync(plait_device device) {
+    RETURN_FOR_DEVICE(device, sync_device(open));
+}
+
+static plait_status measure(const Device *device, plait_device_stats *stats) {
+    const plait_device_stats full = {
+        .bytes_in_use = device->pool.bytes_in_use,
+        .peak_bytes_in_use = device->pool.peak_bytes_in_use,
+        .bytes_reserved = device->pool.bytes_reserved,
+        .allocations = device->pool.allocations,
+        .kernel_launches = device->kernel_launches,
+        .kernels_built = device->kernels.in_order.count,
+        .kernels_from_disk = device->kernels.from_disk_count,
+        .replays = device->replays,
+    };
+    return give(stats, &full, sizeof full);
+}
+
+plait_status plait_device_measure(plait_device device, plait_device_stats *stats) {
+    RETURN_FOR_DEVICE(device, measure(open, stats));
+}
+
+static plait_status limit_memory(Device *device, uint64_t bytes) {
+    device->pool.limit = bytes;
+    return bytes && device->pool.bytes_reserved > bytes ? pool_trim(device) : PLAIT_OK;
+}
+
+plait_status plait_device_limit_memory(plait_device device, uint64_t bytes) {
+    RETURN_FOR_DEVICE(device, limit_memory(open, bytes));
+}
+
+static plait_status trim(Device *device) {
+    device->pool.peak_bytes_in_use = device->pool.bytes_in_use;
+    return pool_trim(device);
+}
+
+plait_status plait_device_trim(plait_device device) {
+    RETURN_FOR_DEVICE(device, trim(open));
+}
+
+plait_status plait_device_profile(plait_device device, bool enabled) {
+    RETURN_FOR_DEVICE(device, profiler_switch(open, enabled));
+}
+
+static plait_status describe_kernel(Device *device, size_t index, plait_kernel_info *info) {
+    if (index >= device->kernels.in_order.count) {
+        return FAIL(PLAIT_ERROR_ARGUMENT, "no kernel %zu: %s has built %zu", index,
+                    device->selector, device->kernels.in_order.count);
+    }
+    TRY(profiler_collect(device));
+    const Kernel *kernel = device->kernels.in_order.items[index];
+    const plait_kernel_info full = {
+        .name = kernel->name,
+        .source = kernel->source.data,
+        .code = kernel->code.data,
+        .code_bytes = kernel->code.size,
+        .launches = kernel->launches,
+        .timed_launches = kernel->timed_launches,
+        .timed_seconds = kernel->timed_seconds,
+    };
+    return give(info, &full, sizeof full);
+}
+
+plait_status plait_device_kernel(plait_device device, size_t index, plait_kernel_info *info) {
+    RETURN_FOR_DEVICE(device, describe_kernel(open, index, info));
+}

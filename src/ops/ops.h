@@ -1,0 +1,99 @@
+/* The operations on nodes that several files build on. Each follows the conventions of call.h and
+ * has the meaning of its public namesake, unless said. */
+#ifndef PLAIT_OPS_OPS_H
+#define PLAIT_OPS_OPS_H
+
+#include "core/dtype.h"
+#include "ops/call.h"
+
+#include <plait/plait.h>
+
+/* creation.c */
+Node *weak_float(double value);
+Node *weak_int(int64_t value);
+Node *op_full(Device *device, plait_dtype dtype, plait_shape shape, Node *value);
+Node *op_zeros_like(const Node *x);
+/* 0, 1, 2, ... over `shape`, as i32 if they fit and else i64. */
+Node *op_positions(Device *device, plait_shape shape);
+/* 0, 1, 2, ... along `axis`, in a shape of `rank` whose other sizes are 1. */
+Node *op_positions_along(Device *device, int rank, int axis, int64_t length);
+Node *op_to_device(Node *x, Device *device);
+
+/* promotion.c */
+/* Checks that the operands that have a device share one, and gives it or NULL. */
+plait_status common_device(Node *const *operands, size_t count, Device **device);
+plait_status common_dtype(Node *const *operands, size_t count, plait_dtype *dtype);
+/* One ScalarOp on operands of the right dtypes, which it broadcasts. The result has `dtype`. */
+Node *op_apply(ScalarOp op, plait_dtype dtype, Node *a, Node *b, Node *c);
+Node *op_cast(Node *x, plait_dtype dtype);
+/* op_cast(), but a weak integer that does not fit is an error. */
+Node *op_convert(Node *x, plait_dtype dtype);
+/* `x` as f32 or wider; and as its own float dtype, or else f32. */
+Node *op_widen(Node *x);
+Node *op_to_float(Node *x);
+/* Fails for a scalar without a device, which can have no other shape. */
+Node *on_device(Node *x);
+
+/* elementwise.c */
+Node *op_unary(ScalarOp op, Node *x);
+Node *op_binary(ScalarOp op, Node *a, Node *b);
+Node *op_where(Node *condition, Node *a, Node *b);
+Node *op_sign(Node *x);
+
+/* views.c */
+Node *op_reshape(Node *x, plait_shape shape);
+Node *op_permute(Node *x, const uint8_t *order);
+Node *op_matrix_transpose(Node *x);
+Node *op_broadcast(Node *x, plait_shape shape);
+/* A new node for the same value, with exactly these additions to its place in differentiation. */
+Node *op_alias(Node *x, uint64_t added_tapes, bool stops_gradient);
+
+/* Part of a row-major array: element c of `shape` is its element offset + c . strides. */
+typedef struct {
+    plait_shape shape;
+    int64_t offset;
+    int64_t strides[PLAIT_MAX_RANK];
+} Region;
+
+plait_status region_of_ranges(const plait_shape *whole, const plait_range *ranges, size_t count,
+                              Region *region);
+plait_status region_along_axis(const plait_shape *whole, int axis, plait_range range,
+                               Region *region);
+/* What a slice shows, or an update replaces. */
+Region region_of_node(Node *node);
+Node *op_slice(Node *x, const Region *region);
+
+/* indexing.c */
+Node *op_update(Node *x, const Region *region, Node *value);
+/* The primitives: shapes and dtypes are as NODE_GATHER and NODE_SCATTER need. */
+Node *op_gather(Node *table, Node *indices, int axis);
+Node *op_scatter(ScalarOp op, Node *base, Node *values, Node *indices, int axis);
+
+/* reduction.c */
+/* Keeps the reduced axes and the dtype. */
+Node *op_reduce(ScalarOp op, Node *x, uint32_t axes);
+
+/* matmul.c */
+Node *op_matmul(Node *a, Node *b);
+
+static inline Node *op_add(Node *a, Node *b) {
+    return op_binary(OP_ADD, a, b);
+}
+
+static inline Node *op_sub(Node *a, Node *b) {
+    return op_binary(OP_SUB, a, b);
+}
+
+static inline Node *op_mul(Node *a, Node *b) {
+    return op_binary(OP_MUL, a, b);
+}
+
+static inline Node *op_div(Node *a, Node *b) {
+    return op_binary(OP_DIV, a, b);
+}
+
+static inline Node *op_stop_gradient(Node *x) {
+    return x && x->tapes ? op_alias(x, 0, true) : x;
+}
+
+#endif

@@ -1,0 +1,124 @@
+/* How operands come to share a device, a dtype and a shape. */
+#include "ops/ops.h"
+
+plait_status common_device(Node *const *operands, size_t count, Device **device) {
+    *device = NULL;
+    for (size_t i = 0; i < count; i++) {
+        Device *own = node_device(operands[i]);
+        if (own && *device && own != *device) {
+            bool is_same_name = own->choice.facts == (*device)->choice.facts;
+            return FAIL(PLAIT_ERROR_ARGUMENT,
+                        "operands are on different devices, %s and %s%s: move "
+                        "one with plait_to_device",
+                        (*device)->selector, own->selector,
+                        is_same_name ? " with other options" : "");
+        }
+        if (own) *device = own;
+    }
+    return PLAIT_OK;
+}
+
+static int kind_rank(plait_dtype dtype) {
+    return dtype_is_float(dtype) ? 2 : dtype_is_integer(dtype);
+}
+
+plait_status common_dtype(Node *const *operands, size_t count, plait_dtype *dtype) {
+    plait_dtype weak = PLAIT_BOOL;
+    plait_dtype typed = PLAIT_NO_DTYPE;
+    for (size_t i = 0; i < count; i++) {
+        plait_dtype own = operands[i]->dtype;
+        if (operands[i]->is_weak) {
+            weak = dtype_promote(weak, own);
+            continue;
+        }
+        plait_dtype promoted = typed ? dtype_promote(typed, own) : own;
+        if (!promoted) {
+            return FAIL(PLAIT_ERROR_DTYPE, "%s and %s have no common dtype",
+                        plait_dtype_name(typed), plait_dtype_name(own));
+        }
+        typed = promoted;
+    }
+    bool weak_decides = !typed || kind_rank(weak) > kind_rank(typed);
+    *dtype = !weak_decides ? typed : typed && weak == PLAIT_F64 ? PLAIT_F32 : weak;
+    return PLAIT_OK;
+}
+
+static plait_status common_shape(Node *const *operands, int count, plait_shape *shape) {
+    *shape = node_shape(operands[0]);
+    for (int i = 1; i < count; i++) {
+        plait_shape own = node_shape(operands[i]);
+        if (shape_broadcast(shape, &own)) continue;
+        return FAIL(PLAIT_ERROR_SHAPE, "shapes %s%s%s and %s do not broadcast",
+                    node_shape_text(operands[0]).text, count > 2 ? ", " : "",
+                    count > 2 ? node_shape_text(operands[1]).text : "",
+                    node_shape_text(operands[count - 1]).text);
+    }
+    return PLAIT_OK;
+}
+
+static Node *compute_on_host(Node *node) {
+    if (!node || node_device(node)) return node;
+    if (node_compute_scalar(node) != PLAIT_OK) return NULL;
+    node_forget_history(node);
+    return node;
+}
+
+Node *op_apply(ScalarOp op, plait_dtype dtype, Node *a, Node *b, Node *c) {
+    plait_shape shape;
+    NodeSpec spec = {NODE_APPLY, op, dtype, NULL, &shape, {a, b, c}, 0, false};
+    int arity = op_arity(op);
+    bool is_weak = true;
+    for (int i = 0; i < arity; i++) {
+        if (!spec.sources[i]) return NULL;
+        is_weak &= spec.sources[i]->is_weak;
+    }
+    if (common_device(spec.sources, (size_t)arity, &spec.device) != PLAIT_OK) return NULL;
+    if (common_shape(spec.sources, arity, &shape) != PLAIT_OK) return NULL;
+    for (int i = 0; i < arity; i++) {
+        if (node_device(spec.sources[i])) spec.sources[i] = op_broadcast(spec.sources[i], shape);
+        if (!spec.sources[i]) return NULL;
+    }
+    Node *node = node_create(&spec);
+    if (node) node->is_weak = is_weak;
+    return compute_on_host(node);
+}
+
+static Node *cast(Node *x, plait_dtype dtype, bool checks_range) {
+    if (!x) return NULL;
+    if (!dtype_is_valid(dtype)) return REFUSE(PLAIT_ERROR_DTYPE, "%d is not a dtype", (int)dtype);
+    if (x->dtype == dtype && !x->is_weak) return x;
+    plait_shape shape = node_shape(x);
+    Node *node =
+        node_create(&(NodeSpec){NODE_APPLY, OP_CAST, dtype, node_device(x), &shape, {x}, 0, false});
+    if (node)
+        node->checks_range =
+            checks_range && x->is_weak && x->dtype == PLAIT_I64 && dtype_is_integer(dtype);
+    return compute_on_host(node);
+}
+
+Node *op_cast(Node *x, plait_dtype dtype) {
+    return cast(x, dtype, false);
+}
+
+Node *op_convert(Node *x, plait_dtype dtype) {
+    return cast(x, dtype, true);
+}
+
+Node *op_to_float(Node *x) {
+    if (!x || dtype_is_float(x->dtype)) return x;
+    if (!x->is_weak) return op_cast(x, PLAIT_F32);
+    Node *converted = op_cast(x, PLAIT_F64);
+    if (converted) converted->is_weak = true;
+    return converted;
+}
+
+Node *op_widen(Node *x) {
+    x = op_to_float(x);
+    return x && !x->is_weak ? op_cast(x, dtype_computed(x->dtype)) : x;
+}
+
+Node *on_device(Node *x) {
+    if (!x || node_device(x)) return x;
+    return REFUSE(PLAIT_ERROR_ARGUMENT,
+                  "the scalar has no device: give it one with plait_to_device or plait_full");
+}

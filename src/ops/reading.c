@@ -1,0 +1,73 @@
+/* Evaluating tensors, and bringing their values to the host. */
+#include "ops/ops.h"
+
+#include "schedule/evaluate.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static plait_status evaluate_handles(const plait_tensor *tensors, size_t count) {
+    Node **nodes = call_tensors(tensors, count);
+    plait_status status = nodes ? evaluate(nodes, count) : status_of(nodes);
+    free(nodes);
+    return status;
+}
+
+plait_status plait_eval(plait_tensor x) {
+    call_begin(__func__);
+    Node *node = call_tensor(x);
+    return call_end(node ? evaluate(&node, 1) : status_of(node));
+}
+
+plait_status plait_eval_all(const plait_tensor *tensors, size_t count) {
+    RETURN_STATUS(evaluate_handles(tensors, count));
+}
+
+static plait_status download(Node *holder, uint64_t offset, void *out, size_t bytes) {
+    node_retain(holder);
+    Device *device = node_device(holder);
+    call_pause(device);
+    plait_status status = device_download(device, holder->buffer, offset, out, bytes);
+    call_resume(device);
+    if (status == PLAIT_OK) status = faults_verdict(device, holder->buffer);
+    node_release(holder);
+    return status;
+}
+
+/* Other threads may release `x` during the wait, so the caller must not use it afterwards. */
+static plait_status read_node(Node *x, void *out, size_t bytes) {
+    TRY(status_of(x));
+    if (bytes != node_bytes(x)) {
+        return FAIL(PLAIT_ERROR_ARGUMENT,
+                    "%s %s has %" PRIu64 " bytes, but the destination has %zu",
+                    plait_dtype_name(x->dtype), node_shape_text(x).text, node_bytes(x), bytes);
+    }
+    if (bytes == 0) return PLAIT_OK;
+    TRY(REQUIRE(out));
+    Node *holder = NULL;
+    uint64_t offset = 0;
+    TRY(evaluate_in_order(x, &holder, &offset));
+    if (node_device(x)) return download(holder, offset, out, bytes);
+    scalar_store(x->scalar, x->dtype, out);
+    return PLAIT_OK;
+}
+
+plait_status plait_read(plait_tensor x, void *out, size_t bytes) {
+    RETURN_STATUS(read_node(call_tensor(x), out, bytes));
+}
+
+static plait_status read_scalar(Node *x, double *out) {
+    TRY(status_of(x));
+    TRY(REQUIRE(out));
+    if (x->count != 1)
+        return FAIL(PLAIT_ERROR_SHAPE, "shape %s is not one element", node_shape_text(x).text);
+    plait_dtype dtype = x->dtype;
+    uint64_t element = 0;
+    TRY(read_node(x, &element, plait_dtype_size(dtype)));
+    *out = scalar_cast(scalar_load(&element, dtype), dtype, PLAIT_F64).real;
+    return PLAIT_OK;
+}
+
+plait_status plait_read_scalar(plait_tensor x, double *out) {
+    RETURN_STATUS(read_scalar(call_tensor(x), out));
+}

@@ -1,0 +1,214 @@
+/* Chooses the anchors: the nodes that a kernel is built around. Any one anchor, with all that is
+ * inlined into it, is sure to fit in a kernel. Too many anchors cost little, since grouping merges
+ * them again, and computes each once. */
+#include "schedule/schedule.h"
+
+#include "core/dtype.h"
+
+enum {
+    CHEAP_WORK = 4, /* Up to this, computing a value again beats storing it. */
+    CHEAP_ACCESSES = 2,
+    MAX_TERMS = FUSION_MAX_TERMS - 8,
+    MAX_ACCESSES = FUSION_MAX_ACCESSES - 1,
+};
+
+static const Weight LOAD = {.terms = 1, .accesses = 1, .bindings = 1};
+
+static void note_use(Value *source, const Value *user) {
+    const Node *node = user->node;
+    bool is_view = node->kind == NODE_VIEW && !user->is_root;
+    source->user_count += is_view ? user->user_count : 1;
+    source->is_visible |= user->is_visible && !user->is_root;
+    source->has_fresh_user |= is_view ? user->has_fresh_user : !node->was_inlined;
+    if (node->kind == NODE_VIEW) source->is_expanded |= node->count > source->node->count;
+    if (!is_view) return;
+    source->is_expanded |= user->is_expanded;
+    source->has_outer_user |= user->has_outer_user;
+}
+
+static void survey_uses(Schedule *schedule) {
+    for (size_t i = schedule->nodes.count; i-- > 0;) {
+        Value *value = &schedule->values[i];
+        const Node *node = value->node;
+        size_t outer_references = node->references - value->inner_references;
+        value->is_visible |= outer_references > 0;
+        value->has_outer_user |=
+            outer_references > node->handle_count + (size_t)__builtin_popcountll(node->tapes);
+        for (int s = 0; s < MAX_SOURCES && !node->is_evaluated; s++) {
+            const Node *source = node->sources[s];
+            if (!source) continue;
+            value_of(schedule, source)->inner_references++;
+            bool is_repeat =
+                s > 0 && (source == node->sources[0] || source == node->sources[s - 1]);
+            if (!is_repeat) note_use(value_of(schedule, source), value);
+        }
+    }
+}
+
+static Value *under_inlined_views(const Schedule *schedule, const Node *node) {
+    while (node_is_lazy_view(node) && schedule_inlines(schedule, node)) node = node->sources[0];
+    return value_of(schedule, node);
+}
+
+static void make_anchor(Value *value) {
+    value->is_anchor = !node_is_leaf(value->node);
+}
+
+static Weight weight_as_source(const Schedule *schedule, const Node *source) {
+    if (!node_device(source)) return (Weight){.terms = 1, .scalars = 1};
+    const Value *value = under_inlined_views(schedule, source);
+    if (!schedule_inlines(schedule, value->node)) return LOAD;
+    /* Never less than a load, which is what it becomes if a later node makes it an anchor. */
+    Weight weight = value->weight;
+    weight.accesses += weight.accesses == 0;
+    weight.bindings += weight.bindings == 0;
+    return weight;
+}
+
+/* What the node itself needs, beside its sources and the binding for its result. */
+static Weight own_weight(const Node *node) {
+    switch (node->kind) {
+    case NODE_APPLY:
+        /* A narrow result is rounded by one more term. */
+        return (Weight){.terms = 1 + (dtype_computed(node->dtype) != node->dtype),
+                        .work = op_is_expensive(node->op) ? CHEAP_WORK + 1 : 1};
+    case NODE_POSITION: return (Weight){.terms = 1, .accesses = 1};
+    case NODE_REDUCE: return (Weight){.terms = 2, .bindings = 1}; /* For partial results. */
+    case NODE_GATHER: return (Weight){.bindings = 1, .work = 2};  /* For the fault table. */
+    case NODE_SCATTER: return (Weight){.bindings = 1};
+    default: return (Weight){0};
+    }
+}
+
+static bool writes_into_base(const Node *node) {
+    return node->kind == NODE_UPDATE || node->kind == NODE_SCATTER;
+}
+
+static Weight total_weight(const Schedule *schedule, const Node *node) {
+    Weight total = own_weight(node);
+    for (int s = writes_into_base(node); s < MAX_SOURCES; s++) {
+        if (!node->sources[s] ||
+            (s > 0 && node->sources[s] == node->sources[0] && node->kind == NODE_APPLY))
+            continue;
+        Weight weight = weight_as_source(schedule, node->sources[s]);
+        total.terms += weight.terms;
+        total.accesses += weight.accesses;
+        total.bindings += weight.bindings;
+        total.scalars += weight.scalars;
+        total.work += weight.work;
+    }
+    return total;
+}
+
+static bool fits(const Schedule *schedule, Weight weight) {
+    return weight.terms <= MAX_TERMS && weight.accesses <= MAX_ACCESSES &&
+           weight.scalars <= FUSION_MAX_SCALARS &&
+           weight.bindings < (int)schedule->device->target.max_bindings;
+}
+
+/* Anchors the heaviest inlined source. False if there is none. */
+static bool shed_source(const Schedule *schedule, const Node *node) {
+    Value *heaviest = NULL;
+    int most = 0;
+    for (int s = 0; s < MAX_SOURCES; s++) {
+        if (!node->sources[s]) continue;
+        Value *value = under_inlined_views(schedule, node->sources[s]);
+        int score = value->weight.terms + 16 * value->weight.bindings;
+        if (!schedule_inlines(schedule, value->node) || score <= most) continue;
+        heaviest = value;
+        most = score;
+    }
+    if (heaviest) make_anchor(heaviest);
+    return heaviest != NULL;
+}
+
+/* Whether the map can be followed down to every load. The budget of terms bounds the depth. */
+static bool maps_to_leaves(const Schedule *schedule, Space space, IndexMap map, Node *node) {
+    if (!map_through_views(space, &map, &node, schedule_inlines, schedule)) return false;
+    if (!schedule_inlines(schedule, node)) return true;
+    if (node->kind == NODE_GATHER) {
+        Node *table = node->sources[0];
+        IndexMap layout;
+        IndexMap into_table = map;
+        if (!schedule_resolve(schedule, &table, &layout)) return false;
+        layout.strides[node->axis] = 0;
+        return map_compose(space, &into_table, node_space(node), &layout) &&
+               maps_to_leaves(schedule, space, map, node->sources[1]);
+    }
+    for (int s = 0; s < MAX_SOURCES && node->sources[s]; s++) {
+        bool is_repeat = s > 0 && node->sources[s] == node->sources[0];
+        if (!is_repeat && !maps_to_leaves(schedule, space, map, node->sources[s])) return false;
+    }
+    return true;
+}
+
+/* A reshape that joins axes cannot be followed through, say, a transpose. Its source is then stored
+ * in order. Any map that reaches a reshape which passes here stays within its axes, and passes too.
+ */
+static void check_reshape(const Schedule *schedule, Node *node) {
+    IndexMap map;
+    map_dense(node_space(node), 0, &map);
+    if (!maps_to_leaves(schedule, node_space(node), map, node->sources[0])) {
+        make_anchor(value_of(schedule, node->sources[0]));
+    }
+}
+
+Value *schedule_base_of(const Schedule *schedule, const Node *node) {
+    if (!writes_into_base(node) || !node->sources[0]) return NULL;
+    const Node *base = node->sources[0];
+    while (node_is_lazy_view(base) && base->op == VIEW_RESHAPE &&
+           schedule_inlines(schedule, base)) {
+        base = base->sources[0];
+    }
+    return value_of(schedule, base);
+}
+
+/* Anchors the sources that the node can only take from memory. */
+static void anchor_operands(const Schedule *schedule, Node *node) {
+    Value *base = schedule_base_of(schedule, node);
+    if (base) make_anchor(base);
+    int count = node->kind == NODE_MATMUL ? 2 : node->kind == NODE_GATHER;
+    for (int s = 0; s < count; s++) make_anchor(under_inlined_views(schedule, node->sources[s]));
+    if (node->kind == NODE_VIEW && node->op == VIEW_RESHAPE) check_reshape(schedule, node);
+}
+
+static bool follows_anchor(const Schedule *schedule, const Node *node) {
+    for (int s = 0; s < MAX_SOURCES; s++) {
+        if (!node->sources[s]) continue;
+        const Value *source = under_inlined_views(schedule, node->sources[s]);
+        if (source->is_anchor ? !source->must_store : source->follows_anchor) return true;
+    }
+    return false;
+}
+
+static void decide(const Schedule *schedule, Value *value) {
+    Node *node = value->node;
+    anchor_operands(schedule, node);
+    do {
+        value->weight = total_weight(schedule, node);
+    } while (!fits(schedule, value->weight) && shed_source(schedule, node));
+    value->follows_anchor = follows_anchor(schedule, node);
+    value->is_anchor = value->must_store = value->is_root;
+    if (node->kind == NODE_VIEW) return;
+
+    bool is_elementwise =
+        node->kind == NODE_APPLY || node->kind == NODE_POSITION || node->kind == NODE_GATHER;
+    bool is_costly = !is_elementwise || value->weight.work > CHEAP_WORK ||
+                     value->weight.accesses > CHEAP_ACCESSES;
+    /* A later evaluation would otherwise do this work again, or has just been caught doing so. */
+    bool is_needed_later =
+        !node->is_symbolic && (value->has_outer_user ||
+                               (node->was_inlined && value->is_visible && value->has_fresh_user));
+    value->must_store |= is_needed_later && (is_costly || value->follows_anchor);
+    value->is_anchor = value->must_store || !is_elementwise ||
+                       schedule->device->options.no_fusion ||
+                       (is_costly && (value->user_count > 1 || value->is_expanded));
+}
+
+void choose_anchors(Schedule *schedule) {
+    survey_uses(schedule);
+    for (size_t i = 0; i < schedule->nodes.count; i++) {
+        Value *value = &schedule->values[i];
+        if (!node_is_leaf(value->node)) decide(schedule, value);
+    }
+}

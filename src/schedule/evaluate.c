@@ -1,0 +1,169 @@
+#include "schedule/evaluate.h"
+
+#include "schedule/plan.h"
+
+#include <stdlib.h>
+
+enum { DEEPEST_GRAPH = 512, LONGEST_VIEW_CHAIN = 64, MOST_PINNED_BYTES = 128 << 20 };
+
+static plait_status bind_buffers(Plan *plan) {
+    for (size_t i = 0; i < plan->slots.count; i++) {
+        const Slot *slot = &plan->slots.items[i];
+        if (slot->input) {
+            plan->batch.buffers[i] = buffer_retain(slot->input->buffer);
+        } else {
+            TRY(pool_acquire(plan->batch.device, slot->bytes, &plan->batch.buffers[i]));
+        }
+    }
+    return batch_prepare(&plan->batch);
+}
+
+/* Hands the buffers to the nodes that keep them, which then let go of their sources. */
+static void commit(const Plan *plan, ErrorId error) {
+    const Schedule *schedule = &plan->schedule;
+    for (size_t i = 0; i < schedule->nodes.count; i++) {
+        const Value *value = &schedule->values[i];
+        if (!value->is_kept || value->node->is_evaluated) continue;
+        if (value->is_stored) {
+            node_set_buffer(value->node, buffer_retain(plan->batch.buffers[value->slot]));
+            if (error) value->node->buffer->taint.error = error;
+        } else {
+            value->node->was_inlined = true;
+            node_measure(value->node);
+        }
+    }
+    for (size_t i = 0; i < schedule->nodes.count; i++) {
+        const Value *value = &schedule->values[i];
+        if (value->is_kept && value->is_stored) node_forget_history(value->node);
+    }
+}
+
+static plait_status evaluate_on_one_device(Node *const *roots, size_t count) {
+    Plan plan = {0};
+    PlanRequest request = {.device = node_device(roots[0]), .roots = roots, .root_count = count};
+    plait_status status = plan_create(&request, &plan);
+    if (status == PLAIT_OK) status = bind_buffers(&plan);
+    if (status == PLAIT_OK) {
+        /* Once commands have started, inputs may have been overwritten. There is no way back. */
+        status = batch_submit(&plan.batch);
+        commit(&plan, status == PLAIT_OK ? 0 : error_latest());
+    }
+    plan_free(&plan);
+    return status;
+}
+
+/* A view shares the memory of its base, unless it shows only part of a base that is not computed.
+ */
+static Node *what_to_store(Node *node) {
+    Node *base = node;
+    uint32_t chain_length = 0;
+    for (; node_is_lazy_view(base); base = base->sources[0]) chain_length++;
+    if (base == node || chain_length > LONGEST_VIEW_CHAIN) return node;
+    bool is_elementwise = base->kind == NODE_APPLY || base->kind == NODE_POSITION;
+    if (!base->is_evaluated && is_elementwise && node->count < base->count) return node;
+    node->depth = chain_length;
+    node->bytes_below = 0;
+    return base;
+}
+
+static plait_status refuse_symbolic(const Node *node) {
+    if (!node->is_symbolic) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_TRACE,
+                "a tensor of shape %s depends on the arguments of a function that "
+                "plait_compile traces, so it has no value to evaluate or read",
+                node_shape_text(node).text);
+}
+
+plait_status evaluate(Node **nodes, size_t count) {
+    size_t lazy_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        TRY(refuse_symbolic(nodes[i]));
+        Node *stored = what_to_store(nodes[i]);
+        if (!stored->is_evaluated) nodes[lazy_count++] = stored;
+    }
+    for (size_t first = 0, end = 0; first < lazy_count; first = end) {
+        for (size_t i = first; i < lazy_count; i++) {
+            Node *node = nodes[i];
+            if (node_device(node) != node_device(nodes[first])) continue;
+            nodes[i] = nodes[end];
+            nodes[end++] = node;
+        }
+        TRY(evaluate_on_one_device(nodes + first, end - first));
+    }
+    return PLAIT_OK;
+}
+
+Node *node_copy(Node *node) {
+    plait_shape shape = node_shape(node);
+    return node_create(&(NodeSpec){NODE_APPLY,
+                                   OP_CAST,
+                                   node->dtype,
+                                   node_device(node),
+                                   &shape,
+                                   {node},
+                                   .stops_gradient = true});
+}
+
+static bool always(const void *context, const Node *node) {
+    (void)context;
+    (void)node;
+    return true;
+}
+
+/* Whether the elements of a view lie in order in an evaluated base. */
+static bool find_in_order(Node *node, Node **base, int64_t *first_element) {
+    Space space = node_space(node);
+    IndexMap in_order;
+    map_dense(space, 0, &in_order);
+    IndexMap map = in_order;
+    *base = node;
+    if (!map_through_views(space, &map, base, always, NULL)) return false;
+    *first_element = in_order.offset = map.offset;
+    return map_equal(space, &map, &in_order);
+}
+
+plait_status evaluate_in_order(Node *node, Node **holder, uint64_t *offset) {
+    TRY(evaluate((Node *[]){node}, 1));
+    int64_t first_element = 0;
+    bool is_usable = find_in_order(node, holder, &first_element);
+    uint64_t first_byte = (uint64_t)first_element * plait_dtype_size(node->dtype);
+    is_usable &= offset ? first_byte % 4 == 0 : (*holder)->count == node->count;
+    if (offset) *offset = is_usable ? first_byte : 0;
+    if (is_usable) return PLAIT_OK;
+    *holder = node_copy(node);
+    return *holder ? evaluate((Node *[]){*holder}, 1) : error_status(error_latest());
+}
+
+/* The bytes of evaluated nodes that only this lazy graph keeps alive. A handle to a view of one
+ * keeps it too. */
+static uint64_t count_pinned_bytes(Node *node) {
+    NodeList nodes = {0};
+    bool is_listed = walk_graph(&node, 1, node_is_lazy, &nodes) == PLAIT_OK;
+    bool *is_held = is_listed ? calloc(nodes.count, sizeof *is_held) : NULL;
+    uint64_t bytes = 0;
+    for (size_t i = nodes.count; is_held && i-- > 0;) {
+        const Node *below = nodes.items[i];
+        is_held[i] |= below->handle_count > 0;
+        if (node_is_lazy_view(below)) is_held[below->sources[0]->index] |= is_held[i];
+        if (below->buffer && !is_held[i]) bytes += node_bytes(below);
+    }
+    free(is_held);
+    free(nodes.items);
+    return bytes;
+}
+
+void evaluate_if_overdue(Node *node) {
+    if (node->is_evaluated || node->is_symbolic) return;
+    bool is_overdue = node->depth > DEEPEST_GRAPH;
+    /* The estimate is cheap and too high. Under a tape, evaluating would free nothing. */
+    if (!is_overdue && node->bytes_below > MOST_PINNED_BYTES && !node->tapes) {
+        node->bytes_below = count_pinned_bytes(node);
+        is_overdue =
+            node->bytes_below > MOST_PINNED_BYTES && node->bytes_below > 2 * node_bytes(node);
+    }
+    /* Nobody asked for this, so a failure is left for whoever does, and not tried again soon. */
+    if (is_overdue && evaluate((Node *[]){node}, 1) != PLAIT_OK) {
+        node->depth = 1;
+        node->bytes_below = 0;
+    }
+}

@@ -1,0 +1,88 @@
+#include "schedule/index_map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void map_dense(Space space, uint32_t skipped, IndexMap *map) {
+    int64_t stride = 1;
+    map->offset = 0;
+    for (int axis = space.rank - 1; axis >= 0; axis--) {
+        bool moves = space.sizes[axis] > 1 && !mask_has(skipped, axis);
+        map->strides[axis] = moves ? stride : 0;
+        stride *= moves ? space.sizes[axis] : 1;
+    }
+}
+
+bool map_equal(Space space, const IndexMap *a, const IndexMap *b) {
+    return a->offset == b->offset &&
+           memcmp(a->strides, b->strides, (size_t)space.rank * sizeof a->strides[0]) == 0;
+}
+
+void map_of_strides(Space space, Node *node, IndexMap *map) {
+    map->offset = node->offset;
+    for (int axis = 0; axis < space.rank; axis++) {
+        map->strides[axis] = space.sizes[axis] > 1 ? node_strides(node)[axis] : 0;
+    }
+}
+
+/* Adjacent axes of the inner array that its layout treats as one. */
+typedef struct {
+    int64_t size;
+    int64_t dense_stride;
+    int64_t stride;
+    int64_t lowest; /* The coordinates that the map reaches. */
+    int64_t highest;
+} Run;
+
+/* Innermost first. */
+static int merge_axes(Space inner, const IndexMap *layout, Run *runs) {
+    int count = 0;
+    int64_t dense_stride = 1;
+    for (int axis = inner.rank - 1; axis >= 0; axis--) {
+        int64_t size = inner.sizes[axis];
+        if (size == 1) continue;
+        if (count > 0 && layout->strides[axis] == runs[count - 1].stride * runs[count - 1].size) {
+            runs[count - 1].size *= size;
+        } else {
+            runs[count++] = (Run){size, dense_stride, layout->strides[axis], 0, 0};
+        }
+        dense_stride *= size;
+    }
+    return count;
+}
+
+/* Each axis of the space must move along one run, and never carry into the next. */
+bool map_compose(Space space, IndexMap *map, Space inner, const IndexMap *layout) {
+    Run runs[PLAIT_MAX_RANK];
+    int run_count = merge_axes(inner, layout, runs);
+    int64_t offset = layout->offset;
+    for (Run *run = runs; run < runs + run_count; run++) {
+        run->lowest = run->highest = map->offset / run->dense_stride % run->size;
+        offset += run->lowest * run->stride;
+    }
+    map->offset = offset;
+    for (int axis = 0; axis < space.rank && run_count > 0; axis++) {
+        int64_t stride = map->strides[axis];
+        if (stride == 0) continue;
+        Run *run = &runs[run_count - 1];
+        while (run > runs && run->dense_stride > llabs(stride)) run--;
+        int64_t step = stride / run->dense_stride;
+        *(step < 0 ? &run->lowest : &run->highest) += step * (space.sizes[axis] - 1);
+        if (stride % run->dense_stride != 0 || run->lowest < 0 || run->highest >= run->size) {
+            return false;
+        }
+        map->strides[axis] = step * run->stride;
+    }
+    return true;
+}
+
+bool map_through_views(Space space, IndexMap *map, Node **node,
+                       bool (*is_inlined)(const void *context, const Node *), const void *context) {
+    for (; node_is_lazy_view(*node) && is_inlined(context, *node); *node = (*node)->sources[0]) {
+        if ((*node)->op == VIEW_RESHAPE) continue;
+        IndexMap layout;
+        map_of_strides(node_space(*node), *node, &layout);
+        if (!map_compose(space, map, node_space(*node), &layout)) return false;
+    }
+    return true;
+}

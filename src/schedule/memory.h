@@ -1,0 +1,32 @@
+/* Chooses the slot of each value that a plan stores, one step (group) at a time. Steps count
+ * from 1. */
+#ifndef PLAIT_SCHEDULE_MEMORY_H
+#define PLAIT_SCHEDULE_MEMORY_H
+
+#include "schedule/plan.h"
+
+typedef struct {
+    Plan *plan;
+    bool is_program;
+    size_t step;
+    LIST(int) vacant_slots;
+} MemoryPlanner;
+
+/* Gives each state's argument a slot, and makes that the home of its successor. Before grouping. */
+plait_status memory_house_states(MemoryPlanner *planner, const PlanRequest *request);
+
+/* Finds how long each value must last, and gives the leaves their slots. After grouping. */
+plait_status memory_begin(MemoryPlanner *planner);
+
+/* Sets the slot of the draft's result `binding`. That may be the slot of its base, or of an input
+ * that the kernel can overwrite. */
+plait_status memory_place(MemoryPlanner *planner, const Draft *draft, int binding);
+
+/* A slot for this step alone. Give it back with memory_vacate(). */
+plait_status memory_borrow(MemoryPlanner *planner, uint64_t bytes, int *slot);
+plait_status memory_vacate(MemoryPlanner *planner, int slot);
+
+/* Frees the slots of whatever the group was the last to read. */
+plait_status memory_end_step(MemoryPlanner *planner, const Group *group);
+
+#endif

@@ -1,0 +1,120 @@
+/* The scheduler's working state, shared by its stages.
+ *
+ *   anchors.c   decides which nodes get a kernel of their own. The rest are inlined into their
+ * users. grouping.c  merges those kernels where that saves a trip through memory. builder.c   turns
+ * a group of anchors into a Fusion, or finds that it cannot be one. memory.c    gives each stored
+ * value a buffer, in place where nothing else can see the old one. plan.c      builds the kernels
+ * and writes the commands. */
+#ifndef PLAIT_SCHEDULE_SCHEDULE_H
+#define PLAIT_SCHEDULE_SCHEDULE_H
+
+#include "core/arena.h"
+#include "graph/walk.h"
+#include "schedule/index_map.h"
+
+enum { MAX_GROUP_ANCHORS = 24, NO_SLOT = -2 };
+
+typedef struct Value Value;
+typedef struct Group Group;
+
+/* An upper bound on what inlining a node adds to a kernel. */
+typedef struct {
+    int terms;
+    int accesses;
+    int bindings;
+    int scalars;
+    int work; /* In cheap operations. */
+} Weight;
+
+typedef struct Reader {
+    Value *anchor;
+    struct Reader *next;
+} Reader;
+
+/* What the scheduler knows about one node. */
+struct Value {
+    Node *node;
+    size_t inner_references; /* From other nodes of this schedule. */
+    size_t user_count;       /* Operations that use it, counted through views. */
+    bool is_root;
+    bool is_expanded;    /* Some user reads it through a broadcast. */
+    bool is_visible;     /* Something outside this schedule can still reach it. */
+    bool has_outer_user; /* A lazy node outside this schedule uses it. */
+    bool has_fresh_user; /* A user is being computed for the first time. */
+    bool is_anchor;
+    bool must_store;     /* Even if all its users share its kernel. */
+    bool follows_anchor; /* Inlined, and reads an anchor that might never be stored. */
+    Weight weight;
+
+    Group *group;    /* Of an anchor. */
+    Reader *readers; /* Anchors that read this anchor or leaf. */
+
+    bool is_stored;
+    bool is_kept; /* Its buffer must hold it when the plan ends. */
+    size_t last_read;
+    int slot;
+    int home; /* The slot of a program's state, where it should end up; or NO_SLOT. */
+};
+
+/* One kernel, before its buffers are chosen. */
+typedef struct {
+    Fusion *fusion; /* Cut off, as is `geometry`. Or NULL, if the back end does the `matmul`. */
+    Geometry *geometry;
+    Matmul *matmul;
+    int binding_count; /* Without the fault table. Results come last. */
+    int input_count;
+    Value *bindings[MAX_BINDINGS];
+    Node **scalars;
+    const Node *checked; /* The first gather or scatter. */
+} Draft;
+
+struct Group {
+    size_t position; /* In Schedule.order. */
+    int anchor_count;
+    Value *anchors[MAX_GROUP_ANCHORS]; /* Sources first. */
+    Draft draft;
+};
+
+typedef struct {
+    Device *device;
+    Arena *arena;
+    NodeList nodes;
+    Value *values; /* One for each node, at its `index`. */
+    size_t order_count;
+    Group **order; /* Every group follows those that it reads. Merging leaves gaps of NULL. */
+} Schedule;
+
+static inline Value *value_of(const Schedule *schedule, const Node *node) {
+    return &schedule->values[node->index];
+}
+
+/* Already in memory, or will be before the plan runs. */
+static inline bool node_is_leaf(const Node *node) {
+    return node->is_evaluated || node->kind == NODE_ARGUMENT;
+}
+
+/* Whether a kernel that uses the node computes it, rather than loading it. */
+static inline bool schedule_inlines(const void *schedule, const Node *node) {
+    return !node_is_leaf(node) && !value_of(schedule, node)->is_anchor;
+}
+
+/* Follows `*node` through its views, to the map of its own shape into what is stored under them. */
+static inline bool schedule_resolve(const Schedule *schedule, Node **node, IndexMap *layout) {
+    Space space = node_space(*node);
+    map_dense(space, 0, layout);
+    return map_through_views(space, layout, node, schedule_inlines, schedule);
+}
+
+/* What an update or scatter writes into, or NULL. */
+Value *schedule_base_of(const Schedule *schedule, const Node *node);
+
+void choose_anchors(Schedule *schedule);
+plait_status form_groups(Schedule *schedule);
+
+/* Sets `*is_possible`, and if so the group's draft. Fails only for lack of memory. */
+plait_status draft_group(const Schedule *schedule, Group *group, bool *is_possible);
+
+/* Drafts a lone matmul as the back end's own, if it takes it. */
+plait_status draft_native_matmul(const Schedule *schedule, Group *group);
+
+#endif
