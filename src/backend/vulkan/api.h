@@ -44,6 +44,7 @@
     X(DestroyPipelineLayout)                                                                       \
     X(DestroyQueryPool)                                                                            \
     X(DestroyShaderModule)                                                                         \
+    X(DeviceWaitIdle)                                                                              \
     X(EndCommandBuffer)                                                                            \
     X(EnumerateDeviceExtensionProperties)                                                          \
     X(EnumeratePhysicalDevices)                                                                    \

@@ -6,7 +6,6 @@
 #define PLAIT_BACKEND_VULKAN_DRIVER_H
 
 #include "backend/vulkan/adapter.h"
-#include "core/system.h"
 
 enum {
     BATCH_COUNT = 16, /* Bounds the submissions in flight. */
@@ -64,7 +63,7 @@ typedef struct {
     VkFence fence;
 } Batch;
 
-typedef struct VulkanDriver {
+typedef struct {
     const Adapter *adapter;
     Target target;
     VkDevice device;
@@ -79,8 +78,7 @@ typedef struct VulkanDriver {
     uint64_t last_identity;
 
     VkQueue queue;
-    Mutex queue_mutex; /* The queue is also used at exit, by whichever thread that is. */
-    VkResult failure;  /* Once work has been lost, nothing more runs. */
+    VkResult failure; /* Once work has been lost, nothing more runs. */
     VulkanBuffer staging;
     ArgumentBuffer arguments;
     Ordering ordering;
@@ -96,7 +94,6 @@ typedef struct VulkanDriver {
     uint32_t staging_used;
     uint32_t arguments_used;
 
-    struct VulkanDriver *next_open;
 } VulkanDriver;
 
 static inline VulkanDriver *vulkan_driver(Driver *driver) {
@@ -179,8 +176,6 @@ plait_status vulkan_batch_open(VulkanDriver *driver, uint32_t staging_bytes,
 plait_status vulkan_batch_submit(VulkanDriver *driver, VkCommandBuffer recorded);
 /* Waits for the first `count` submissions. */
 plait_status vulkan_wait_for(VulkanDriver *driver, uint64_t count);
-/* Waits for all that has been submitted. Any thread may call it at any time. */
-void vulkan_drain(VulkanDriver *driver);
 plait_status vulkan_submit(Driver *handle, const Command *command);
 plait_status vulkan_flush(Driver *handle);
 plait_status vulkan_wait(Driver *handle);

@@ -2,6 +2,7 @@
 #include "backend/vulkan/driver.h"
 
 #include "core/error.h"
+#include "core/system.h"
 
 static Batch *batch_of(VulkanDriver *driver, uint64_t submission) {
     return &driver->batches[submission % BATCH_COUNT];
@@ -51,15 +52,9 @@ static plait_status health(const VulkanDriver *driver) {
 static plait_status check_vital(VulkanDriver *driver, VkResult result) {
     if (result != VK_SUCCESS) {
         driver->failure = result;
-        vulkan_drain(driver);
+        vulkan.DeviceWaitIdle(driver->device);
     }
     return health(driver);
-}
-
-void vulkan_drain(VulkanDriver *driver) {
-    mutex_lock(&driver->queue_mutex);
-    vulkan.QueueWaitIdle(driver->queue);
-    mutex_unlock(&driver->queue_mutex);
 }
 
 /* Waking a blocked thread takes some 30 us. A software driver needs the core more. */
@@ -124,16 +119,17 @@ plait_status vulkan_batch_submit(VulkanDriver *driver, VkCommandBuffer recorded)
     }
     if (recorded) buffers[info.commandBufferCount++] = recorded;
     TRY(check_vital(driver, vulkan.ResetFences(driver->device, 1, &batch->fence)));
-    mutex_lock(&driver->queue_mutex);
-    VkResult result = vulkan.QueueSubmit(driver->queue, 1, &info, batch->fence);
-    mutex_unlock(&driver->queue_mutex);
-    TRY(check_vital(driver, result));
+    TRY(check_vital(driver, vulkan.QueueSubmit(driver->queue, 1, &info, batch->fence)));
     driver->submitted++;
     driver->is_encoding = false;
     driver->workload = (Workload){0};
     driver->staging_used = 0;
     driver->arguments_used = 0;
-    return PLAIT_OK;
+    /* A software driver compiles and runs on threads of this process, which crash if exit() tears
+     * its compiler down under them. An exit handler cannot wait instead: state that drivers and
+     * layers build on first use is gone by the time it runs. */
+    if (driver->adapter->kind != PLAIT_DEVICE_SOFTWARE_GPU) return PLAIT_OK;
+    return check_vital(driver, vulkan.QueueWaitIdle(driver->queue));
 }
 
 plait_status vulkan_submit(Driver *handle, const Command *command) {
