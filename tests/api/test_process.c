@@ -1,0 +1,236 @@
+/* The disk cache, threads, fork and exit. The program runs itself as the other processes. */
+#include "support/harness.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+extern char **environ;
+
+enum { PATH_CAPACITY = 4096 };
+typedef enum Outcome { RAN = 0, WRONG = 1, BUILT_SOME = 10, ALL_FROM_DISK = 11 } Outcome;
+
+static char *own_path;
+
+static bool sums_correctly(plait_device device, int64_t count) {
+    plait_scope scope = plait_scope_begin();
+    plait_tensor x = plait_copy(plait_arange(device, PLAIT_I32, 0, count, 1));
+    double sum = 0;
+    bool ran = plait_eval(x) == PLAIT_OK && plait_read_scalar(sum_of(x), &sum) == PLAIT_OK;
+    plait_scope_end(scope);
+    return ran && sum == (double)count * (double)(count - 1) / 2;
+}
+
+static Outcome child_computes(const char *selector) {
+    plait_device device = plait_device_open(selector);
+    plait_device_stats stats = {.size = sizeof stats};
+    bool right = sums_correctly(device, 100) && plait_device_measure(device, &stats) == PLAIT_OK;
+    plait_device_close(device);
+    if (!right) return WRONG;
+    return stats.kernels_from_disk == stats.kernels_built ? ALL_FROM_DISK : BUILT_SOME;
+}
+
+static Outcome child_leaves_work_queued(const char *selector) {
+    plait_tensor x = plait_ones(plait_device_open(selector), PLAIT_F32, PLAIT_SHAPE(1 << 16));
+    for (int turn = 0; turn < 20; turn++) {
+        x = plait_tanh(x);
+        if (plait_eval(x) != PLAIT_OK) return WRONG;
+    }
+    return RAN;
+}
+
+static pid_t start_child(char *task) {
+    char *arguments[] = {own_path, task, target.info.selector, NULL};
+    pid_t child = 0;
+    assert_int_equal(posix_spawnp(&child, own_path, NULL, NULL, arguments, environ), 0);
+    return child;
+}
+
+/* The exit status, or minus the signal that ended it. */
+static int wait_for(pid_t child) {
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+}
+
+/* Calls `visit` on everything under `path`, innermost first, and gives the number of files. */
+static int for_each_entry(const char *path, void (*visit)(const char *, const struct stat *)) {
+    struct stat status;
+    if (lstat(path, &status) != 0) return 0;
+    int files = S_ISREG(status.st_mode);
+    DIR *folder = S_ISDIR(status.st_mode) ? opendir(path) : NULL;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        char inner[PATH_CAPACITY];
+        snprintf(inner, sizeof inner, "%s/%s", path, entry->d_name);
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            files += for_each_entry(inner, visit);
+    }
+    if (folder) closedir(folder);
+    if (visit) visit(path, &status);
+    return files;
+}
+
+static void cut_in_half(const char *path, const struct stat *status) {
+    if (S_ISREG(status->st_mode)) assert_int_equal(truncate(path, status->st_size / 2), 0);
+}
+
+static void spoil_the_middle(const char *path, const struct stat *status) {
+    if (!S_ISREG(status->st_mode)) return;
+    FILE *file = fopen(path, "r+b");
+    assert_non_null(file);
+    fseek(file, status->st_size / 2, SEEK_SET);
+    fputs("spoilt", file);
+    fclose(file);
+}
+
+static void erase(const char *path, const struct stat *status) {
+    (void)status;
+    assert_int_equal(remove(path), 0);
+}
+
+/* Several at once, of which any may find what another has just written. */
+static void check_crowd(void) {
+    pid_t children[16];
+    int count = target.full || target_is_cpu() ? 16 : 3;
+    for (int i = 0; i < count; i++) children[i] = start_child("--compute");
+    for (int i = 0; i < count; i++) CHECK_RANGE(wait_for(children[i]), BUILT_SOME, ALL_FROM_DISK);
+}
+
+/* The CPU's kernels are native code, with nothing to store. */
+static void check_child(Outcome expected) {
+    int outcome = wait_for(start_child("--compute"));
+    if (target_is_cpu())
+        CHECK_RANGE(outcome, BUILT_SOME, ALL_FROM_DISK);
+    else
+        CHECK_EQUAL(outcome, expected);
+}
+
+static void disk_cache(void) {
+    char folder[] = "/tmp/plait-cache-test-XXXXXX", usual[PATH_CAPACITY], inner[PATH_CAPACITY];
+    assert_non_null(mkdtemp(folder));
+    const char *setting = getenv("PLAIT_CACHE_DIR");
+    snprintf(usual, sizeof usual, "%s", setting ? setting : "");
+    snprintf(inner, sizeof inner, "%s/not/yet/made", folder);
+    setenv("PLAIT_CACHE_DIR", inner, 1);
+
+    check_crowd();
+    assert_true(target_is_cpu() || for_each_entry(folder, NULL) > 0);
+    check_child(ALL_FROM_DISK);
+    for_each_entry(folder, cut_in_half);
+    check_child(BUILT_SOME);
+    check_child(ALL_FROM_DISK);
+    for_each_entry(folder, spoil_the_middle);
+    check_child(BUILT_SOME);
+
+    for_each_entry(folder, erase);
+    assert_int_equal(mkdir(folder, 0500), 0);
+    check_child(BUILT_SOME);
+    /* Root can write there all the same, but nobody can make a folder inside a file. */
+    for_each_entry(folder, erase);
+    FILE *in_the_way = fopen(folder, "wx");
+    assert_non_null(in_the_way);
+    fclose(in_the_way);
+    check_child(BUILT_SOME);
+    for_each_entry(folder, erase);
+
+    if (setting)
+        setenv("PLAIT_CACHE_DIR", usual, 1);
+    else
+        unsetenv("PLAIT_CACHE_DIR");
+}
+
+static void exit_with_work_queued(void) {
+    int runs = (target_is_cpu() ? 20 : 2) * (target.full ? 10 : 1);
+    for (int run = 0; run < runs; run++) CHECK_EQUAL(wait_for(start_child("--leave")), RAN);
+}
+
+static int lowest_free_descriptor(void) {
+    int descriptor = dup(STDERR_FILENO);
+    close(descriptor);
+    return descriptor;
+}
+
+static void opening_again_and_again(void) {
+    plait_device_options options = {.size = sizeof options, .no_fusion = true};
+    int descriptor = 0;
+    for (int turn = 0; turn < (target_is_cpu() ? 2000 : 4); turn++) {
+        plait_scope scope = plait_scope_begin();
+        plait_device device = plait_device_open_with(target.info.selector, &options);
+        plait_device_stats fresh = {.size = sizeof fresh};
+        CHECK_OK(plait_device_measure(device, &fresh));
+        CHECK_EQUAL(fresh.kernel_launches, 0);
+        plait_tensor x = plait_ones(device, PLAIT_F32, PLAIT_SHAPE(4, 4));
+        CHECK_OK(plait_device_close(device));
+        CHECK_VALUES(plait_matmul(x, x), 4);
+        plait_scope_end(scope);
+        if (turn == 1) descriptor = lowest_free_descriptor();
+    }
+    CHECK_EQUAL(lowest_free_descriptor(), descriptor);
+}
+
+static void fork_after_parallel_work(void) {
+    if (!target_is_cpu()) skip();
+    assert_true(sums_correctly(target.device, 1 << 22));
+    pid_t child = fork();
+    assert_true(child >= 0);
+    if (child == 0) {
+        alarm(60);
+        double sum = 0;
+        plait_status status = plait_read_scalar(sum_of(evaluated(ONES(PLAIT_I32, 1 << 22))), &sum);
+        _exit(status != PLAIT_OK || sum == 1 << 22 ? RAN : WRONG);
+    }
+    CHECK_EQUAL(wait_for(child), RAN);
+}
+
+typedef struct Worker {
+    pthread_t thread;
+    plait_tensor shared;
+    plait_program program;
+    int number, wrong;
+} Worker;
+
+FUNCTION(total, sum_of(x[0]))
+
+static void *work(void *argument) {
+    Worker *worker = argument;
+    for (int turn = 0; turn < 30; turn++) {
+        plait_scope scope = plait_scope_begin();
+        int offset = worker->number + 8 * turn;
+        if (turn == worker->number) plait_eval(worker->shared);
+        plait_tensor x = plait_add(worker->shared, plait_int(offset));
+        plait_tensor result = turn % 3 == 2 ? run_on(worker->program, x) : sum_of(x);
+        double sum = 0, expected = 499500 + 1000 * offset;
+        if (turn % 3 == 1) result = sum_of(plait_mul(gradient_of(total, NULL, x), x));
+        worker->wrong += plait_read_scalar(result, &sum) != PLAIT_OK || sum != expected;
+        plait_scope_end(scope);
+    }
+    return NULL;
+}
+
+static void threads_share_a_lazy_tensor(void) {
+    Worker workers[8];
+    plait_tensor shared = counting(PLAIT_F32, 1000);
+    plait_program program = plait_compile(total, NULL, 1, 0, 1);
+    for (int i = 0; i < 8; i++) {
+        workers[i] = (Worker){.shared = shared, .program = program, .number = i};
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
+    }
+    for (int i = 0; i < 8; i++) {
+        assert_int_equal(pthread_join(workers[i].thread, NULL), 0);
+        CHECK_EQUAL(workers[i].wrong, 0);
+    }
+    CHECK_OK(plait_program_release(program));
+}
+
+int main(int argc, char **argv) {
+    static const Test tests[] = {TEST(threads_share_a_lazy_tensor), TEST(disk_cache),
+                                 TEST(exit_with_work_queued), TEST(opening_again_and_again),
+                                 TEST(fork_after_parallel_work)};
+    if (argc == 3 && strcmp(argv[1], "--compute") == 0) return child_computes(argv[2]);
+    if (argc == 3 && strcmp(argv[1], "--leave") == 0) return child_leaves_work_queued(argv[2]);
+    own_path = argv[0];
+    return run_on_devices(argc, argv, VARIANT_PLAIN, tests, COUNT_OF(tests));
+}
