@@ -113,9 +113,12 @@ static plait_status emit_split(Emitter *emitter, const Draft *draft, const Launc
     TRY(memory_borrow(&emitter->memory, partial_bytes, &slot));
     TRY(emit_poison(emitter, slot));
     uint32_t partials = emission.command.binding_count++;
-    emission.bindings[partials] = (Binding){slot, true, draft->checked ? OWN_CHECK : 0};
-    TRY(emit_pass(emitter, draft, &launches[0], emission));
-    emission.bindings[partials].is_written = false;
+    emission.bindings[partials] = (Binding){slot, false, 0};
+    Emission first = emission;
+    first.bindings[partials] = (Binding){slot, true, draft->checked ? OWN_CHECK : 0};
+    /* An input that is overwritten in place keeps its faults, for the second pass to find. */
+    for (uint32_t i = 0; i < partials; i++) first.bindings[i].sources |= 1U << i;
+    TRY(emit_pass(emitter, draft, &launches[0], first));
     for (uint32_t i = 0; i < partials; i++) {
         if (emission.bindings[i].sources & OWN_CHECK)
             emission.bindings[i].sources |= 1U << partials;
