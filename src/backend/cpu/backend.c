@@ -85,21 +85,19 @@ static void transfer_lines(void *context, int thread, int64_t first, int64_t end
     for (size_t i = 0; i < bytes / sizeof *words; i++) words[i] = transfer.word;
 }
 
-static plait_status run_transfer(Transfer transfer) {
-    cpu_share(cpu_threads((double)transfer.bytes / sizeof(float)),
+static plait_status run_transfer(Driver *driver, Transfer transfer) {
+    cpu_share(cpu_team((Cpu *)driver, (double)transfer.bytes / sizeof(float)),
               ceil_div(transfer.bytes, CACHE_LINE), transfer_lines, &transfer);
     return PLAIT_OK;
 }
 
 static plait_status upload(Driver *driver, Span span, uint64_t offset, const void *data,
                            size_t size) {
-    (void)driver;
-    return run_transfer((Transfer){span_data(span) + offset, data, .bytes = (int64_t)size});
+    return run_transfer(driver, (Transfer){span_data(span) + offset, data, .bytes = (int64_t)size});
 }
 
 static plait_status download(Driver *driver, Span span, uint64_t offset, void *data, size_t size) {
-    (void)driver;
-    return run_transfer((Transfer){data, span_data(span) + offset, .bytes = (int64_t)size});
+    return run_transfer(driver, (Transfer){data, span_data(span) + offset, .bytes = (int64_t)size});
 }
 
 static plait_status load_native(Driver *driver, const Fusion *fusion, Executable **executable) {
@@ -131,12 +129,12 @@ static plait_status submit(Driver *driver, const Command *command) {
                              bindings);
     case COMMAND_MATMUL: return matmul_run(cpu, command->arguments, bindings);
     case COMMAND_COPY:
-        return run_transfer((Transfer){span_data(bindings[1]), span_data(bindings[0]),
-                                       .bytes = (int64_t)bindings[0].size});
+        return run_transfer(driver, (Transfer){span_data(bindings[1]), span_data(bindings[0]),
+                                               .bytes = (int64_t)bindings[0].size});
     case COMMAND_FILL:
-        return run_transfer((Transfer){span_data(bindings[0]), NULL,
-                                       *(const uint32_t *)command->arguments,
-                                       (int64_t)bindings[0].size});
+        return run_transfer(driver, (Transfer){span_data(bindings[0]), NULL,
+                                               *(const uint32_t *)command->arguments,
+                                               (int64_t)bindings[0].size});
     }
     return FAIL(PLAIT_ERROR_DEVICE, "the CPU has no command of kind %d", (int)command->kind);
 }

@@ -13,17 +13,26 @@ typedef struct {
     bool allows_blas;
     char *scratch;
     int64_t scratch_bytes;
+    int64_t saved_nanoseconds; /* What threads have lately gained on short work. */
+    uint64_t alone_until;      /* Short work stays on the calling thread until this time. */
     uint64_t timestamps[TIMESTAMP_SLOTS];
 } Cpu;
 
 /* Does tasks [first, end) as thread `thread`, counted from 0. */
 typedef void (*Share)(void *context, int thread, int64_t first, int64_t end);
 
-/* How many threads are worth starting for `work`, counted in additions of f32 arrays' elements. */
-int cpu_threads(double work);
+typedef struct {
+    Cpu *cpu;
+    int threads;
+    bool has_long_work;
+} Team;
 
-/* Deals out the tasks, in one run to each of at most `threads` threads, and waits for them. */
-void cpu_share(int threads, int64_t task_count, Share share, void *context);
+/* The threads worth starting for `work`, counted in additions of f32 arrays' elements. The answer
+ * varies with the load on the machine, so no result may depend on it. */
+Team cpu_team(Cpu *cpu, double work);
+
+/* Deals out the tasks in runs, and waits for them. */
+void cpu_share(Team team, int64_t task_count, Share share, void *context);
 
 /* Makes cpu->scratch hold at least `bytes`, aligned to a cache line. It only ever grows. */
 plait_status cpu_reserve(Cpu *cpu, int64_t bytes);

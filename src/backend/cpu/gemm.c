@@ -207,12 +207,12 @@ plait_status gemm_run(Cpu *cpu, const Matmul *matmul, const Span *bindings) {
     };
     gemm.lanes = loops->vector_bytes / gemm.size;
     gemm.panel_columns = gemm.lanes * loops->tile_vectors;
-    int threads = cpu_threads((double)matmul_batch_count(matmul) * (double)matmul->k *
-                              (double)round_up(matmul->m, TILE_ROWS) *
-                              (double)round_up(matmul->n, gemm.lanes) / PRODUCTS_PER_WORK);
-    cut_patches(&gemm, threads);
+    Team team = cpu_team(cpu, (double)matmul_batch_count(matmul) * (double)matmul->k *
+                                  (double)round_up(matmul->m, TILE_ROWS) *
+                                  (double)round_up(matmul->n, gemm.lanes) / PRODUCTS_PER_WORK);
+    cut_patches(&gemm, team.threads);
     lay_out_scratch(&gemm);
-    TRY(cpu_reserve(cpu, threads * gemm.thread_bytes));
-    cpu_share(threads, gemm.patch_count, run_patches, &gemm);
+    TRY(cpu_reserve(cpu, team.threads * gemm.thread_bytes));
+    cpu_share(team, gemm.patch_count, run_patches, &gemm);
     return PLAIT_OK;
 }

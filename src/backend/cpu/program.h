@@ -53,7 +53,7 @@ typedef struct {
     int register_count;
     int widest;       /* The size of the largest element in a register. */
     int block_points; /* A power of two, at which the registers stay in the first-level cache. */
-    int cost;         /* Of a point, as cpu_threads() counts. */
+    int cost;         /* Of a point, as cpu_team() counts. */
     Step steps[MAX_STEPS];
 } Program;
 

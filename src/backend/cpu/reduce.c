@@ -176,7 +176,7 @@ static void cut_segments(Plan *plan, int threads) {
     plan->segments = ceil_div(plan->blocks, plan->segment_blocks);
 }
 
-plait_status reduce_run(Launch *launch, int threads) {
+plait_status reduce_run(Launch *launch, Team team) {
     const Program *program = launch->program;
     const Step *total = &program->steps[program->block_end];
     Plan plan = {.launch = launch, .reduction = total->reduction, .size = total->size};
@@ -186,16 +186,19 @@ plait_status reduce_run(Launch *launch, int threads) {
     plan.blocks = box_places(&launch->box, program->kept_rank, program->rank);
     plan.partial_bytes =
         round_up(whole_chunks(partial_width(&plan, &launch->box)) * plan.size, CACHE_LINE);
-    cut_segments(&plan, threads);
+    cut_segments(&plan, team.threads);
 
     int64_t depth = 1;
     for (int64_t partials = plan.blocks; partials > 1; partials /= 2) depth++;
     launch->thread_bytes = worker_bytes(launch) + depth * plan.partial_bytes;
     int64_t shared_bytes = plan.segments > 1 ? plan.tiles * plan.segments * plan.partial_bytes : 0;
-    TRY(cpu_reserve(launch->cpu, threads * launch->thread_bytes + shared_bytes));
-    plan.segment_totals = launch->cpu->scratch + threads * launch->thread_bytes;
+    TRY(cpu_reserve(launch->cpu, team.threads * launch->thread_bytes + shared_bytes));
+    plan.segment_totals = launch->cpu->scratch + team.threads * launch->thread_bytes;
 
-    cpu_share(threads, plan.tiles * plan.segments, run_segments, &plan);
-    if (plan.segments > 1) cpu_share(threads, plan.tiles, join_segments, &plan);
+    cpu_share(team, plan.tiles * plan.segments, run_segments, &plan);
+    if (plan.segments == 1) return PLAIT_OK;
+    team.threads =
+        (int)min_i64(team.threads, cpu_team(launch->cpu, (double)shared_bytes / 4).threads);
+    cpu_share(team, plan.tiles, join_segments, &plan);
     return PLAIT_OK;
 }

@@ -5,6 +5,6 @@
 #include "backend/cpu/worker.h"
 
 /* Takes a launch whose box is still a single point. */
-plait_status reduce_run(Launch *launch, int threads);
+plait_status reduce_run(Launch *launch, Team team);
 
 #endif

@@ -52,16 +52,16 @@ plait_status templates_run(Cpu *cpu, const Program *program, const Geometry *geo
 
     double work = program->cost;
     for (int axis = 0; axis < program->rank; axis++) work *= (double)geometry->sizes[axis];
-    int threads = program->is_serial ? 1 : cpu_threads(work);
+    Team team = cpu_team(cpu, program->is_serial ? 0 : work);
 
     switch ((Template)program->template_kind) {
-    case TEMPLATE_REDUCE: return reduce_run(&launch, threads);
+    case TEMPLATE_REDUCE: return reduce_run(&launch, team);
     case TEMPLATE_ROW: shape_for_rows(&launch.box, program); break;
     case TEMPLATE_TRANSPOSE: shape_for_transpose(&launch.box); break;
     default: shape_for_map(&launch.box, program); break;
     }
     launch.thread_bytes = worker_bytes(&launch);
-    TRY(cpu_reserve(cpu, threads * launch.thread_bytes));
-    cpu_share(threads, box_places(&launch.box, 0, program->rank), run_blocks, &launch);
+    TRY(cpu_reserve(cpu, team.threads * launch.thread_bytes));
+    cpu_share(team, box_places(&launch.box, 0, program->rank), run_blocks, &launch);
     return PLAIT_OK;
 }
