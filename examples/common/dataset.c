@@ -48,11 +48,15 @@ static bool open_file(IdxFile *file, const char *folder, const char *part, const
     return REFUSE(file->path, "no such file, with or without .gz");
 }
 
-/* Says why a read gave less than was asked for. */
-static bool refuse_short_read(const IdxFile *file) {
+static int stream_error(const IdxFile *file) {
     int code = Z_OK;
     gzerror(file->stream, &code);
-    switch (code) {
+    return code;
+}
+
+/* Says why a read gave less than was asked for. */
+static bool refuse_short_read(const IdxFile *file) {
+    switch (stream_error(file)) {
     case Z_OK:
     case Z_BUF_ERROR: return REFUSE(file->path, "the file is truncated");
     case Z_ERRNO: return REFUSE(file->path, "%s", strerror(errno));
@@ -61,26 +65,12 @@ static bool refuse_short_read(const IdxFile *file) {
     }
 }
 
-static bool read_bytes(const IdxFile *file, void *bytes, unsigned size) {
-    return gzread(file->stream, bytes, size) == (int)size || refuse_short_read(file);
-}
-
 static bool read_word(const IdxFile *file, uint32_t *word) {
     uint8_t bytes[4];
-    if (!read_bytes(file, bytes, sizeof bytes)) return false;
+    if (gzread(file->stream, bytes, sizeof bytes) != sizeof bytes) return refuse_short_read(file);
     *word = 0;
     for (size_t i = 0; i < sizeof bytes; i++) *word = *word << 8 | bytes[i];
     return true;
-}
-
-/* Reading past the last element is also what makes zlib compare its checksum. */
-static bool read_end(const IdxFile *file) {
-    if (gzgetc(file->stream) >= 0) {
-        return REFUSE(file->path, "the file is damaged: it holds more than its header says");
-    }
-    int code = Z_OK;
-    gzerror(file->stream, &code);
-    return code == Z_OK || refuse_short_read(file);
 }
 
 static bool read_header(const IdxFile *file, uint32_t rank, uint32_t *count) {
@@ -104,10 +94,15 @@ static bool read_header(const IdxFile *file, uint32_t rank, uint32_t *count) {
     return true;
 }
 
+/* Asking for a byte too many, in the same read, is what makes zlib insist on its checksum. */
 static bool read_elements(const IdxFile *file, unsigned size, uint8_t **elements) {
-    *elements = malloc(size);
+    *elements = malloc(size + 1);
     if (!*elements) return REFUSE(file->path, "out of memory");
-    return read_bytes(file, *elements, size) && read_end(file);
+    int got = gzread(file->stream, *elements, size + 1);
+    if (got > (int)size) {
+        return REFUSE(file->path, "the file is damaged: it holds more than its header says");
+    }
+    return (got == (int)size && stream_error(file) == Z_OK) || refuse_short_read(file);
 }
 
 static bool read_images(const IdxFile *file, Dataset *dataset) {
