@@ -53,7 +53,7 @@ lint:
 	JOBS=$(JOBS) scripts/lint "$(BUILD)"
 
 bench: all
-	$(PYTHON) bench/run.py
+	$(PYTHON) bench/run.py --build "$(BUILD)"
 
 clean:
 	if [ -f "$(BUILD)/CMakeCache.txt" ]; then cmake --build "$(BUILD)" --target clean; fi
