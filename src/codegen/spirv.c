@@ -1,9 +1,7 @@
-/* The SPIR-V writer's entry point, built-in inputs and control flow. */
+/* The SPIR-V writer's entry point, group operations and control flow. */
 #include "codegen/spirv_writer.h"
 
 #include "core/arena.h"
-
-enum { MAX_INPUTS = 5 };
 
 /* An open IR_IF, IR_LOOP or IR_BLOCK, and its labels. */
 typedef struct {
@@ -16,9 +14,6 @@ typedef struct {
 typedef struct {
     SpirvWriter writer;
     SpvId *variables;
-    SpvBuiltIn input_kinds[MAX_INPUTS];
-    SpvId inputs[MAX_INPUTS];
-    size_t input_count;
     bool has_full_subgroups;
     Construct constructs[IR_MAX_NESTING];
     int depth;
@@ -34,36 +29,17 @@ bool spirv_needs_full_subgroups(const Ir *ir, const Target *target) {
     return false;
 }
 
-static SpvId load_input(Function *function, SpvBuiltIn kind, uint32_t words) {
-    SpirvModule *module = &function->writer.module;
-    SpvId type = spirv_words_type(module, words);
-    size_t i = 0;
-    while (i < function->input_count && function->input_kinds[i] != kind) i++;
-    if (i == function->input_count) {
-        function->input_count++;
-        function->input_kinds[i] = kind;
-        function->inputs[i] = spirv_variable(module, SpvStorageClassInput, type);
-        spirv_decorate(module, function->inputs[i], WORDS(SpvDecorationBuiltIn, kind));
-    }
-    return spirv_value(module, SpvOpLoad, type, WORDS(function->inputs[i]));
-}
-
-static SpvId load_axis(Function *function, SpvBuiltIn kind, uint64_t axis) {
-    SpirvModule *module = &function->writer.module;
-    SpvId vector = load_input(function, kind, 3);
-    return spirv_value(module, SpvOpCompositeExtract, spirv_words_type(module, 1),
-                       WORDS(vector, (uint32_t)axis));
-}
-
 /* Vulkan does not say which invocations share a subgroup, so a kernel that shuffles numbers its
  * threads by their subgroups. */
 static SpvId load_thread_id(Function *function) {
-    if (!function->has_full_subgroups) return load_axis(function, SpvBuiltInLocalInvocationId, 0);
-    SpirvModule *module = &function->writer.module;
+    SpirvWriter *writer = &function->writer;
+    if (!function->has_full_subgroups)
+        return spirv_load_axis(writer, SpvBuiltInLocalInvocationId, 0);
+    SpirvModule *module = &writer->module;
     SpvId word = spirv_words_type(module, 1);
-    SpvId size = spirv_u32(module, function->writer.target->subgroup_size);
-    SpvId subgroup = load_input(function, SpvBuiltInSubgroupId, 1);
-    SpvId lane = load_input(function, SpvBuiltInSubgroupLocalInvocationId, 1);
+    SpvId size = spirv_u32(module, writer->target->subgroup_size);
+    SpvId subgroup = spirv_load_input(writer, SpvBuiltInSubgroupId, 1);
+    SpvId lane = spirv_load_input(writer, SpvBuiltInSubgroupLocalInvocationId, 1);
     SpvId first = spirv_value(module, SpvOpIMul, word, WORDS(subgroup, size));
     return spirv_value(module, SpvOpIAdd, word, WORDS(first, lane));
 }
@@ -165,9 +141,9 @@ static SpvId translate(Function *function, const IrInstruction *instruction) {
     switch (instruction->op) {
     case IR_CONSTANT: return spirv_constant(module, instruction->type, instruction->immediate);
     case IR_THREAD_ID: return load_thread_id(function);
-    case IR_GROUP_ID: return load_axis(function, SpvBuiltInWorkgroupId, instruction->immediate);
+    case IR_GROUP_ID: return spirv_load_axis(writer, SpvBuiltInWorkgroupId, instruction->immediate);
     case IR_GROUP_COUNT:
-        return load_axis(function, SpvBuiltInNumWorkgroups, instruction->immediate);
+        return spirv_load_axis(writer, SpvBuiltInNumWorkgroups, instruction->immediate);
     case IR_SHUFFLE_XOR: return shuffle(writer, instruction);
     case IR_GET: {
         SpvId variable = variable_of(function, instruction);
@@ -223,7 +199,7 @@ static void write_preamble(Function *function, SpvId name) {
     spirv_encode_text(code, SpvOpExtInstImport, WORDS(writer->glsl), "GLSL.std.450", NO_WORDS);
     spirv_encode(code, SpvOpMemoryModel, WORDS(addressing, SpvMemoryModelGLSL450));
     spirv_encode_text(code, SpvOpEntryPoint, WORDS(SpvExecutionModelGLCompute, name), "main",
-                      (SpirvWords){function->inputs, function->input_count});
+                      (SpirvWords){writer->inputs, writer->input_count});
     spirv_encode(code, SpvOpExecutionMode,
                  WORDS(name, SpvExecutionModeLocalSize, writer->ir->group_size, 1, 1));
     spirv_encode_text(code, SpvOpName, WORDS(name), writer->ir->name, NO_WORDS);

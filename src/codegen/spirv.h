@@ -17,7 +17,8 @@ typedef struct {
     uint32_t rounds_to_even;
 } FloatControls;
 
-/* Appends the module for a valid `ir`. */
+/* Appends the module for a valid `ir`. A target with both buffer addresses and narrow storage must
+ * have 64-bit integers too. */
 plait_status spirv_generate(const Ir *ir, const Target *target, Bytes *code);
 
 /* Whether the module must run in full subgroups of exactly the target's size. */

@@ -54,6 +54,53 @@ static SpvId exact(SpirvModule *module, SpvId value) {
     return value;
 }
 
+static SpvId bitcast(SpirvModule *module, SpvId value, IrType from, IrType to) {
+    if (from == to) return value;
+    return spirv_value(module, SpvOpBitcast, spirv_scalar_type(module, to), WORDS(value));
+}
+
+static SpvId join(SpirvModule *module, SpvId low, SpvId high, IrType type) {
+    SpvId pair = spirv_words_type(module, 2);
+    SpvId halves = spirv_value(module, SpvOpCompositeConstruct, pair, WORDS(low, high));
+    return spirv_value(module, SpvOpBitcast, spirv_scalar_type(module, type), WORDS(halves));
+}
+
+static SpvId half_of(SpirvModule *module, SpvId value, bool is_high) {
+    SpvId halves = spirv_value(module, SpvOpBitcast, spirv_words_type(module, 2), WORDS(value));
+    return spirv_value(module, SpvOpCompositeExtract, spirv_words_type(module, 1),
+                       WORDS(halves, is_high));
+}
+
+/* lavapipe rounds and truncates a small negative f64 to +0. */
+static SpvId restore_sign(SpirvModule *module, SpvId rounded, SpvId original) {
+    SpvId word = spirv_words_type(module, 1);
+    SpvId high = half_of(module, original, true);
+    SpvId sign =
+        spirv_value(module, SpvOpBitwiseAnd, word, WORDS(high, spirv_u32(module, 1U << 31)));
+    high = spirv_value(module, SpvOpBitwiseOr, word, WORDS(half_of(module, rounded, true), sign));
+    return join(module, half_of(module, rounded, false), high, IR_F64);
+}
+
+/* lavapipe takes x * 0 and x / 0 for 0, and x + 0 for x, whatever the module asks. So arithmetic
+ * gets a zero that is not a constant: the top bit of a group count. */
+static SpvId hidden_zero(SpirvWriter *writer, IrType type) {
+    SpirvModule *module = &writer->module;
+    SpvId count = spirv_load_axis(writer, SpvBuiltInNumWorkgroups, 2);
+    SpvId zero = spirv_value(module, SpvOpShiftRightLogical, spirv_words_type(module, 1),
+                             WORDS(count, spirv_u32(module, 31)));
+    return type == IR_F64 ? join(module, zero, zero, type) : bitcast(module, zero, IR_U32, type);
+}
+
+static SpvId arithmetic_operand(SpirvWriter *writer, const IrInstruction *instruction, int index) {
+    const IrInstruction *operand = &writer->ir->code.items[instruction->operands[index]];
+    IrOp op = instruction->op;
+    bool is_zero = operand->op == IR_CONSTANT && ir_is_float(operand->type) && !operand->immediate;
+    if (is_zero && (op == IR_FMA || (op >= IR_ADD && op <= IR_DIV))) {
+        return hidden_zero(writer, operand->type);
+    }
+    return spirv_operand(writer, instruction, index);
+}
+
 static SpvId from_tables(SpirvWriter *writer, const IrInstruction *instruction, SpvId type) {
     SpirvModule *module = &writer->module;
     IrType operand_type = spirv_operand_type(writer, instruction, 0);
@@ -61,24 +108,27 @@ static SpvId from_tables(SpirvWriter *writer, const IrInstruction *instruction, 
     uint32_t words[2 + IR_MAX_OPERANDS] = {
         writer->glsl, opcode_for(&GLSL_OPCODES[instruction->op], operand_type)};
     size_t count = instruction->operand_count;
-    for (size_t i = 0; i < count; i++) words[2 + i] = spirv_operand(writer, instruction, (int)i);
+    for (size_t i = 0; i < count; i++)
+        words[2 + i] = arithmetic_operand(writer, instruction, (int)i);
     SpvId value = core ? spirv_value(module, (SpvOp)core, type, (SpirvWords){words + 2, count})
                        : spirv_value(module, SpvOpExtInst, type, (SpirvWords){words, 2 + count});
     return ir_is_float(operand_type) ? exact(module, value) : value;
 }
 
-static SpvId bitcast(SpirvModule *module, SpvId value, IrType from, IrType to) {
-    if (from == to) return value;
-    return spirv_value(module, SpvOpBitcast, spirv_scalar_type(module, to), WORDS(value));
+/* Not OpSConvert: Mesa 22 miscompiles a comparison of its result with a constant. */
+static SpvId extend_sign(SpirvModule *module, SpvId value, IrType to) {
+    SpvId low = bitcast(module, value, IR_I32, IR_U32);
+    SpvId high = spirv_value(module, SpvOpShiftRightArithmetic, spirv_scalar_type(module, IR_I32),
+                             WORDS(value, spirv_u32(module, 31)));
+    return join(module, low, bitcast(module, high, IR_I32, IR_U32), to);
 }
 
-/* The source's signedness decides how it widens, and OpUConvert must give an unsigned type. */
 static SpvId convert_integer(SpirvModule *module, SpvId value, IrType from, IrType to) {
     if (ir_is_wide(from) == ir_is_wide(to)) return bitcast(module, value, from, to);
+    if (from == IR_I32) return extend_sign(module, value, to);
+    if (from == IR_I64) value = bitcast(module, value, from, IR_U64);
     IrType resized = ir_is_wide(to) ? IR_U64 : IR_U32;
-    if (ir_is_signed(from)) resized = ir_is_wide(to) ? IR_I64 : IR_I32;
-    SpvOp op = ir_is_signed(from) ? SpvOpSConvert : SpvOpUConvert;
-    value = spirv_value(module, op, spirv_scalar_type(module, resized), WORDS(value));
+    value = spirv_value(module, SpvOpUConvert, spirv_scalar_type(module, resized), WORDS(value));
     return bitcast(module, value, resized, to);
 }
 
@@ -129,16 +179,13 @@ SpvId spirv_arithmetic(SpirvWriter *writer, const IrInstruction *instruction) {
         SpvId product = spirv_value(module, SpvOpUMulExtended, halves, WORDS(a, b));
         return spirv_value(module, SpvOpCompositeExtract, type, WORDS(product, 1));
     }
-    case IR_JOIN: {
-        SpvId pair = spirv_words_type(module, 2);
-        SpvId halves = spirv_value(module, SpvOpCompositeConstruct, pair, WORDS(a, b));
-        return spirv_value(module, SpvOpBitcast, type, WORDS(halves));
-    }
+    case IR_JOIN: return join(module, a, b, instruction->type);
     case IR_LOW:
-    case IR_HIGH: {
-        SpvId halves = spirv_value(module, SpvOpBitcast, spirv_words_type(module, 2), WORDS(a));
-        return spirv_value(module, SpvOpCompositeExtract, type,
-                           WORDS(halves, instruction->op == IR_HIGH));
+    case IR_HIGH: return half_of(module, a, instruction->op == IR_HIGH);
+    case IR_TRUNC:
+    case IR_ROUND: {
+        SpvId rounded = from_tables(writer, instruction, type);
+        return from == IR_F64 ? restore_sign(module, rounded, a) : rounded;
     }
     case IR_CONVERT: return convert(module, a, from, instruction->type);
     case IR_BITCAST: return bitcast(module, a, from, instruction->type);

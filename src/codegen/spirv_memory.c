@@ -1,4 +1,4 @@
-/* SPIR-V for arguments, buffers and shared arrays. */
+/* SPIR-V for built-in inputs, arguments, buffers and shared arrays. */
 #include "codegen/spirv_writer.h"
 
 /* Base-2 logarithms of the bytes in one element, and in one step of the IR's index. */
@@ -98,6 +98,27 @@ static SpvId load_argument(SpirvWriter *writer, uint32_t word) {
                                 WORDS(writer->arguments, spirv_u32(module, 0),
                                       spirv_u32(module, word / 4), spirv_u32(module, word % 4)));
     return word_op(module, SpvOpLoad, WORDS(pointer));
+}
+
+SpvId spirv_load_input(SpirvWriter *writer, SpvBuiltIn kind, uint32_t words) {
+    SpirvModule *module = &writer->module;
+    SpvId type = spirv_words_type(module, words);
+    size_t i = 0;
+    while (i < writer->input_count && writer->input_kinds[i] != kind) i++;
+    if (i == writer->input_count) {
+        writer->input_count++;
+        writer->input_kinds[i] = kind;
+        writer->inputs[i] = spirv_variable(module, SpvStorageClassInput, type);
+        spirv_decorate(module, writer->inputs[i], WORDS(SpvDecorationBuiltIn, kind));
+    }
+    return spirv_value(module, SpvOpLoad, type, WORDS(writer->inputs[i]));
+}
+
+SpvId spirv_load_axis(SpirvWriter *writer, SpvBuiltIn kind, uint64_t axis) {
+    SpirvModule *module = &writer->module;
+    SpvId vector = spirv_load_input(writer, kind, 3);
+    return spirv_value(module, SpvOpCompositeExtract, spirv_words_type(module, 1),
+                       WORDS(vector, (uint32_t)axis));
 }
 
 /* A u64 if the target has them, else a pair of words. */

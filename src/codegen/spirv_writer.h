@@ -5,6 +5,8 @@
 #include "codegen/spirv.h"
 #include "codegen/spirv_module.h"
 
+enum { SPIRV_MAX_INPUTS = 5 };
+
 /* The element types through which a buffer's bytes can be reached. */
 typedef enum {
     VIEW_U8,
@@ -32,6 +34,9 @@ typedef struct {
     SpvId *values;   /* Of each instruction. */
     SpirvMemory *memories;
     SpvId blocks[VIEW_COUNT][2]; /* The structs that hold each view: writable, and read-only. */
+    SpvBuiltIn input_kinds[SPIRV_MAX_INPUTS];
+    SpvId inputs[SPIRV_MAX_INPUTS];
+    size_t input_count;
 } SpirvWriter;
 
 static inline SpvId spirv_operand(const SpirvWriter *writer, const IrInstruction *instruction,
@@ -43,6 +48,10 @@ static inline IrType spirv_operand_type(const SpirvWriter *writer, const IrInstr
                                         int index) {
     return writer->ir->code.items[instruction->operands[index]].type;
 }
+
+/* A built-in input of so many words, and one axis of a three-word one. */
+SpvId spirv_load_input(SpirvWriter *writer, SpvBuiltIn kind, uint32_t words);
+SpvId spirv_load_axis(SpirvWriter *writer, SpvBuiltIn kind, uint64_t axis);
 
 /* Each translates one instruction, and gives its value if it has one. */
 

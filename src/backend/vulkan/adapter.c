@@ -211,6 +211,11 @@ static uint64_t feature_bits(const Adapter *adapter, const Properties *propertie
         bits |= PLAIT_FEATURE_I64_ATOMICS;
     }
     if (features.addresses.bufferDeviceAddress) bits |= PLAIT_FEATURE_BUFFER_ADDRESSES;
+    /* Without 64-bit integers a pointer comes from a bitcast, which may not involve narrow types.
+     */
+    if ((bits & PLAIT_FEATURE_BUFFER_ADDRESSES) && !(bits & PLAIT_FEATURE_I64)) {
+        bits &= ~(uint64_t)PLAIT_FEATURE_NARROW_STORAGE;
+    }
     return bits;
 }
 
