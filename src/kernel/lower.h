@@ -1,0 +1,199 @@
+/* From syntax to IR. Lowering runs the program at compile time, inlining calls and unrolling loops,
+ * and emits whatever depends on values that are only known on the device. */
+#ifndef PLAIT_KERNEL_LOWER_H
+#define PLAIT_KERNEL_LOWER_H
+
+#include "core/dtype.h"
+#include "kernel/builder.h"
+#include "kernel/syntax.h"
+
+enum {
+    MAX_ARRAY_LENGTH = 1024,
+    MAX_CALL_DEPTH = 64,
+    MAX_LOWERING_DEPTH = 768,
+    MAX_LOCALS = 4096,
+    MAX_MEMORIES = 1024,
+    MAX_STEPS = 1 << 24, /* Expressions, statements and array elements evaluated. */
+};
+
+/* Sets of value types. */
+typedef enum {
+    FAMILY_BOOL = 1 << PLAIT_BOOL,
+    FAMILY_U32 = 1 << PLAIT_U32,
+    FAMILY_F32 = 1 << PLAIT_F32,
+    FAMILY_WIDE = 1 << PLAIT_I64 | 1 << PLAIT_U64 | 1 << PLAIT_F64,
+    FAMILY_FLOAT = FAMILY_F32 | 1 << PLAIT_F64,
+    FAMILY_INTEGER = FAMILY_U32 | 1 << PLAIT_I32 | 1 << PLAIT_I64 | 1 << PLAIT_U64,
+    FAMILY_BITS = FAMILY_INTEGER | FAMILY_BOOL,
+    FAMILY_NUMBER = FAMILY_INTEGER | FAMILY_FLOAT,
+    FAMILY_ANY = FAMILY_NUMBER | FAMILY_BOOL,
+} Family;
+
+typedef enum {
+    VALUE_NOTHING,
+    VALUE_DATA,     /* `scalar` if the length is 1, else `elements`. */
+    VALUE_VARIABLE, /* Data that has not been read yet, from `variable`. */
+    VALUE_TYPE,
+    VALUE_FAMILY,   /* As the type of a library function's parameters. */
+    VALUE_MEMORY,   /* `dtype` is what it stores. A buffer's length is 0. */
+    VALUE_FUNCTION, /* `node` is a NODE_FUNCTION or NODE_BUILTIN. */
+    VALUE_STRING,   /* `node`. */
+} ValueKind;
+
+typedef struct {
+    ValueKind kind;
+    plait_dtype dtype;
+    uint32_t length;
+    /* Data whose type is still open. It is held as i64, u64 or f64 on any target, and each element
+     * is a constant or an IR_SELECT between such elements. */
+    bool is_literal;
+    union {
+        IrValue scalar;
+        const IrValue *elements;
+        uint32_t variable;
+        Family family;
+        uint16_t memory;
+        const Node *node;
+    };
+} Value;
+
+typedef struct {
+    Name name;
+    Value value;
+} Local;
+
+/* The builder's levels that `break` and `continue` leave. */
+typedef struct {
+    bool exists;
+    uint32_t break_level;
+    uint32_t continue_level;
+} Loop;
+
+/* A function being inlined, or a file-level declaration being evaluated. */
+typedef struct {
+    bool is_library;
+    size_t first_local;
+    size_t first_in_block; /* The locals from here on cannot be declared again. */
+    uint32_t depth;
+    const Node *function;
+    uint32_t return_level;
+    Loop loop;
+    bool has_returned;
+    Value result_type; /* A VALUE_TYPE if one is declared. */
+    Value result;      /* A VALUE_VARIABLE if there are several ways out. */
+} Frame;
+
+typedef struct {
+    bool is_evaluating;
+    Value value;    /* VALUE_NOTHING until its first use. For a param, its type. */
+    uint32_t place; /* A buffer's binding, or a param's first word. */
+} Global;
+
+typedef struct {
+    Builder builder; /* First, so that its callback can find the rest. */
+    Failure failure;
+    Arena arena;
+    const Module *program;
+    const Module *library;
+    Global *program_globals;
+    Global *library_globals;
+    LIST(Local) locals;
+    Frame *frame;
+    uint32_t depth;
+    uint64_t steps;
+} Lowerer;
+
+#define REJECT(lowerer, ...) REFUSE(&(lowerer)->failure, __VA_ARGS__)
+
+/* library.c: the built-in names and kernels/std_*.pk, parsed once and never changed. */
+plait_status library_get(const Module **library);
+
+/* lower_value.c */
+IrType value_ir_type(plait_dtype dtype);
+Value value_of(const Lowerer *lowerer, IrValue scalar);
+Value value_constant(Lowerer *lowerer, plait_dtype dtype, uint64_t bits);
+/* Makes `value` data, and gives its elements for the caller to fill in. */
+IrValue *value_start(Lowerer *lowerer, Value *value, plait_dtype dtype, uint32_t length);
+Value value_element(Value value, uint32_t index);
+bool value_is_constant(const Lowerer *lowerer, Value value);
+Value value_require(Lowerer *lowerer, Value value, ValueKind kind);
+/* The type that data would have alone, or the one that a type names or a memory stores. */
+plait_dtype value_dtype(Lowerer *lowerer, Value value);
+/* Gives a literal the type `dtype`, and checks that other data has it. */
+Value value_coerce(Lowerer *lowerer, Value value, plait_dtype dtype);
+Value value_settle(Lowerer *lowerer, Value value);
+/* value_coerce(), also repeating a scalar to `length` elements. */
+Value value_fit(Lowerer *lowerer, Value value, plait_dtype dtype, uint32_t length);
+/* Gives operands of `what` one type of `family`. If all are literals they stay so. */
+void value_unify(Lowerer *lowerer, Value *values, size_t count, Family family, const char *what);
+uint32_t value_common_length(Lowerer *lowerer, const Value *values, size_t count);
+/* An integer constant from `low` to `high`. */
+uint32_t value_count(Lowerer *lowerer, Value value, uint32_t low, uint32_t high, const char *what);
+/* A new variable that holds `value`. */
+Value value_keep(Lowerer *lowerer, Value value);
+Value value_read(Lowerer *lowerer, Value value);
+void value_write(Lowerer *lowerer, Value variable, Value value);
+Value value_select(Lowerer *lowerer, Value condition, Value a, Value b);
+
+/* A scalar gives itself for any index. */
+static inline IrValue value_at(Value value, uint32_t index) {
+    return value.length == 1 ? value.scalar : value.elements[index];
+}
+
+static inline Value value_type(plait_dtype dtype, uint32_t length) {
+    return (Value){.kind = VALUE_TYPE, .dtype = dtype, .length = length};
+}
+
+/* lower_operator.c */
+Value operator_unary(Lowerer *lowerer, TokenKind op, Value a);
+Value operator_binary(Lowerer *lowerer, TokenKind op, Value a, Value b);
+Value operator_cast(Lowerer *lowerer, plait_dtype dtype, Value value);
+/* One instruction for each element of operands that already have the right types. */
+Value operator_map(Lowerer *lowerer, IrOp op, plait_dtype dtype, const Value *operands, int count);
+IrValue operator_emulate(Builder *builder, const IrInstruction *instruction);
+
+/* lower_name.c */
+void name_bind(Lowerer *lowerer, Name name, Value value);
+/* The innermost, among the locals from `first` on, or NULL. */
+Local *name_find_local(const Lowerer *lowerer, Name name, size_t first);
+Value name_look_up(Lowerer *lowerer, Name name);
+/* Numbers the program's buffers and params. */
+void name_lay_out(Lowerer *lowerer, Ir *ir);
+/* Refuses f64 on a target without it. */
+void lower_check_supported(Lowerer *lowerer, plait_dtype dtype);
+
+/* lower_expression.c */
+void lower_spend(Lowerer *lowerer, uint64_t steps);
+/* Counts a step and a level of depth, and blames `node` if any. Gives what lower_exit() takes. */
+Position lower_enter(Lowerer *lowerer, const Node *node);
+void lower_exit(Lowerer *lowerer, Position outer);
+Value lower_unread(Lowerer *lowerer, const Node *node);
+Value lower_expression(Lowerer *lowerer, const Node *node);
+/* A scalar bool. */
+IrValue lower_condition(Lowerer *lowerer, const Node *node);
+Value lower_index(Lowerer *lowerer, Value array, Value index);
+void lower_store_element(Lowerer *lowerer, Value array, Value index, Value element);
+/* The type and length in a declaration. Each is zero if the declaration leaves it open. */
+Value lower_declared_type(Lowerer *lowerer, const Node *declaration);
+/* `value` as the type from lower_declared_type(). */
+Value lower_initial_value(Lowerer *lowerer, Value type, Value value);
+/* What a NODE_CONST or NODE_TYPEDEF names. */
+Value lower_definition(Lowerer *lowerer, const Node *declaration);
+
+/* lower_call.c */
+Value lower_call(Lowerer *lowerer, const Node *call);
+Value lower_inline(Lowerer *lowerer, const Node *function, Value *arguments, uint32_t count);
+Value lower_library_call(Lowerer *lowerer, const char *name, Value *arguments, uint32_t count);
+void lower_check_count(Lowerer *lowerer, const Node *function, uint32_t wanted, uint32_t given);
+
+/* lower_statement.c: inlines the body of the current frame's function, and gives its result. */
+Value lower_body(Lowerer *lowerer);
+
+/* lower_builtin.c */
+void builtin_declare_all(Module *library, Failure *failure);
+/* The value of a built-in name, which is a VALUE_FUNCTION if it takes arguments. */
+Value builtin_look_up(Lowerer *lowerer, const Node *builtin);
+/* The arguments may be unread. */
+Value builtin_call(Lowerer *lowerer, const Node *builtin, Value *arguments, uint32_t count);
+
+#endif

@@ -1,0 +1,142 @@
+/* What names stand for. A file-level declaration is evaluated at its first use. */
+#include "kernel/lower.h"
+
+enum { MAX_SHARED_LENGTH = 1 << 24 };
+
+void name_bind(Lowerer *lowerer, Name name, Value value) {
+    if (lowerer->locals.count == MAX_LOCALS) {
+        REJECT(lowerer, "more than %d local names are in scope", MAX_LOCALS);
+    }
+    PUSH_OR_FAIL(&lowerer->failure, lowerer->locals, (Local){name, value});
+}
+
+void lower_check_supported(Lowerer *lowerer, plait_dtype dtype) {
+    if (dtype == PLAIT_F64 && !target_has(lowerer->builder.target, PLAIT_FEATURE_F64)) {
+        failure_raise(&lowerer->failure, PLAIT_ERROR_UNSUPPORTED,
+                      "the device lacks the feature f64");
+    }
+}
+
+static plait_dtype element_type(Lowerer *lowerer, const Node *declaration) {
+    Value type = value_require(lowerer, lower_expression(lowerer, declaration->type), VALUE_TYPE);
+    if (type.length != 1) REJECT(lowerer, "'%s' needs a scalar type", declaration->name.text);
+    return type.dtype;
+}
+
+static uint32_t words_of(plait_dtype dtype) {
+    return plait_dtype_size(dtype) == 8 ? 2 : 1;
+}
+
+static uint16_t add_memory(Lowerer *lowerer, IrMemory facts) {
+    Builder *builder = &lowerer->builder;
+    if (builder->memories.count == MAX_MEMORIES) {
+        REJECT(lowerer, "there are more than %d buffers and shared arrays", MAX_MEMORIES);
+    }
+    facts.widest_access = 1;
+    PUSH_OR_FAIL(&lowerer->failure, builder->memories, (DraftMemory){.facts = facts});
+    return (uint16_t)(builder->memories.count - 1);
+}
+
+static Value define_shared(Lowerer *lowerer, const Node *declaration) {
+    Value array = {.kind = VALUE_MEMORY, .dtype = element_type(lowerer, declaration)};
+    if (!(FAMILY_NUMBER >> array.dtype & 1)) {
+        REJECT(lowerer, "a shared array cannot hold %s", plait_dtype_name(array.dtype));
+    }
+    Value length = lower_expression(lowerer, declaration->length);
+    array.length = value_count(lowerer, length, 1, MAX_SHARED_LENGTH, "a shared array's length");
+    uint32_t words = array.length * words_of(array.dtype);
+    array.memory = add_memory(lowerer, (IrMemory){.is_shared = true, .words = words});
+    return array;
+}
+
+/* A param gives its type. */
+static Value define(Lowerer *lowerer, const Node *declaration, const Global *global) {
+    if (declaration->kind == NODE_SHARED) return define_shared(lowerer, declaration);
+    if (declaration->kind == NODE_PARAM) return value_type(element_type(lowerer, declaration), 1);
+    if (declaration->kind == NODE_BUFFER) {
+        plait_dtype dtype = element_type(lowerer, declaration);
+        return (Value){.kind = VALUE_MEMORY, .dtype = dtype, .memory = (uint16_t)global->place};
+    }
+    Value value = lower_definition(lowerer, declaration);
+    if (value.kind == VALUE_DATA && !value_is_constant(lowerer, value)) {
+        REJECT(lowerer, "'%s' is not known at compile time", declaration->name.text);
+    }
+    return value;
+}
+
+static Value evaluate_global(Lowerer *lowerer, const Node *declaration, Global *global) {
+    if (global->value.kind != VALUE_NOTHING) return global->value;
+    if (global->is_evaluating) {
+        REJECT(lowerer, "'%s' is defined in terms of itself", declaration->name.text);
+    }
+    global->is_evaluating = true;
+    Position outer = lower_enter(lowerer, declaration);
+    Frame *user = lowerer->frame;
+    Frame frame = {.is_library = declaration->position.line == 0,
+                   .first_local = lowerer->locals.count};
+    lowerer->frame = &frame;
+    global->value = define(lowerer, declaration, global);
+    lowerer->frame = user;
+    lower_exit(lowerer, outer);
+    return global->value;
+}
+
+static Value read_param(Lowerer *lowerer, plait_dtype dtype, uint32_t first_word) {
+    Value arguments[2] = {value_type(dtype_computed(dtype), 1)};
+    IrValue *words = value_start(lowerer, &arguments[1], PLAIT_U32, words_of(dtype));
+    for (uint32_t i = 0; i < words_of(dtype); i++) {
+        IrInstruction word = {IR_PARAM, IR_U32, .immediate = first_word + i};
+        words[i] = builder_emit(&lowerer->builder, &word);
+    }
+    return lower_library_call(lowerer, "_from_words", arguments, 2);
+}
+
+static Value use_global(Lowerer *lowerer, const Node *declaration, Global *globals) {
+    switch (declaration->kind) {
+    case NODE_KERNEL: REJECT(lowerer, "the kernel cannot be called or passed");
+    case NODE_FUNCTION: return (Value){.kind = VALUE_FUNCTION, .node = declaration};
+    case NODE_BUILTIN: return builtin_look_up(lowerer, declaration);
+    case NODE_TYPE: return value_type(declaration->dtype, (uint32_t)declaration->bits);
+    default: break;
+    }
+    Global *global = &globals[declaration->number];
+    Value value = evaluate_global(lowerer, declaration, global);
+    if (value.kind == VALUE_MEMORY) lower_check_supported(lowerer, value.dtype);
+    if (declaration->kind != NODE_PARAM) return value;
+    return read_param(lowerer, value.dtype, global->place);
+}
+
+Local *name_find_local(const Lowerer *lowerer, Name name, size_t first) {
+    for (size_t i = lowerer->locals.count; i > first; i--) {
+        Local *local = &lowerer->locals.items[i - 1];
+        if (name_equals(local->name, name)) return local;
+    }
+    return NULL;
+}
+
+Value name_look_up(Lowerer *lowerer, Name name) {
+    const Frame *frame = lowerer->frame;
+    const Local *local = name_find_local(lowerer, name, frame->first_local);
+    if (local) return local->value;
+    const Node *declaration = frame->is_library ? NULL : module_find(lowerer->program, name);
+    if (declaration) return use_global(lowerer, declaration, lowerer->program_globals);
+    if (frame->is_library || name.text[0] != '_') declaration = module_find(lowerer->library, name);
+    if (!declaration) REJECT(lowerer, "unknown name '%s'", name.text);
+    return use_global(lowerer, declaration, lowerer->library_globals);
+}
+
+void name_lay_out(Lowerer *lowerer, Ir *ir) {
+    const Module *program = lowerer->program;
+    for (size_t i = 0; i < program->declarations.count; i++) {
+        if (program->declarations.items[i]->kind != NODE_BUFFER) continue;
+        lowerer->program_globals[i].place = add_memory(lowerer, (IrMemory){0});
+        ir->buffer_count++;
+    }
+    for (size_t i = 0; i < program->declarations.count; i++) {
+        const Node *declaration = program->declarations.items[i];
+        if (declaration->kind != NODE_PARAM) continue;
+        Global *global = &lowerer->program_globals[i];
+        global->place = ir->param_words;
+        ir->param_words += words_of(evaluate_global(lowerer, declaration, global).dtype);
+    }
+}
