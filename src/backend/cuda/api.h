@@ -57,7 +57,6 @@ typedef struct {
     X(cuDeviceGetAttribute, "", int *, int, int)                                                   \
     X(cuDeviceTotalMem, "_v2", size_t *, int)                                                      \
     X(cuDevicePrimaryCtxRetain, "", CudaContext **, int)                                           \
-    X(cuDevicePrimaryCtxRelease, "_v2", int)                                                       \
     X(cuCtxPushCurrent, "_v2", CudaContext *)                                                      \
     X(cuCtxPopCurrent, "_v2", CudaContext **)                                                      \
     X(cuStreamCreate, "", CudaStream **, unsigned)                                                 \

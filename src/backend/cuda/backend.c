@@ -31,6 +31,8 @@ static void leave_quietly(bool has_entered) {
     if (has_entered) leave(PLAIT_OK);
 }
 
+/* The context is kept for the life of the process, as CUDA's own runtime keeps it: making it again
+ * would cost every later open a large part of a second. */
 static void close_device(Driver *driver) {
     CudaDevice *device = device_of(driver);
     bool has_entered = enter_quietly(driver);
@@ -41,7 +43,6 @@ static void close_device(Driver *driver) {
     }
     if (device->stream) cuda_api.cuStreamDestroy(device->stream);
     leave_quietly(has_entered);
-    cuda_api.cuDevicePrimaryCtxRelease(device->card.handle);
     free(device);
 }
 
