@@ -222,6 +222,16 @@ static int cost_of(const Step *step) {
     return is_slow ? SCALAR_MATHS : PLAIN;
 }
 
+static void count_slow_steps(Program *program) {
+    uint8_t count = 0;
+    for (int i = program->block_end - 1; i >= program->constant_end; i--) {
+        Step *step = &program->steps[i];
+        if (step->kind == STEP_APPLY && !step->is_per_result && cost_of(step) > 1) {
+            step->slow_steps_left = ++count;
+        }
+    }
+}
+
 plait_status program_build(const Fusion *fusion, const Loops *loops, Program *program) {
     memset(program, 0, offsetof(Program, steps));
     program->template_kind = fusion->template_kind;
@@ -241,6 +251,7 @@ plait_status program_build(const Fusion *fusion, const Loops *loops, Program *pr
         if (i < program->block_end) program->cost += cost_of(step);
         program->is_serial |= step->kind == STEP_SCATTER && step->op != OP_CAST;
     }
+    count_slow_steps(program);
     assign_registers(&builder);
     return PLAIT_OK;
 }

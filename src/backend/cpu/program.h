@@ -32,6 +32,8 @@ typedef struct {
     uint8_t size;        /* Of an element in a block. */
     uint8_t stored_size; /* Of an element in memory. */
     bool is_per_result;
+    /* 0 unless its loop leaves memory idle for long. Then how many such steps are left, with it. */
+    uint8_t slow_steps_left;
     bool must_copy; /* A load whose memory is overwritten before its last use. */
     uint16_t args[3];
     uint16_t home; /* The register for its value, shared with steps that are not live with it. */

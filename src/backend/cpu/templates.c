@@ -5,6 +5,7 @@
 enum {
     /* A row this long is a block by itself, so that even a slice of it is read where it lies. */
     LONG_ROW = 256,
+    LARGE_POINTS = 1 << 20,
     TRANSPOSE_COLUMNS = 64,
     TRANSPOSE_POINTS = 4096,
 };
@@ -52,6 +53,7 @@ plait_status templates_run(Cpu *cpu, const Program *program, const Geometry *geo
 
     double work = program->cost;
     for (int axis = 0; axis < program->rank; axis++) work *= (double)geometry->sizes[axis];
+    launch.is_large = work >= (double)program->cost * LARGE_POINTS;
     Team team = cpu_team(cpu, program->is_serial ? 0 : work);
 
     switch ((Template)program->template_kind) {

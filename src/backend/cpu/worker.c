@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { CHUNK_BYTES = CHUNK * sizeof(uint64_t) };
+enum { CHUNK_BYTES = CHUNK * sizeof(uint64_t), FETCH_POINTS = 4 * CHUNK };
 
 /* The extra line keeps registers from falling on the same cache sets. */
 static int64_t block_bytes(const Launch *launch, int size) {
@@ -20,6 +20,7 @@ int64_t worker_bytes(const Launch *launch) {
 void worker_start(Worker *worker, const Launch *launch, int thread) {
     const Program *program = launch->program;
     worker->launch = launch;
+    worker->stream_count = 0;
     worker->loops = launch->cpu->loops;
     memcpy(&worker->box, &launch->box,
            offsetof(Box, axes) + (size_t)program->rank * sizeof launch->box.axes[0]);
@@ -82,6 +83,39 @@ const void *worker_dense_value(Worker *worker, int step, int64_t count) {
     return worker->staging;
 }
 
+static void expect_next_block(Worker *worker, const Step *step, const char *memory,
+                              const Box *box) {
+    if (!worker->launch->is_large || step->is_per_result || worker->stream_count == MAX_STREAMS)
+        return;
+    worker->streams[worker->stream_count++] = (Stream){
+        (uintptr_t)memory + (uintptr_t)(box->count * step->stored_size), step->stored_size};
+}
+
+/* The processor fetches ahead only while a loop touches memory, so without this, fetching and
+ * computing would take turns. The slow steps of a block share out the streams. */
+static void apply_while_fetching(Worker *worker, const Step *step, char *out, int64_t count) {
+    int taken = (int)ceil_div(worker->stream_count, step->slow_steps_left);
+    worker->stream_count -= taken;
+    const Stream *streams = &worker->streams[worker->stream_count];
+    Operand slices[2];
+    const Operand *args[] = {&slices[0], &slices[1]};
+    for (int64_t done = 0; done < count; done += FETCH_POINTS) {
+        for (const Stream *stream = streams; stream < streams + taken; stream++) {
+            uintptr_t start = stream->start + (uintptr_t)(done * stream->size);
+            for (int i = 0; i < FETCH_POINTS * stream->size; i += CACHE_LINE) {
+                __builtin_prefetch((const void *)(start + i), 0, 2);
+            }
+        }
+        for (int i = 0; i < step->arity; i++) {
+            slices[i] = worker->values[step->args[i]];
+            if (slices[i].step)
+                slices[i].data =
+                    (const char *)slices[i].data + done * step_at(worker, step->args[i])->size;
+        }
+        step->loop(out + done * step->size, args, min_i64(FETCH_POINTS, count - done));
+    }
+}
+
 static void run_apply(Worker *worker, int index, const Box *box) {
     const Step *step = step_at(worker, index);
     const Operand *args[3];
@@ -90,7 +124,9 @@ static void run_apply(Worker *worker, int index, const Box *box) {
         args[i] = &worker->values[step->args[i]];
         varies |= args[i]->step;
     }
-    if (varies) {
+    if (varies && step->slow_steps_left && worker->stream_count > 0) {
+        apply_while_fetching(worker, step, claim(worker, index, box), box->count);
+    } else if (varies) {
         step->loop(claim(worker, index, box), args, box->count);
     } else {
         step->loop(worker->staging, args, 1);
@@ -148,6 +184,7 @@ static void run_load(Worker *worker, int index, const Box *box, int64_t shift) {
     const char *memory = element_at(worker, step, address);
     uint64_t reach = (uint64_t)(address + whole_chunks(box->count)) * step->stored_size;
     bool is_readable = placement.is_dense && reach <= worker->launch->bindings[step->binding].size;
+    if (placement.is_dense) expect_next_block(worker, step, memory, box);
     if (placement.is_uniform) {
         load_uniform(worker, index, memory);
     } else if (is_readable && step->loop) {
@@ -168,6 +205,7 @@ static void run_store(Worker *worker, int index, const Box *box) {
     const Access *access = access_of(worker, step);
     Placement placement = box_place(box, access);
     char *memory = element_at(worker, step, placement.address);
+    if (placement.is_dense) expect_next_block(worker, step, memory, box);
     const void *block = worker->staging;
     if (step->loop) {
         const Operand *args[] = {&worker->values[step->args[0]]};

@@ -6,6 +6,8 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/program.h"
 
+enum { MAX_STREAMS = 8 };
+
 /* One run of a program, shared by its threads. */
 typedef struct {
     Cpu *cpu;
@@ -14,6 +16,7 @@ typedef struct {
     const Span *bindings;
     Box box;              /* At the origin, where it is largest. */
     int64_t thread_bytes; /* Each thread's part of the scratch, which begins with its Worker's. */
+    bool is_large;        /* Its data is unlikely to be in the cache. */
 } Launch;
 
 /* Says which broadcast a load's keepsake register holds. */
@@ -21,6 +24,12 @@ typedef struct {
     int64_t address;
     int32_t count, columns;
 } Keepsake;
+
+/* Memory that the next block will probably read or write. */
+typedef struct {
+    uintptr_t start;
+    int size; /* Of an element. */
+} Stream;
 
 typedef struct {
     const Launch *launch;
@@ -32,6 +41,8 @@ typedef struct {
     int64_t register_bytes;
     int64_t *addresses; /* Two more registers, which hold nothing between steps. */
     char *staging;
+    int stream_count;
+    Stream streams[MAX_STREAMS];
     Operand values[MAX_STEPS];
     Keepsake keepsakes[MAX_STEPS];
 } Worker;

@@ -8,9 +8,10 @@
 #define HALVE(lanes, half, op)                                                                     \
     VECTORISE for (int i = 0; i < (half); i++)(lanes)[i] = op((lanes)[i], (lanes)[i + (half)])
 
-/* A leaf keeps CHUNK running totals on every instruction set, so that all give the same bits. */
+/* A leaf keeps CHUNK running totals on every instruction set, so that all give the same bits.
+ * Rows shorter than that are folded side by side, one to a lane. */
 #define REDUCTION_LOOPS(name, T, op, identity)                                                     \
-    static void clear_##name##_##T(void *totals, int64_t count) {                                  \
+    static __attribute__((noinline)) void clear_##name##_##T(void *totals, int64_t count) {        \
         for (int64_t i = 0; i < count; i++) ((T *)totals)[i] = (identity);                         \
     }                                                                                              \
     static void combine_##name##_##T(void *totals, const void *values, int64_t count) {            \
@@ -19,11 +20,20 @@
             ((T *)totals)[i] = op(total, value);                                                   \
         }                                                                                          \
     }                                                                                              \
-    INLINE T in_order_##name##_##T(T total, const T *values, int64_t count) {                      \
-        _Pragma("GCC unroll 1") for (int64_t i = 0; i < count; i++) total = op(total, values[i]);  \
-        return total;                                                                              \
+    INLINE T chunks_##name##_##T(const T *values, int64_t count) {                                 \
+        const T start = (identity);                                                                \
+        T lanes[CHUNK];                                                                            \
+        VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = op(start, values[i]);                 \
+        ROLLED for (const T *next = values + CHUNK; next < values + count; next += CHUNK) {        \
+            VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = op(lanes[i], next[i]);            \
+        }                                                                                          \
+        HALVE(lanes, 16, op);                                                                      \
+        HALVE(lanes, 8, op);                                                                       \
+        HALVE(lanes, 4, op);                                                                       \
+        HALVE(lanes, 2, op);                                                                       \
+        return op(lanes[0], lanes[1]);                                                             \
     }                                                                                              \
-    static T pairwise_##name##_##T(const T *values, int64_t count) {                               \
+    static __attribute__((noinline)) T pairwise_##name##_##T(const T *values, int64_t count) {     \
         if (count > FOLD_LEAF) {                                                                   \
             int64_t cut = FOLD_LEAF;                                                               \
             while (2 * cut < count) cut *= 2;                                                      \
@@ -31,23 +41,26 @@
             const T second = pairwise_##name##_##T(values + cut, count - cut);                     \
             return op(first, second);                                                              \
         }                                                                                          \
-        T lanes[CHUNK];                                                                            \
-        VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = (identity);                           \
-        for (; count >= CHUNK; count -= CHUNK, values += CHUNK) {                                  \
-            VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = op(lanes[i], values[i]);          \
-        }                                                                                          \
-        HALVE(lanes, 16, op);                                                                      \
-        HALVE(lanes, 8, op);                                                                       \
-        HALVE(lanes, 4, op);                                                                       \
-        HALVE(lanes, 2, op);                                                                       \
-        return in_order_##name##_##T(op(lanes[0], lanes[1]), values, count);                       \
+        const int64_t whole = count & -(int64_t)CHUNK;                                             \
+        T total = whole ? chunks_##name##_##T(values, whole) : (identity);                         \
+        ROLLED for (int64_t i = whole; i < count; i++) total = op(total, values[i]);               \
+        return total;                                                                              \
     }                                                                                              \
     static void fold_##name##_##T(void *totals, const void *values, int64_t rows,                  \
                                   int64_t length) {                                                \
-        const T *row = values;                                                                     \
-        for (int64_t i = 0; i < rows; i++, row += length) {                                        \
-            ((T *)totals)[i] = length < CHUNK ? in_order_##name##_##T(identity, row, length)       \
-                                              : pairwise_##name##_##T(row, length);                \
+        const T *all = values;                                                                     \
+        if (length >= CHUNK) {                                                                     \
+            for (int64_t i = 0; i < rows; i++) {                                                   \
+                ((T *)totals)[i] = pairwise_##name##_##T(all + i * length, length);                \
+            }                                                                                      \
+            return;                                                                                \
+        }                                                                                          \
+        clear_##name##_##T(totals, rows);                                                          \
+        ROLLED for (int64_t j = 0; j < length; j++) {                                              \
+            VECTORISE for (int64_t i = 0; i < rows; i++) {                                         \
+                const T total = ((T *)totals)[i], value = all[i * length + j];                     \
+                ((T *)totals)[i] = op(total, value);                                               \
+            }                                                                                      \
         }                                                                                          \
     }
 

@@ -33,6 +33,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define VECTORISE _Pragma("omp simd")
+#define ROLLED _Pragma("GCC unroll 1")
 #define UNROLL _Pragma("GCC unroll 16")
 
 /* Short names, so that macros can paste a type into the name of a loop. */
