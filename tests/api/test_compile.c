@@ -227,7 +227,7 @@ static void a_failed_run_leaves_the_state(void) {
     CHECK_OK(plait_release(state));
 
     plait_program invalid = plait_compile(NULL, NULL, 1, 0, 1);
-    CHECK_ERROR(run_on(invalid, runs[0].input), PLAIT_ERROR_ARGUMENT);
+    CHECK_STATUS(plait_run(invalid, &runs[0].input, NULL, &output), PLAIT_ERROR_ARGUMENT);
     CHECK_OK(plait_program_release(invalid));
 }
 

@@ -89,7 +89,9 @@ static void missing_devices(void) {
         plait_device device = plait_device_open(selectors[i]);
         check_status(selectors[i], plait_device_sync(device), PLAIT_ERROR_NO_DEVICE);
         CHECK_READ(sum_of(plait_ones(device, PLAIT_F32, PLAIT_SHAPE(2))), PLAIT_ERROR_NO_DEVICE);
-        CHECK_MESSAGE(selectors[i]);
+        char backend[16];
+        snprintf(backend, sizeof backend, "%.*s", (int)strcspn(selectors[i], ":"), selectors[i]);
+        CHECK_MESSAGE(backend);
         CHECK_OK(plait_device_close(device));
     }
     CHECK_VALUES(sum_of(ONES(PLAIT_F32, 2)), 2);

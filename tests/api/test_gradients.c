@@ -122,8 +122,8 @@ static plait_status slope(void *context, const plait_tensor *inputs, plait_tenso
     outputs[0] = plait_float(0);
     for (size_t i = 0; i < problem->count; i++) {
         if (!problem->directions[i]) continue;
-        plait_tensor direction = array_upload(problem->directions[i], target.device);
-        direction = plait_astype(direction, plait_dtype_of(inputs[i]));
+        plait_tensor direction = array_upload(
+            array_convert(problem->directions[i], plait_dtype_of(inputs[i])), target.device);
         outputs[0] = plait_add(outputs[0], sum_of(plait_mul(gradients[i], direction)));
     }
     return status;

@@ -266,6 +266,8 @@ static bool measure_slope(const Array *const *weights, int node, const Array *di
     return fabs(ahead - behind) < 1e-4 * (1 + fabs(*slope));
 }
 
+static int slopes_measured, slopes_at_kinks;
+
 static bool check_gradients(void) {
     Signature signature = signature_of_graph();
     plait_tensor inputs[MOST_NODES], gradients[MOST_NODES], cotangents[MOST_OUTPUTS] = {0};
@@ -291,7 +293,10 @@ static bool check_gradients(void) {
             array_random(PLAIT_F64, graph.nodes[node].value->shape, VALUES_NEAR_ONE);
         passed = CHECK_OK(gradient->status) && CHECK_EQUAL(gradient->size, direction->size);
         double slope = 0;
-        if (!passed || !measure_slope(weights, node, direction, &slope)) continue;
+        if (!passed) break;
+        bool smooth = measure_slope(weights, node, direction, &slope);
+        ++*(smooth ? &slopes_measured : &slopes_at_kinks);
+        if (!smooth) continue;
         double tolerance = 1e-3 * (1 + fabs(slope));
         passed = check_range(node_name("slope along", node), dot_product(gradient, direction),
                              slope - tolerance, slope + tolerance);
@@ -304,6 +309,7 @@ static void differentiated_graphs(void) {
     for (int number = 0; number < graph_count(2); number++)
         if (begin_graph("differentiated", FLAVOUR_SMOOTH, number) && !check_gradients())
             graph_print(&graph);
+    CHECK_RANGE(slopes_at_kinks, 0, 5 + slopes_measured / 10);
 }
 
 int main(int argc, char **argv) {

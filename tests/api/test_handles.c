@@ -183,7 +183,7 @@ static void wrong_arguments_are_refused(void) {
     CHECK_OK(plait_eval_all(NULL, 0));
     CHECK_OK(plait_read(plait_from_host(target.device, PLAIT_F32, PLAIT_SHAPE(0), NULL), out, 0));
     CHECK_VALUES(plait_slice_axis(x, 0, INT64_MIN + 1, INT64_MAX, INT64_MAX), 1);
-    CHECK_VALUES(plait_slice_axis(x, 0, INT64_MAX, INT64_MIN + 1, INT64_MIN), 3);
+    CHECK_VALUES(plait_slice_axis(x, 0, INT64_MAX, INT64_MIN + 1, -INT64_MAX), 3);
 }
 
 static bool is_weak(plait_tensor x, plait_dtype dtype) {

@@ -74,7 +74,9 @@ static Cost cost_of(Expression *make, int64_t rows, int64_t columns) {
 static void small_expressions_are_one_kernel(void) {
     for (size_t i = 0; i < COUNT_OF(expressions); i++) {
         if (!case_begin("%s", expressions[i].name)) continue;
-        CHECK_EQUAL(cost_of(expressions[i].make, 16, 32).launched, 1);
+        /* The CPU's matrix product may be BLAS, which takes no other work. */
+        bool apart = target_is_cpu() && expressions[i].make == dense_layer;
+        CHECK_RANGE(cost_of(expressions[i].make, 16, 32).launched, 1, 1 + apart);
         CHECK_EQUAL(cost_of(expressions[i].make, 16, 32).built, 0);
     }
 }

@@ -69,9 +69,9 @@ static void other_dtypes(void) {
 }
 
 static void operands_in_every_layout(void) {
+    cases_thin(2);
     for (int i = 0; i < LAYOUT_COUNT * LAYOUT_COUNT; i++) {
         Layout left = i / LAYOUT_COUNT, right = i % LAYOUT_COUNT;
-        cases_thin(2);
         if (!case_sample(8, "%s @ %s", layout_names[left], layout_names[right])) continue;
         Twin a = twin_of(array_random(PLAIT_F32, PLAIT_SHAPE(2, 68, 40), VALUES_ORDINARY), left);
         Twin b = twin_of(array_random(PLAIT_F32, PLAIT_SHAPE(40, 72), VALUES_ORDINARY), right);

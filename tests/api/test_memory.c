@@ -27,7 +27,7 @@ static void measure_and_trim(void) {
     plait_device_stats holding = target_stats();
     CHECK_RANGE(holding.bytes_in_use - base, BYTES, 1.25 * BYTES);
     CHECK_RANGE(holding.bytes_in_use, 0, holding.bytes_reserved);
-    plait_tensor view = plait_flip(part_of(x, 5, -5), PLAIT_ALL_AXES);
+    plait_tensor view = plait_slice_axis(x, 0, -5, 5, -2);
     CHECK_OK(plait_eval(view));
     CHECK_EQUAL(target_stats().bytes_in_use, holding.bytes_in_use);
     CHECK_EQUAL(target_stats().kernel_launches, holding.kernel_launches);

@@ -64,7 +64,7 @@ static int for_each_entry(const char *path, void (*visit)(const char *, const st
     DIR *folder = S_ISDIR(status.st_mode) ? opendir(path) : NULL;
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         char inner[PATH_CAPACITY];
-        snprintf(inner, sizeof inner, "%s/%s", path, entry->d_name);
+        assert_true(snprintf(inner, sizeof inner, "%s/%s", path, entry->d_name) < PATH_CAPACITY);
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             files += for_each_entry(inner, visit);
     }

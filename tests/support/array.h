@@ -5,7 +5,7 @@
 #include <plait/plait.h>
 
 #define COUNT_OF(list) (sizeof(list) / sizeof *(list))
-#define FOR_EACH_DTYPE(name) for (plait_dtype name = PLAIT_BOOL; name <= PLAIT_F64; name++)
+#define FOR_EACH_DTYPE(name) for (plait_dtype name = PLAIT_BOOL; (name) <= PLAIT_F64; (name)++)
 
 /* Constant forms of PLAIT_SHAPE() and PLAIT_AXES(), for tables. */
 #define LENGTH_OF(...) (sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))

@@ -73,6 +73,9 @@ bool check_array(const char *what, const Array *got, const Array *expected) {
                   shape_text(expected->shape));
         return false;
     }
+    target.compared += expected->size;
+    for (int64_t i = 0; i < expected->size; i++)
+        target.unbounded += isinf(expected->at[i].slack) != 0;
     int64_t first = array_first_mismatch(got, expected);
     if (first >= 0) report_elements(what, got, expected, first);
     return first < 0;

@@ -95,6 +95,7 @@ static void run_one(void **state) {
     current.cases = 0;
     current.thinning = 1;
     current.failures = 0;
+    target.compared = target.unbounded = 0;
     open_case();
     test->run();
     if (current.failures) fail_msg("%d checks failed", current.failures);

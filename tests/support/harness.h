@@ -49,6 +49,8 @@ typedef struct Target {
     char label[64];
     uint64_t seed;
     bool full;
+    /* Elements that the running test has compared, and those of them that had no bound. */
+    int64_t compared, unbounded;
 } Target;
 
 extern Target target;

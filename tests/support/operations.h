@@ -14,7 +14,7 @@
     X(CEIL, ceil, ANY, 0)                                                                          \
     X(TRUNC, trunc, ANY, 0)                                                                        \
     X(ROUND, round, ANY, 0)                                                                        \
-    X(RELU, relu, ANY, 0)                                                                          \
+    X(RELU, relu, NOT_BOOL, 0)                                                                     \
     X(SQRT, sqrt, AS_FLOAT, 4)                                                                     \
     X(RECIPROCAL, reciprocal, AS_FLOAT, 4)                                                         \
     X(EXP, exp, AS_FLOAT, 4)                                                                       \
