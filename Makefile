@@ -36,6 +36,8 @@ demo:
 	"$(BUILD)/plait" devices
 	"$(BUILD)/examples/fashion_mnist"
 
+# Tests run side by side, so idle threads must sleep rather than spin.
+test test-full: export OMP_WAIT_POLICY ?= passive
 test-full: export PLAIT_TEST_FULL = 1
 test test-full:
 	@scripts/install-packages test

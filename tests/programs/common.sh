@@ -8,7 +8,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 unset PLAIT_DEVICE
-export LC_ALL=C
+export LC_ALL=C PLAIT_CACHE_DIR=$scratch/cache
 
 fail() {
     echo "FAILED: $*" >&2

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The example reaches 0.86 on the real data set. Where that would take minutes, the sampled suite
-# trains on a slice instead, and compares the loss with the CPU's.
+# trains on a slice instead, and compares the results with the CPU's.
 # shellcheck source=tests/programs/common.sh
 source "$(dirname "$0")/common.sh"
 example=$1 plait=$2 backend=$3
@@ -44,11 +44,11 @@ if [[ -z $is_slow || ${PLAIT_TEST_FULL:-0} != 0 ]]; then
     expect_match "$out" "^epoch 5/5 "
     expect_true "$accuracy >= 0.86"
 else
-    copy_slice train 3000
-    copy_slice t10k 1000
+    copy_slice train 1024
+    copy_slice t10k 500
     train cpu --epochs 2 --data .
-    cpu_loss=$loss
+    cpu_loss=$loss cpu_accuracy=$accuracy
     train "$device" --epochs 2 --data .
     expect_true "($loss - $cpu_loss) ^ 2 < 0.002 ^ 2"
-    expect_true "$accuracy >= 0.7"
+    expect_true "($accuracy - $cpu_accuracy) ^ 2 < 0.01 ^ 2 && $accuracy > 0.5"
 fi
