@@ -161,6 +161,18 @@ void arrays_release(void) {
     memset(&shared, 0, sizeof shared);
 }
 
+/* A device that did nothing would pass many checks with inputs of zero. */
+static bool ends_look_normal(const float *values, int64_t count) {
+    int64_t length = count < 4096 ? count : 4096;
+    double first = 0;
+    double last = 0;
+    for (int64_t i = 0; i < length; i++) {
+        first += fabs((double)values[i]) / (double)length;
+        last += fabs((double)values[count - 1 - i]) / (double)length;
+    }
+    return first > 0.2 && first < 2 && last > 0.2 && last < 2;
+}
+
 /* NULL, or what went wrong. */
 static const char *make_inputs(plait_device device, int64_t count) {
     if (shared.count == count) return NULL;
@@ -174,6 +186,7 @@ static const char *make_inputs(plait_device device, int64_t count) {
         shared.tensors[i] = plait_keep(input);
         if (plait_read(input, shared.host + i * count, bytes) != PLAIT_OK)
             return plait_last_error();
+        if (!ends_look_normal(shared.host + i * count, count)) return "the inputs are not random";
     }
     shared.count = count;
     return NULL;

@@ -139,7 +139,7 @@ class Jax:
         self.jax: Any = importlib.import_module("jax")
         if not on_gpu:
             self.jax.config.update("jax_platforms", "cpu")
-        elif self.jax.default_backend() != "gpu":
+        elif self.jax.default_backend() == "cpu":
             raise Unavailable("JAX finds no GPU")
         self.jax.config.update("jax_default_matmul_precision", "highest")
         self.about = f"{self.jax.__version__} on {self.jax.devices()[0].device_kind}"

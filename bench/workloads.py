@@ -114,6 +114,6 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         Job("stencil", side, side, calls, 1e-6, 1e-6),
         summed("matmul-f32", matrix, matrix, max(calls // 4, 1), matrix),
         exact("round-trip", 1, 65535, 10),
-        Job("mlp-step", 128, 784, 5 * calls, 1e-3, 0),
+        Job("mlp-step", 128, 784, 1 if small else 5 * calls, 1e-3, 0),
     ]
     return every if on_gpu else [*every, exact("add-16", 1, 16, 1000)]
