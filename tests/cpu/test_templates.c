@@ -53,7 +53,7 @@ static int64_t lay_out(Access *access, const int64_t *sizes, int rank, bool may_
     int turn = random_below(2) ? 0 : (int)random_below(rank);
     int64_t count = 1;
     for (int i = rank - 1; i >= 0; i--) {
-        int axis = (i + rank - turn) % rank;
+        int axis = i < turn ? i + rank - turn : i - turn;
         int64_t oddity = is_plain ? -1 : random_below(5);
         if (oddity == 0 && may_repeat) continue;
         if (oddity == 1) count++;

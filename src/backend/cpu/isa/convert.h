@@ -34,7 +34,8 @@ INLINE f64 i64_to_f64_odd(i64 value) {
 /* A limit that T cannot hold rounds up to a power of two, the first value that is too large. */
 #define SATURATING_CAST(T, To, Out, lowest, highest)                                               \
     INLINE Out saturate_##T##_##To(T a) {                                                          \
-        Out inside = (Out)((a > (T)(lowest)) & (a < (T)(highest)) ? a : 0);                        \
+        const bool fits = (a > (T)(lowest)) & (a < (T)(highest));                                  \
+        Out inside = (Out)(fits ? a : 0);                                                          \
         inside = a <= (T)(lowest) ? (lowest) : inside;                                             \
         return a >= (T)(highest) ? (highest) : inside;                                             \
     }                                                                                              \
