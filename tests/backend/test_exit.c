@@ -7,6 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Nothing is released here, and LeakSanitizer takes part of a live lavapipe pipeline for lost. */
+int __lsan_is_turned_off(void) { // NOLINT(bugprone-reserved-identifier)
+    return 1;
+}
+
 /* With few launches the driver may still be compiling at exit, and with many it is running. */
 static int leave_work_queued(const Backend *backend, long round) {
     enum { GROUPS = 2048, BYTES = GROUPS * STEP_GROUP * 4 };
