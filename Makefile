@@ -45,8 +45,9 @@ test test-full:
 	$(compile)
 	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
-install: override CMAKE_FLAGS += -DCMAKE_INSTALL_PREFIX:PATH="$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
-install: all
+install:
+	$(call configure,OFF) -DCMAKE_INSTALL_PREFIX:PATH="$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+	$(compile) --target plait_installable
 	cmake --install "$(BUILD)"
 
 lint:

@@ -10,4 +10,5 @@ endif()
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait
                                            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                                            INSTALL_RPATH ${own_folder}/${to_libraries})
+add_dependencies(plait_installable plait_cli)
 install(TARGETS plait_cli)

@@ -3,6 +3,10 @@
 
 include(CMakePackageConfigHelpers)
 
+# Everything that gets installed, so that installing need not build the tests.
+add_custom_target(plait_installable)
+add_dependencies(plait_installable plait plait_static)
+
 install(TARGETS plait plait_static EXPORT plait)
 install(DIRECTORY include/plait TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
