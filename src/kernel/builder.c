@@ -92,9 +92,16 @@ static IrValue reuse_or_append(Builder *builder, const IrInstruction *instructio
     return value;
 }
 
-IrValue builder_constant(Builder *builder, IrType type, uint64_t bits) {
+static IrValue find_constant(Builder *builder, IrType type, uint64_t bits) {
     IrInstruction constant = {IR_CONSTANT, type, .immediate = bits & ir_all_ones(type)};
     return reuse_or_append(builder, &constant);
+}
+
+IrValue builder_constant(Builder *builder, IrType type, uint64_t bits) {
+    if (bits >= SMALL_CONSTANTS) return find_constant(builder, type, bits);
+    IrValue *known = &builder->small_constants[type][bits];
+    if (!*known) *known = find_constant(builder, type, bits);
+    return *known;
 }
 
 static IrValue fold(Builder *builder, const IrInstruction *instruction) {
@@ -123,10 +130,8 @@ static void order_operands(const Builder *builder, IrInstruction *instruction) {
 }
 
 static IrValue emit_arithmetic(Builder *builder, IrInstruction instruction) {
-    IrValue value = fold(builder, &instruction);
-    if (value) return value;
     if (commutes(instruction.op)) order_operands(builder, &instruction);
-    value = simplify_instruction(builder, &instruction);
+    IrValue value = simplify_instruction(builder, &instruction);
     if (value) return value;
     bool is_emulated = builder_emulates(builder, instruction.type) ||
                        builder_emulates(builder, builder_type(builder, instruction.operands[0]));
@@ -135,7 +140,10 @@ static IrValue emit_arithmetic(Builder *builder, IrInstruction instruction) {
 }
 
 IrValue builder_emit(Builder *builder, const IrInstruction *instruction) {
-    if (ir_is_arithmetic(instruction->op)) return emit_arithmetic(builder, *instruction);
+    if (ir_is_arithmetic(instruction->op)) {
+        IrValue folded = fold(builder, instruction);
+        return folded ? folded : emit_arithmetic(builder, *instruction);
+    }
     if (is_reusable(instruction->op)) return reuse_or_append(builder, instruction);
     IrValue value = builder_append(builder, instruction);
     if (instruction->op == IR_BARRIER) builder->last_barrier = value;

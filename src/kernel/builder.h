@@ -10,7 +10,7 @@
 #include "kernel/failure.h"
 #include "kernel/fold.h"
 
-enum { MAX_INSTRUCTIONS = 1 << 20, MAX_CONSTRUCTS = 512 };
+enum { MAX_INSTRUCTIONS = 1 << 20, MAX_CONSTRUCTS = 512, SMALL_CONSTANTS = 256 };
 
 /* Position 0 holds no instruction, so 0 means "no value". */
 #define NO_VALUE 0U
@@ -58,6 +58,7 @@ struct Builder {
     LIST(DraftMemory) memories;
     IrValue *buckets; /* Earlier instructions, by hash. */
     size_t bucket_count;
+    IrValue small_constants[IR_F64 + 1][SMALL_CONSTANTS]; /* A shortcut for counters and indices. */
 
     Construct constructs[MAX_CONSTRUCTS];
     uint32_t depth;

@@ -40,13 +40,14 @@ typedef enum {
     VALUE_STRING,   /* `node`. */
 } ValueKind;
 
+/* Small enough to be passed in registers, which lowering's speed depends on. */
 typedef struct {
-    ValueKind kind;
-    plait_dtype dtype;
-    uint32_t length;
+    uint8_t kind;  /* ValueKind */
+    uint8_t dtype; /* plait_dtype */
     /* Data whose type is still open. It is held as i64, u64 or f64 on any target, and each element
      * is a constant or an IR_SELECT between such elements. */
     bool is_literal;
+    uint32_t length;
     union {
         IrValue scalar;
         const IrValue *elements;

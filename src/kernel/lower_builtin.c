@@ -278,8 +278,6 @@ static const Builtin BUILTINS[] = {
     {"fast_reciprocal", arithmetic, 1, IR_FAST_RECIPROCAL, .detail = FAMILY_F32},
     {"floor", arithmetic, 1, IR_FLOOR, .detail = FAMILY_FLOAT},
     {"ceil", arithmetic, 1, IR_CEIL, .detail = FAMILY_FLOAT},
-    {"trunc", arithmetic, 1, IR_TRUNC, .detail = FAMILY_FLOAT},
-    {"round", arithmetic, 1, IR_ROUND, .detail = FAMILY_FLOAT},
     {"fma", arithmetic, 3, IR_FMA, .detail = FAMILY_FLOAT},
 
     {"_HAS_I64", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_I64},
@@ -303,6 +301,8 @@ static const Builtin BUILTINS[] = {
     {"_select", select_both, .arity = 3},
     {"_convert", convert, 2, .detail = FAMILY_NUMBER},
     {"_abs", arithmetic, 1, IR_ABS, .detail = FAMILY_FLOAT},
+    {"_trunc", arithmetic, 1, IR_TRUNC, .detail = FAMILY_F32},
+    {"_round", arithmetic, 1, IR_ROUND, .detail = FAMILY_F32},
     {"_sqrt", arithmetic, 1, IR_SQRT, .detail = FAMILY_FLOAT},
     {"_divide", arithmetic, 2, IR_DIV, .detail = FAMILY_FLOAT},
     {"_to_f16_bits", arithmetic, 1, IR_TO_F16_BITS, FAMILY_F32, PLAIT_U32},

@@ -112,7 +112,7 @@ Value lower_call(Lowerer *lowerer, const Node *call) {
     if (callee.kind == VALUE_TYPE) return cast(lowerer, callee, call);
     const Node *function = value_require(lowerer, callee, VALUE_FUNCTION).node;
     bool is_builtin = function->kind == NODE_BUILTIN;
-    Value few[USUAL_ARGUMENTS];
+    Value few[USUAL_ARGUMENTS] = {0};
     Value *arguments = few;
     if (call->item_count > USUAL_ARGUMENTS) {
         size_t size = call->item_count * sizeof(Value);

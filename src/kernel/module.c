@@ -36,6 +36,7 @@ void module_declare(Module *module, Failure *failure, Node *declaration) {
         REFUSE(failure, "'%s' is declared twice", declaration->name.text);
     }
     declaration->number = (uint32_t)module->declarations.count;
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers. */
     PUSH_OR_FAIL(failure, module->declarations, declaration);
     *slot = declaration;
 }

@@ -94,7 +94,7 @@ static char *locate(const Run *run, const IrInstruction *access, uint64_t index,
                     size_t size) {
     const Memory *memory = &run->memories[access->memory];
     assert_true(index < memory->bytes && index * unit + size <= memory->bytes);
-    assert_true(index * unit % size == 0);
+    assert_true((index * unit & (size - 1)) == 0);
     return (char *)memory->data + index * unit;
 }
 

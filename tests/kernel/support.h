@@ -18,7 +18,7 @@ enum { FULL, FLOOR, FLOOR_WITH_F64, MACHINE_COUNT };
 extern const Machine MACHINES[MACHINE_COUNT];
 
 #define FOR_EACH_MACHINE(machine)                                                                  \
-    for (const Machine *machine = MACHINES; (machine) < MACHINES + MACHINE_COUNT; (machine)++)
+    for (const Machine *(machine) = MACHINES; (machine) < MACHINES + MACHINE_COUNT; (machine)++)
 
 /* Formats into one of a few buffers that are used in turn. */
 const char *text(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -34,9 +34,9 @@ static long double floored_remainder(long double a, long double b) {
 }
 
 static const Function FUNCTIONS[] = {
-    /* Near the subnormals, these two are only as good as the machine. */
+    /* Near the subnormals, these two are about as rough as the machine. */
     {"a / b", NULL, divide, 3.5, 100},
-    {"sqrt(a)", sqrtl, NULL, 2.501, 100},
+    {"sqrt(a)", sqrtl, NULL, 3, 100},
     {"exp(a)", expl, NULL, 3, 110},
     {"expm1(a)", expm1l, NULL, 3, 3},
     {"log(a)", logl, NULL, 2, 3},

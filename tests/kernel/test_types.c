@@ -67,7 +67,7 @@ static uint64_t operate(size_t operation, plait_dtype dtype, uint64_t x, uint64_
     Exact a = exact(dtype, x);
     Exact b = exact(dtype, y);
     Exact size = a < 0 ? -a : a;
-    unsigned width = 8 * (unsigned)plait_dtype_size(dtype);
+    unsigned width = plait_dtype_size(dtype) == 8 ? 64 : 32;
     Exact modulus = b ? (a % b + b) % b : 0;
     bool is_within = b >= 0 && b < width;
     const Exact results[COUNT_OF(OPERATIONS)] = {
