@@ -84,6 +84,7 @@ static void check_every_dtype_and_form(Cpu *cpu) {
 static void check_patches_for_many_threads(Cpu *cpu) {
     for (int threads = 1; threads < 8; threads += 2) {
         omp_set_num_threads(threads);
+        cpu->alone_until = 0; /* However busy the machine. */
         check_product(cpu, matmul_run,
                       shaped(threads == 3 ? PLAIT_BF16 : PLAIT_F32, 101, 270, 290, false),
                       threads / 2 % 2, threads / 4);

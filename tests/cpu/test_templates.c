@@ -257,6 +257,7 @@ static void sum_into(Cpu *cpu, Span totals, const Span *values, int64_t results,
     }
     uint8_t sum = compute(&k, TERM_REDUCE, OP_ADD, true, touch(&k, TERM_LOAD, 0, false, 0), 0);
     touch(&k, TERM_STORE, 1, true, sum);
+    cpu->alone_until = 0; /* Threads, however busy the machine. */
     run(cpu, &k);
 }
 

@@ -4,9 +4,10 @@
 
 #include <stdlib.h>
 
-/* Below this many multiply-adds in one product, BLAS loses more than it gains: its threads and
- * OpenMP's each spin for a while after their work, and take processors from the other. */
-static const double BLAS_THRESHOLD = 0x1p36;
+/* The register tiles keep pace with OpenBLAS, whose threads and OpenMP's each spin for a while
+ * after their work and take processors from the other. So BLAS gets only products of at least this
+ * many multiply-adds, which outlast that spinning. */
+static const double BLAS_THRESHOLD = 0x1p33;
 
 static void add_axis(Fusion *fusion, Geometry *geometry, int64_t size, int64_t in_a, int64_t in_b) {
     geometry->sizes[fusion->rank] = size;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_BLOCK_POINTS = 2048, BLOCK_BUDGET_BYTES = 16 << 10 };
+enum { MAX_BLOCK_POINTS = 4096, BLOCK_BUDGET_BYTES = 16 << 10 };
 
 typedef struct {
     const Fusion *fusion;
