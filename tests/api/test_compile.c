@@ -143,6 +143,38 @@ static void windows_move_without_a_new_trace(void) {
     CHECK_OK(plait_program_release(program));
 }
 
+FUNCTION(adds_constant, plait_add(x[0], *(plait_tensor *)context))
+
+static void a_constant_outlives_an_update_of_its_tensor(void) {
+    plait_tensor constant = VECTOR(PLAIT_F32, 1, 2), x = VECTOR(PLAIT_F32, 10, 20);
+    plait_program program = plait_compile(adds_constant, &constant, 1, 0, 1);
+    CHECK_VALUES(run_on(program, x), 11, 22);
+    plait_tensor updated = plait_neg(constant);
+    CHECK_OK(plait_release(constant));
+    CHECK_VALUES(updated, -1, -2);
+    CHECK_VALUES(run_on(program, x), 11, 22);
+    CHECK_OK(plait_program_release(program));
+}
+
+/* Updates the state twice, and outputs what it was in between. */
+static plait_status shows_its_working(void *context, const plait_tensor *x, plait_tensor *outputs) {
+    (void)context;
+    outputs[0] = with_part(x[1], 0, 1, x[0]);
+    outputs[1] = with_part(outputs[0], 2, 3, x[0]);
+    return PLAIT_OK;
+}
+
+static void an_output_between_two_updates(void) {
+    plait_program program = plait_compile(shows_its_working, NULL, 1, 1, 1);
+    plait_tensor state = plait_keep(ZEROS(PLAIT_F32, 3)), outputs[4];
+    for (int i = 0; i < 4; i++)
+        CHECK_OK(plait_run(program, (plait_tensor[]){plait_int(i + 1)}, &state, &outputs[i]));
+    for (int i = 0; i < 4; i++) CHECK_VALUES(outputs[i], i + 1, 0, i);
+    CHECK_VALUES(state, 4, 0, 4);
+    CHECK_OK(plait_release(state));
+    CHECK_OK(plait_program_release(program));
+}
+
 static plait_tensor dropout_mask(plait_tensor step) {
     plait_tensor key = plait_random_fold(plait_int(7), step);
     return plait_less(plait_random_uniform(target.device, PLAIT_F32, PLAIT_SHAPE(256), key),
@@ -259,6 +291,8 @@ int main(int argc, char **argv) {
                                  TEST(states_may_share_and_swap),
                                  TEST(state_may_also_be_an_input),
                                  TEST(windows_move_without_a_new_trace),
+                                 TEST(a_constant_outlives_an_update_of_its_tensor),
+                                 TEST(an_output_between_two_updates),
                                  TEST(a_new_key_gives_a_new_mask),
                                  TEST(programs_nest),
                                  TEST(reading_while_tracing),

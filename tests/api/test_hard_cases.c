@@ -89,6 +89,17 @@ static void adding_a_shifted_self_in_place(void) {
     CHECK_VALUES(part_of(y, 1, PLAIT_OPEN), 2);
 }
 
+/* The result has the shape of `v`, which every term of the sums still needs. */
+static void reducing_into_an_operand(void) {
+    for (int axis = 0; axis < 2; axis++) {
+        plait_scope scope = plait_scope_begin();
+        plait_tensor v = input(ONES(PLAIT_F32, 300));
+        plait_tensor terms = plait_mul(input(ONES(PLAIT_F32, 300, 300)), v);
+        CHECK_VALUES(plait_scope_return(scope, plait_add(plait_sum(terms, PLAIT_AXES(axis)), v)),
+                     301);
+    }
+}
+
 static void lazy_readers_see_the_old_value(void) {
     plait_tensor a = F32(1, 2), b = plait_mul(a, plait_int(10));
     plait_tensor twice = plait_concat((plait_tensor[]){a, a}, 2, 0);
@@ -168,6 +179,7 @@ static void lazy_and_evaluated(void) {
                                  TEST(stores_narrower_than_a_word),
                                  TEST(adding_a_transpose_in_place),
                                  TEST(adding_a_shifted_self_in_place),
+                                 TEST(reducing_into_an_operand),
                                  TEST(lazy_readers_see_the_old_value),
                                  TEST(indices_at_the_edge_and_in_collision),
                                  TEST(nan_and_infinity),
