@@ -11,6 +11,7 @@ enum {
     WORK_PER_THREAD = 1 << 16,
     /* Some milliseconds: about a time slice of the operating system. */
     LONG_WORK = 1 << 25,
+    ALWAYS_SHARED_WORK = 1 << 27,
     RUNS_PER_THREAD = 16,
     MAX_SAVED_NANOSECONDS = 10000000,
     MAX_ALONE_NANOSECONDS = 500000000,
@@ -21,7 +22,7 @@ Team cpu_team(Cpu *cpu, double work) {
     Team team = {cpu, 1, work >= LONG_WORK};
     /* A child of fork() would wait for ever on its parent's OpenMP threads. */
     if (work < 2 * WORK_PER_THREAD || system_fork_count() > 0) return team;
-    if (!team.has_long_work && system_nanoseconds() < cpu->alone_until) return team;
+    if (work < ALWAYS_SHARED_WORK && system_nanoseconds() < cpu->alone_until) return team;
     int most = omp_get_max_threads();
     team.threads = work < (double)most * WORK_PER_THREAD ? (int)(work / WORK_PER_THREAD) : most;
     return team;
@@ -37,50 +38,55 @@ static void settle(Cpu *cpu, int64_t saved, uint64_t now) {
     cpu->alone_until = now + (uint64_t)min_i64(-balance * ALONE_PER_LOST, MAX_ALONE_NANOSECONDS);
 }
 
-static void run_part(int64_t part, int64_t parts, int64_t task_count, Share share, void *context) {
-    int64_t each = task_count / parts;
-    int64_t spare = task_count % parts;
+typedef struct {
+    Share share;
+    void *context;
+    int64_t task_count;
+    int64_t taken; /* Parts, beyond each thread's first. */
+} Job;
+
+static void run_part(const Job *job, int64_t part, int64_t parts) {
+    int64_t each = job->task_count / parts;
+    int64_t spare = job->task_count % parts;
     int64_t first = part * each + min_i64(part, spare);
-    share(context, omp_get_thread_num(), first, first + each + (part < spare));
+    job->share(job->context, omp_get_thread_num(), first, first + each + (part < spare));
 }
 
-/* Each thread gets the same part every time, and so finds its data in its own cache. */
-static void share_short_work(Team team, int64_t task_count, Share share, void *context) {
+/* Returns the fraction of the work that this thread did. In short work each thread gets the same
+ * part every time, and so finds its data in its own cache. In long work threads come back for more,
+ * so that a slow or interrupted one does less. */
+static double take_parts(Team team, Job *job) {
+    int threads = (int)min_i64(omp_get_num_threads(), team.threads);
+    int64_t parts = min_i64(job->task_count, threads * (team.has_long_work ? RUNS_PER_THREAD : 1));
+    int64_t part = omp_get_thread_num();
+    /* libgomp ends and restarts threads when a team changes size, so spare ones just stand by. */
+    if (part >= threads) return 0;
+    int64_t done = 0;
+    for (; part < parts; done++) {
+        run_part(job, part, parts);
+        part = team.has_long_work ? threads + __atomic_fetch_add(&job->taken, 1, __ATOMIC_RELAXED)
+                                  : parts;
+    }
+    return (double)done / (double)parts;
+}
+
+void cpu_share(Team team, int64_t task_count, Share share, void *context) {
+    if (team.threads == 1 || task_count == 1) {
+        share(context, 0, 0, task_count);
+        return;
+    }
+    Job job = {share, context, task_count, 0};
     uint64_t start = system_nanoseconds();
     int64_t time_alone = 0;
 #pragma omp parallel
     {
-        int64_t parts = min_i64(min_i64(omp_get_num_threads(), team.threads), task_count);
-        int thread = omp_get_thread_num();
-        uint64_t begun = thread == 0 ? system_nanoseconds() : 0;
-        if (thread < parts) run_part(thread, parts, task_count, share, context);
-        if (thread == 0) time_alone = parts * (int64_t)(system_nanoseconds() - begun);
+        bool keeps_time = omp_get_thread_num() == 0;
+        uint64_t begun = keeps_time ? system_nanoseconds() : 0;
+        double fraction = take_parts(team, &job);
+        if (keeps_time) time_alone = (int64_t)((double)(system_nanoseconds() - begun) / fraction);
     }
     uint64_t now = system_nanoseconds();
     settle(team.cpu, time_alone - (int64_t)(now - start), now);
-}
-
-/* Threads come back for more, so that a slow or interrupted one does less. */
-static void share_long_work(Team team, int64_t task_count, Share share, void *context) {
-    int64_t parts = min_i64(task_count, team.threads * RUNS_PER_THREAD);
-    int64_t next = 0;
-#pragma omp parallel
-    while (omp_get_thread_num() < team.threads) {
-        int64_t part = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED);
-        if (part >= parts) break;
-        run_part(part, parts, task_count, share, context);
-    }
-}
-
-/* libgomp ends and restarts threads when a team changes size, so spare ones just stand by. */
-void cpu_share(Team team, int64_t task_count, Share share, void *context) {
-    if (team.threads == 1 || task_count == 1) {
-        share(context, 0, 0, task_count);
-    } else if (team.has_long_work) {
-        share_long_work(team, task_count, share, context);
-    } else {
-        share_short_work(team, task_count, share, context);
-    }
 }
 
 plait_status cpu_reserve(Cpu *cpu, int64_t bytes) {

@@ -13,7 +13,7 @@ typedef struct {
     bool allows_blas;
     char *scratch;
     int64_t scratch_bytes;
-    int64_t saved_nanoseconds; /* What threads have lately gained on short work. */
+    int64_t saved_nanoseconds; /* What threads have lately gained over working alone. */
     uint64_t alone_until;      /* Short work stays on the calling thread until this time. */
     uint64_t timestamps[TIMESTAMP_SLOTS];
 } Cpu;
