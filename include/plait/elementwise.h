@@ -37,7 +37,7 @@ PLAIT_API plait_tensor plait_ceil(plait_tensor x);
 PLAIT_API plait_tensor plait_trunc(plait_tensor x);
 /** The nearest integer; ties go to the even one. */
 PLAIT_API plait_tensor plait_round(plait_tensor x);
-/** maximum(x, 0), whose gradient at 0 is 0. */
+/** maximum(x, 0), whose gradient at 0 is 0. Not for bool. */
 PLAIT_API plait_tensor plait_relu(plait_tensor x);
 
 /* These take integers and bools as f32. */

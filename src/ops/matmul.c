@@ -10,9 +10,28 @@ static plait_shape batch_of(const Node *x) {
     return plait_shape_from(x->dims, (size_t)max_i64(x->rank - 2, 0));
 }
 
+/* With so few results to a matrix, most of a tile would be padding. */
+enum { FEWEST_TILED_RESULTS = 65 };
+
+static Node *with_unit_axis(Node *x, int axis) {
+    plait_shape shape = {.rank = x->rank + 1};
+    for (int i = 0; i < shape.rank; i++) shape.dims[i] = i == axis ? 1 : x->dims[i - (i > axis)];
+    return op_cast(op_reshape(x, shape), dtype_computed(x->dtype));
+}
+
+/* The product as a broadcast multiply and a sum, which fuse into one reduction. */
+static Node *sum_of_products(Node *a, Node *b, plait_shape shape) {
+    Node *products = op_mul(with_unit_axis(a, a->rank), with_unit_axis(b, b->rank - 2));
+    return op_reshape(op_cast(op_reduce(OP_ADD, products, 1U << (a->rank - 1)), a->dtype), shape);
+}
+
 static Node *product(Node *a, Node *b, plait_shape shape) {
     if (!a || !b) return NULL;
     if (a->dims[a->rank - 1] == 0) return op_full(node_device(a), a->dtype, shape, weak_int(0));
+    int64_t m = shape.dims[shape.rank - 2];
+    int64_t n = shape.dims[shape.rank - 1];
+    bool is_thin = m == 1 || n == 1 || (m < FEWEST_TILED_RESULTS && m * n < FEWEST_TILED_RESULTS);
+    if (is_thin && shape.rank < PLAIT_MAX_RANK) return sum_of_products(a, b, shape);
     return node_create(
         &(NodeSpec){NODE_MATMUL, 0, a->dtype, node_device(a), &shape, {a, b}, 0, false});
 }

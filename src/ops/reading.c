@@ -8,7 +8,7 @@
 
 static plait_status evaluate_handles(const plait_tensor *tensors, size_t count) {
     Node **nodes = call_tensors(tensors, count);
-    plait_status status = nodes ? evaluate(nodes, count) : status_of(nodes);
+    plait_status status = nodes ? evaluate_all(nodes, count) : status_of(nodes);
     free(nodes);
     return status;
 }
@@ -16,7 +16,7 @@ static plait_status evaluate_handles(const plait_tensor *tensors, size_t count) 
 plait_status plait_eval(plait_tensor x) {
     call_begin(__func__);
     Node *node = call_tensor(x);
-    return call_end(node ? evaluate(&node, 1) : status_of(node));
+    return call_end(node ? evaluate_all(&node, 1) : status_of(node));
 }
 
 plait_status plait_eval_all(const plait_tensor *tensors, size_t count) {

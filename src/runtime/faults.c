@@ -44,8 +44,12 @@ static void condemn(Buffer *buffer, void *context) {
     if (!fault->error) {
         const IndexCheck *check = &fault->device->faults.checks[fault->slot];
         const char *current_call = error_name_call(check->call);
-        error_record(PLAIT_ERROR_INDEX, "an index is out of range for an axis of size %" PRId64,
-                     check->axis_size);
+        if (check->axis_size < 0) {
+            error_record(PLAIT_ERROR_INDEX, "an index is out of range, here or in a fused call");
+        } else {
+            error_record(PLAIT_ERROR_INDEX, "an index is out of range for an axis of size %" PRId64,
+                         check->axis_size);
+        }
         error_name_call(current_call);
         fault->error = error_latest();
     }

@@ -22,8 +22,8 @@ typedef struct {
 
 /* What a slot's error will say. */
 typedef struct {
-    const char *call;
-    int64_t axis_size;
+    const char *call;  /* NULL if there is no check. */
+    int64_t axis_size; /* -1 if it checks axes of several sizes. */
 } IndexCheck;
 
 typedef struct {

@@ -77,14 +77,17 @@ static plait_status add_slab(Device *device, uint64_t capacity, size_t count) {
     slab->next = pool->slabs;
     pool->slabs = slab;
     pool->bytes_reserved += bytes;
+    pool->buffer_counts[slab->size_class] += count;
     pool->allocations++;
     return PLAIT_OK;
 }
 
-/* Under a limit, slabs are kept small enough that spare buffers do not use it up. */
+/* A slab doubles its class at most, so a size that is used once wastes nothing. Under a limit,
+ * slabs are kept small enough that spare buffers do not use it up. */
 static size_t slab_buffer_count(const Pool *pool, uint64_t capacity) {
     int64_t bytes = pool->limit ? min_i64(SLAB_BYTES, (int64_t)(pool->limit / 32)) : SLAB_BYTES;
-    return (size_t)max_i64(1, min_i64(MAX_SLAB_BUFFERS, bytes / (int64_t)capacity));
+    int64_t most = min_i64(MAX_SLAB_BUFFERS, (int64_t)pool->buffer_counts[class_index(capacity)]);
+    return (size_t)max_i64(1, min_i64(most, bytes / (int64_t)capacity));
 }
 
 static plait_status refill(Device *device, uint64_t capacity) {
@@ -166,6 +169,7 @@ plait_status pool_trim(Device *device) {
         *link = slab->next;
         DRIVER_RETURN(device, deallocate, slab->memory);
         pool->bytes_reserved -= slab->bytes;
+        pool->buffer_counts[slab->size_class] -= slab->buffer_count;
         pool->generation++;
         free(slab);
     }

@@ -24,7 +24,8 @@ struct Buffer {
 typedef struct {
     struct Slab *slabs;
     Buffer *free_buffers[POOL_CLASS_COUNT];
-    uint64_t limit; /* 0 for none. */
+    uint64_t buffer_counts[POOL_CLASS_COUNT]; /* Free or not. */
+    uint64_t limit;                           /* 0 for none. */
     uint64_t bytes_in_use;
     uint64_t peak_bytes_in_use;
     uint64_t bytes_reserved;

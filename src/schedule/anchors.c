@@ -163,10 +163,33 @@ Value *schedule_base_of(const Schedule *schedule, const Node *node) {
     return value_of(schedule, base);
 }
 
+static bool reads(const Schedule *schedule, const Node *node, const Value *stored) {
+    const Value *value = under_inlined_views(schedule, node);
+    if (!schedule_inlines(schedule, value->node)) return value == stored;
+    Node *const *sources = value->node->sources;
+    for (int s = 0; s < MAX_SOURCES && sources[s]; s++) {
+        if ((s == 0 || sources[s] != sources[0]) && reads(schedule, sources[s], stored))
+            return true;
+    }
+    return false;
+}
+
+/* A kernel cannot read the base that it writes. For x[i] += v, storing the new part first is less
+ * work than copying all of x. */
+static void separate_from_base(const Schedule *schedule, const Node *node, Value *base) {
+    make_anchor(base);
+    for (int s = 1; s < MAX_SOURCES && node->sources[s]; s++) {
+        const Node *source = node->sources[s];
+        if (source->count <= node->count / 2 && reads(schedule, source, base)) {
+            make_anchor(value_of(schedule, source));
+        }
+    }
+}
+
 /* Anchors the sources that the node can only take from memory. */
 static void anchor_operands(const Schedule *schedule, Node *node) {
     Value *base = schedule_base_of(schedule, node);
-    if (base) make_anchor(base);
+    if (base) separate_from_base(schedule, node, base);
     int count = node->kind == NODE_MATMUL ? 2 : node->kind == NODE_GATHER;
     for (int s = 0; s < count; s++) make_anchor(under_inlined_views(schedule, node->sources[s]));
     if (node->kind == NODE_VIEW && node->op == VIEW_RESHAPE) check_reshape(schedule, node);

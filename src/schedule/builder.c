@@ -30,6 +30,8 @@ typedef struct {
     Fusion fusion;
     Geometry geometry;
     Draft draft;
+    const Node *first_checked; /* The first gather or scatter. */
+    bool has_several_checks;
     Node *scalars[FUSION_MAX_SCALARS];
     bool is_shareable[FUSION_MAX_ACCESSES];
     int anchor_terms[MAX_GROUP_ANCHORS];
@@ -144,13 +146,23 @@ static Node *indexed_access(Builder *builder, Node *operand, int axis, Space inn
     return operand;
 }
 
+static void note_check(Builder *builder, const Node *node, int64_t axis_size) {
+    IndexCheck *check = &builder->draft.check;
+    if (!builder->first_checked) {
+        builder->first_checked = node;
+        *check = (IndexCheck){node->call, axis_size};
+    }
+    builder->has_several_checks |= node != builder->first_checked;
+    if (axis_size != check->axis_size) check->axis_size = -1;
+}
+
 static int build_gather(Builder *builder, Node *node, const IndexMap *map) {
     int index = visit(builder, node->sources[1], *map);
     Access access;
     Node *table =
         indexed_access(builder, node->sources[0], node->axis, node_space(node), map, &access);
     if (!table) return FAILED;
-    if (!builder->draft.checked) builder->draft.checked = node;
+    note_check(builder, node, access.index_limit);
     return add_addressed(builder, (Term){.kind = TERM_GATHER}, table, &access, &index);
 }
 
@@ -255,7 +267,7 @@ static int add_scatter(Builder *builder, Node *node, int value, int index) {
     access.index_stride = access.strides[node->axis];
     access.index_limit = node->dims[node->axis];
     access.strides[node->axis] = 0;
-    if (!builder->draft.checked) builder->draft.checked = node;
+    note_check(builder, node, access.index_limit);
     return add_addressed(builder, (Term){.kind = TERM_SCATTER, .op = node->op}, node, &access,
                          (int[]){value, index});
 }
@@ -363,7 +375,10 @@ static bool choose_template(Builder *builder) {
         if (fusion->reduces_across || length > fusion_longest_row(target)) return false;
         fusion->template_kind = TEMPLATE_ROW;
     }
-    fusion->has_fault = builder->draft.checked != NULL;
+    /* A kernel has one fault, which must not spoil a result that owes nothing to the bad index. */
+    int result_count = builder->draft.binding_count - builder->draft.input_count;
+    if (builder->has_several_checks && result_count > 1) return false;
+    fusion->has_fault = builder->first_checked != NULL;
     fusion->binding_count = (uint8_t)(builder->draft.binding_count + fusion->has_fault);
     bool may_split =
         fusion->template_kind == TEMPLATE_REDUCE || fusion->template_kind == TEMPLATE_MATMUL;
@@ -377,6 +392,8 @@ plait_status draft_group(const Schedule *schedule, Group *group, bool *is_possib
     builder.schedule = schedule;
     builder.group = group;
     builder.visit_count = 0;
+    builder.first_checked = NULL;
+    builder.has_several_checks = false;
     builder.draft = (Draft){0};
     memset(&builder.fusion, 0, offsetof(Fusion, terms));
     *is_possible = choose_space(&builder) && build_terms(&builder) && choose_template(&builder);

@@ -74,7 +74,7 @@ static plait_status refuse_symbolic(const Node *node) {
                 node_shape_text(node).text);
 }
 
-plait_status evaluate(Node **nodes, size_t count) {
+plait_status evaluate_all(Node **nodes, size_t count) {
     size_t lazy_count = 0;
     for (size_t i = 0; i < count; i++) {
         TRY(refuse_symbolic(nodes[i]));
@@ -123,7 +123,7 @@ static bool find_in_order(Node *node, Node **base, int64_t *first_element) {
 }
 
 plait_status evaluate_in_order(Node *node, Node **holder, uint64_t *offset) {
-    TRY(evaluate((Node *[]){node}, 1));
+    TRY(evaluate_all((Node *[]){node}, 1));
     int64_t first_element = 0;
     bool is_usable = find_in_order(node, holder, &first_element);
     uint64_t first_byte = (uint64_t)first_element * plait_dtype_size(node->dtype);
@@ -131,7 +131,7 @@ plait_status evaluate_in_order(Node *node, Node **holder, uint64_t *offset) {
     if (offset) *offset = is_usable ? first_byte : 0;
     if (is_usable) return PLAIT_OK;
     *holder = node_copy(node);
-    return *holder ? evaluate((Node *[]){*holder}, 1) : error_status(error_latest());
+    return *holder ? evaluate_all((Node *[]){*holder}, 1) : error_status(error_latest());
 }
 
 /* The bytes of evaluated nodes that only this lazy graph keeps alive. A handle to a view of one
@@ -162,7 +162,7 @@ void evaluate_if_overdue(Node *node) {
             node->bytes_below > MOST_PINNED_BYTES && node->bytes_below > 2 * node_bytes(node);
     }
     /* Nobody asked for this, so a failure is left for whoever does, and not tried again soon. */
-    if (is_overdue && evaluate((Node *[]){node}, 1) != PLAIT_OK) {
+    if (is_overdue && evaluate_all((Node *[]){node}, 1) != PLAIT_OK) {
         node->depth = 1;
         node->bytes_below = 0;
     }

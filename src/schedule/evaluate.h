@@ -6,7 +6,7 @@
 
 /* Starts computing the nodes, or for a view usually what is under it. May reorder and overwrite
  * `nodes`. Unless the device is lost, a failure leaves the graph as it was. */
-plait_status evaluate(Node **nodes, size_t count);
+plait_status evaluate_all(Node **nodes, size_t count);
 
 /* Evaluates `node` so that its elements lie in order in the buffer of `*holder`, from the byte
  * `*offset`, a multiple of 4. With `offset` NULL they start the buffer. The holder may be one of

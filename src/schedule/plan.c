@@ -53,13 +53,8 @@ static plait_status emit_poison(Emitter *emitter, int slot) {
 /* Emits a launch, and notes where in its arguments each run must put the fault slot and scalars. */
 static plait_status emit_launch(Emitter *emitter, const Draft *draft, Emission *emission,
                                 size_t scalars_at, size_t fault_slot_at) {
-    const Node *checked = draft->checked;
-    if (checked) {
-        int64_t size =
-            (checked->kind == NODE_GATHER ? checked->sources[0] : checked)->dims[checked->axis];
-        emission->usage.check = (IndexCheck){checked->call, size};
-        emitter->plan->batch.check_count++;
-    }
+    emission->usage.check = draft->check;
+    emitter->plan->batch.check_count += draft->fusion->has_fault;
     TRY(emit(emitter, emission));
     size_t index = emitter->commands.count - 1;
     char *arguments = emitter->commands.items[index].arguments;
@@ -115,7 +110,7 @@ static plait_status emit_split(Emitter *emitter, const Draft *draft, const Launc
     uint32_t partials = emission.command.binding_count++;
     emission.bindings[partials] = (Binding){slot, false, 0};
     Emission first = emission;
-    first.bindings[partials] = (Binding){slot, true, draft->checked ? OWN_CHECK : 0};
+    first.bindings[partials] = (Binding){slot, true, draft->fusion->has_fault ? OWN_CHECK : 0};
     /* An input that is overwritten in place keeps its faults, for the second pass to find. */
     for (uint32_t i = 0; i < partials; i++) first.bindings[i].sources |= 1U << i;
     TRY(emit_pass(emitter, draft, &launches[0], first));

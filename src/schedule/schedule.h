@@ -65,7 +65,7 @@ typedef struct {
     int input_count;
     Value *bindings[MAX_BINDINGS];
     Node **scalars;
-    const Node *checked; /* The first gather or scatter. */
+    IndexCheck check;
 } Draft;
 
 struct Group {

@@ -117,7 +117,7 @@ static plait_status survey(Trace *trace, Node *const *results) {
         walk_graph(results, signature_results(trace->signature), is_symbolic, &nodes);
     for (size_t i = 0; i < nodes.count && status == PLAIT_OK; i++)
         status = survey_node(trace, nodes.items[i], &constants);
-    if (status == PLAIT_OK) status = evaluate(constants.items, constants.count);
+    if (status == PLAIT_OK) status = evaluate_all(constants.items, constants.count);
     free(nodes.items);
     free(constants.items);
     return status;
@@ -263,7 +263,7 @@ static plait_status bind_argument(Trace *trace, Node *const *arguments, size_t i
     TRY(evaluate_in_order(arguments[index], &holder, NULL));
     if (index >= trace->signature.input_count && !is_exclusive(trace, arguments, index, holder)) {
         holder = node_copy(holder);
-        TRY(holder ? evaluate((Node *[]){holder}, 1) : error_status(error_latest()));
+        TRY(holder ? evaluate_all((Node *[]){holder}, 1) : error_status(error_latest()));
     }
     trace->plan.batch.buffers[slot] = buffer_retain(holder->buffer);
     return PLAIT_OK;
