@@ -10,7 +10,7 @@ set(shards_of_graphs 8)
 set(shards_of_sizes 4)
 set(shards_of_matmul 3)
 set(shards_of_gradients 3)
-set(shards_of_hard_cases 2)
+set(shards_of_hard_cases 4)
 set(topics_without_back_end devices handles)
 
 file(GLOB programs CONFIGURE_DEPENDS api/test_*.c)

@@ -236,9 +236,11 @@ static void replayed_graphs(void) {
     }
 }
 
+/* NaN if the reference left an element of `b` undecided. */
 static double dot_product(const Array *a, const Array *b) {
     double sum = 0;
-    for (int64_t i = 0; i < a->size; i++) sum += array_number(a, i) * array_number(b, i);
+    for (int64_t i = 0; i < a->size; i++)
+        sum += isinf(b->at[i].slack) ? NAN : array_number(a, i) * array_number(b, i);
     return sum;
 }
 

@@ -192,7 +192,10 @@ static void lazy_and_evaluated(void) {
     for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
         lazy = i >= COUNT_OF(cases);
         const Test *test = &cases[i % COUNT_OF(cases)];
-        if (case_begin("%s, %s", test->name, lazy ? "lazy" : "evaluated")) test->run();
+        /* The large cases take a software GPU many seconds, so it runs a sample of the repeats. */
+        bool is_repeat = lazy || target.variant != VARIANT_PLAIN;
+        int odds = is_repeat && target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU ? 5 : 1;
+        if (case_sample(odds, "%s, %s", test->name, lazy ? "lazy" : "evaluated")) test->run();
     }
 }
 
