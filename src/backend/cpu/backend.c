@@ -72,13 +72,24 @@ typedef struct {
     int64_t bytes;
 } Transfer;
 
+/* For middling sizes glibc uses a string instruction that is several times slower on AMD processors
+ * when the two sides are aligned differently, as a caller's array and a tensor usually are. */
+static void copy_bytes(char *to, const char *from, size_t bytes) {
+    enum { STREAMED_BYTES = 4 << 20 };
+    size_t done = 0;
+    for (; bytes < STREAMED_BYTES && done + CACHE_LINE <= bytes; done += CACHE_LINE) {
+        memcpy(to + done, from + done, CACHE_LINE);
+    }
+    memcpy(to + done, from + done, bytes - done);
+}
+
 static void transfer_lines(void *context, int thread, int64_t first, int64_t end) {
     (void)thread;
     const Transfer transfer = *(const Transfer *)context;
     int64_t start = first * CACHE_LINE;
     size_t bytes = (size_t)(min_i64(end * CACHE_LINE, transfer.bytes) - start);
     if (transfer.from) {
-        memcpy(transfer.to + start, transfer.from + start, bytes);
+        copy_bytes(transfer.to + start, transfer.from + start, bytes);
         return;
     }
     uint32_t *words = (uint32_t *)(transfer.to + start);
