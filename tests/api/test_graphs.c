@@ -40,7 +40,7 @@ static void first_values(const Array **values) {
 static bool run_directly(const char *way, plait_device device, const Array *const *values,
                          const Array **results) {
     plait_scope scope = plait_scope_begin();
-    plait_tensor tensors[MOST_NODES] = {0}, outputs[MOST_OUTPUTS];
+    plait_tensor tensors[MOST_NODES] = {0}, outputs[MOST_OUTPUTS] = {0};
     upload_inputs(device, values, tensors);
     graph_on_device(&graph, device, tensors, true);
     for (int i = 0; i < graph.output_count; i++) outputs[i] = tensors[graph.outputs[i]];
@@ -84,7 +84,7 @@ static void fused_against_unfused(void) {
     for (int number = 0; number < graph_count(3); number++) {
         Flavour flavour = number % 3 == 2 ? FLAVOUR_MIXED : FLAVOUR_FIXED_ORDER;
         if (!begin_graph("unfused", flavour, number)) continue;
-        const Array *values[MOST_NODES], *apart[MOST_OUTPUTS], *together[MOST_OUTPUTS];
+        const Array *values[MOST_NODES], *apart[MOST_OUTPUTS] = {0}, *together[MOST_OUTPUTS] = {0};
         first_values(values);
         bool passed = run_directly("unfused", unfused, values, apart) &&
                       run_directly("fused", target.device, values, together);
@@ -185,7 +185,7 @@ static bool replay_once(Replay *replay, int run) {
 /* Where the order of arithmetic is fixed, a replay and a direct run must give the same bits. */
 static bool matches_direct_run(Replay *replay) {
     plait_tensor inputs[MOST_NODES], tensors[MOST_NODES] = {0}, outputs[MOST_OUTPUTS];
-    const Array *values[MOST_NODES], *direct[MOST_OUTPUTS];
+    const Array *values[MOST_NODES], *direct[MOST_OUTPUTS] = {0};
     first_values(values);
     upload_inputs(target.device, values, tensors);
     for (int i = 0; i < replay->signature.count; i++)
@@ -311,7 +311,7 @@ static void differentiated_graphs(void) {
     for (int number = 0; number < graph_count(2); number++)
         if (begin_graph("differentiated", FLAVOUR_SMOOTH, number) && !check_gradients())
             graph_print(&graph);
-    CHECK_RANGE(slopes_at_kinks, 0, 5 + slopes_measured / 10);
+    CHECK_RANGE(slopes_at_kinks, 0, 5 + slopes_measured / 10.0);
 }
 
 int main(int argc, char **argv) {

@@ -33,7 +33,7 @@ static const Array *probing_values(plait_dtype dtype, int operand, int operand_c
 static void check_with_operands(Call call, const Twin *x) {
     Twin result = twin_call(call, x);
     const Array *got = array_download(result.tensor);
-    if (check_array(call_text(&call), got, result.array) || got->size != x[0].array->size) return;
+    if (check_array(call_text(&call), got, result.array) || got->status != PLAIT_OK) return;
     int64_t first = array_first_mismatch(got, result.array);
     for (int i = 0; first >= 0 && i < MOST_OPERANDS && x[i].array; i++)
         fprintf(stderr, "    operand %d there is %.17g\n", i, array_number(x[i].array, first));

@@ -74,7 +74,8 @@ static int64_t saturate(plait_dtype dtype, double value) {
     if (dtype == PLAIT_BOOL) return value != 0;
     if (isnan(value)) return 0;
     int magnitude_bits = dtype_bits(dtype) - dtype_is_signed(dtype);
-    uint64_t largest = UINT64_MAX >> (64 - magnitude_bits);
+    uint64_t largest =
+        magnitude_bits == 64 ? UINT64_MAX : ((uint64_t)1 << (magnitude_bits & 63)) - 1;
     double limit = ldexp(1, magnitude_bits);
     if (value >= limit) return (int64_t)largest;
     if (!dtype_is_signed(dtype)) return value <= 0 ? 0 : (int64_t)(uint64_t)value;
