@@ -22,7 +22,11 @@ typedef struct {
     char name[256];
     char identity[384]; /* Differs whenever compiled kernels might: chip, driver and compiler. */
     plait_device_kind kind;
+    char vendor[64]; /* Such as "NVIDIA", or "" if unknown. */
     uint64_t memory_bytes;
+    /* The API cannot read one span of an allocation while it writes another. Every Span is then a
+     * whole allocation. */
+    bool needs_whole_buffers;
     Target target;
 } DeviceFacts;
 
@@ -107,7 +111,8 @@ typedef struct {
                            size_t size);
     plait_status (*download)(Driver *driver, Span span, uint64_t offset, void *data, size_t size);
 
-    /* A back end has either generate() and load(), or load_native(). */
+    /* A back end with load_native() gets every Fusion that way, and load() only users' kernels. It
+     * may have no generate(), and `code` is then empty. */
 
     /* Appends the code that the driver takes. Depends on nothing but its arguments. */
     plait_status (*generate)(const Ir *ir, const Target *target, Bytes *code);
@@ -156,5 +161,7 @@ typedef struct {
 extern const Backend CPU_BACKEND;
 extern const Backend CUDA_BACKEND;
 extern const Backend VULKAN_BACKEND;
+extern const Backend OPENCL_BACKEND;
+extern const Backend WEBGPU_BACKEND;
 
 #endif

@@ -91,7 +91,9 @@ static size_t slab_buffer_count(const Pool *pool, uint64_t capacity) {
 }
 
 static plait_status refill(Device *device, uint64_t capacity) {
-    plait_status status = add_slab(device, capacity, slab_buffer_count(&device->pool, capacity));
+    bool can_share = !device->choice.facts->needs_whole_buffers;
+    plait_status status =
+        add_slab(device, capacity, can_share ? slab_buffer_count(&device->pool, capacity) : 1);
     if (status != PLAIT_ERROR_MEMORY) return status;
     TRY(pool_trim(device));
     status = add_slab(device, capacity, 1);
