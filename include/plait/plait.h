@@ -16,6 +16,7 @@
 #include <plait/base.h>
 #include <plait/device.h>
 #include <plait/elementwise.h>
+#include <plait/kernel.h>
 #include <plait/manipulation.h>
 #include <plait/random.h>
 #include <plait/reduction.h>

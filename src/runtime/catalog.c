@@ -7,7 +7,8 @@
 #include <string.h>
 
 /* In order of preference, among devices of one kind. */
-static const Backend *const BACKENDS[] = {&CUDA_BACKEND, &VULKAN_BACKEND, &CPU_BACKEND};
+static const Backend *const BACKENDS[] = {&CUDA_BACKEND, &VULKAN_BACKEND, &OPENCL_BACKEND,
+                                          &WEBGPU_BACKEND, &CPU_BACKEND};
 enum { BACKEND_COUNT = COUNT_OF(BACKENDS) };
 
 static const Census *census_of(size_t backend) {

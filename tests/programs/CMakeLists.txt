@@ -18,7 +18,7 @@ if(TARGET fashion_mnist)
 endif()
 
 if(TARGET fashion_mnist AND TARGET plait_cli)
-    foreach(backend cpu cuda vulkan)
+    foreach(backend cpu cuda vulkan opencl webgpu)
         add_script_test(${backend}.fashion_mnist fashion_mnist_training.sh
                         $<TARGET_FILE:fashion_mnist> $<TARGET_FILE:plait_cli> ${backend})
         # Its threads would spin against those of a test that runs beside it.
