@@ -105,8 +105,7 @@ int rig_run_on(const Backend *backend, const struct CMUnitTest *tests, size_t co
     memset(&census, 0, sizeof census);
     backend->survey(&census);
     if (!census.count) return rig_report_absent(backend, &census);
-    if (backend == &VULKAN_BACKEND, &OPENCL_BACKEND, &WEBGPU_BACKEND)
-        vulkan.QueueWaitIdle = skip_waiting;
+    if (backend == &VULKAN_BACKEND) vulkan.QueueWaitIdle = skip_waiting;
     int status = EXIT_SUCCESS;
     for (size_t i = 0; i < census.count; i++) {
         status |= run_device(backend, i, &census.devices[i], tests, count);

@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-enum { EXIT_SKIPPED = 77, RIG_MAX_OBJECTS = 64, RIG_BACKEND_COUNT = 2 };
+enum { EXIT_SKIPPED = 77, RIG_MAX_OBJECTS = 64, RIG_BACKEND_COUNT = 4 };
 
 extern const Backend *const RIG_BACKENDS[RIG_BACKEND_COUNT];
 
