@@ -42,6 +42,7 @@ plait_find_optional(zlib zlib.h z zlib1g-dev "the fashion_mnist example")
 plait_find_optional(cmocka cmocka.h cmocka libcmocka-dev "the library's tests")
 
 enable_testing()
+set(backends cpu cuda vulkan opencl webgpu)
 set(folders examples bench tests/programs)
 if(TARGET external::cjson)
     list(PREPEND folders cli)

@@ -7,6 +7,7 @@ enum { EXIT_USAGE = 2 };
 /* Complains about `argument` on standard error, and gives EXIT_USAGE. */
 int command_refuse(const char *problem, const char *argument);
 
+int command_check(int count, char **arguments);
 int command_devices(int count, char **arguments);
 
 #endif

@@ -1,14 +1,11 @@
 /* `plait devices`: what this machine offers, and why the rest is absent. */
 #include "commands.h"
-
-#include <plait/plait.h>
+#include "describe.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { FEATURE_BITS = 64 };
 
 /* Gathered before anything is printed, so that a failure never leaves half a report. */
 typedef struct {
@@ -41,60 +38,13 @@ static bool survey_machine(Survey *survey) {
     return true;
 }
 
-static const char *kind_name(plait_device_kind kind) {
-    switch (kind) {
-    case PLAIT_DEVICE_CPU: return "cpu";
-    case PLAIT_DEVICE_DISCRETE_GPU: return "discrete-gpu";
-    case PLAIT_DEVICE_INTEGRATED_GPU: return "integrated-gpu";
-    case PLAIT_DEVICE_SOFTWARE_GPU: return "software-gpu";
-    }
-    return "unknown";
-}
-
-static int list_features(const plait_device_info *device, const char *names[FEATURE_BITS]) {
-    int count = 0;
-    for (int bit = 0; bit < FEATURE_BITS; bit++) {
-        uint64_t feature = device->features & UINT64_C(1) << bit;
-        const char *name = feature ? plait_feature_name(feature) : NULL;
-        if (name) names[count++] = name;
-    }
-    return count;
-}
-
-static void print_bytes(uint64_t bytes) {
-    const double mebibytes = (double)bytes / (1 << 20);
-    if (mebibytes < 1024) {
-        printf("%.0f MiB", mebibytes);
-    } else {
-        printf("%.1f GiB", mebibytes / 1024);
-    }
-}
-
-static void print_device(const plait_device_info *device) {
-    printf("%-10s %s\n", device->selector, device->name);
-    printf("  kind     %s%s\n", kind_name(device->kind),
-           device->kind == PLAIT_DEVICE_SOFTWARE_GPU ? " (\"auto\" never picks it)" : "");
-    printf("  memory   ");
-    print_bytes(device->memory_bytes);
-    printf(", up to ");
-    print_bytes(device->max_tensor_bytes);
-    printf(" a tensor\n  features");
-    const char *features[FEATURE_BITS];
-    int count = list_features(device, features);
-    for (int i = 0; i < count; i++) printf("%s %s", i ? "," : "", features[i]);
-    printf("%s\n", count ? "" : " none");
-}
-
 static void print_text(const Survey *survey) {
     for (size_t i = 0; i < survey->device_count; i++) {
         if (i > 0) putchar('\n');
-        print_device(&survey->devices[i]);
+        describe_device(&survey->devices[i]);
     }
     for (size_t i = 0; i < survey->backend_count; i++) {
-        const plait_backend_info *backend = &survey->backends[i];
-        if (backend->device_count > 0) continue;
-        printf("\n%-10s absent\n  reason   %s\n  remedy   %s\n", backend->name, backend->reason,
-               backend->remedy);
+        describe_if_absent(&survey->backends[i]);
     }
 }
 
@@ -111,12 +61,12 @@ static bool append_device(cJSON *array, const plait_device_info *device) {
     bool is_whole =
         cJSON_AddStringToObject(object, "selector", device->selector) &&
         cJSON_AddStringToObject(object, "name", device->name) &&
-        cJSON_AddStringToObject(object, "kind", kind_name(device->kind)) &&
+        cJSON_AddStringToObject(object, "kind", describe_kind(device->kind)) &&
         cJSON_AddNumberToObject(object, "memory_bytes", (double)device->memory_bytes) &&
         cJSON_AddNumberToObject(object, "max_tensor_bytes", (double)device->max_tensor_bytes);
     cJSON *list = cJSON_AddArrayToObject(object, "features");
     const char *features[FEATURE_BITS];
-    int count = list_features(device, features);
+    int count = describe_features(device, features);
     for (int i = 0; list && i < count; i++) {
         is_whole = is_whole && cJSON_AddItemToArray(list, cJSON_CreateString(features[i]));
     }

@@ -9,14 +9,18 @@
 
 static const char USAGE[] =
     "Usage: plait devices [--json]\n"
+    "       plait check [--device SELECTOR]\n"
     "       plait --help | --version\n"
     "\n"
     "Commands:\n"
     "  devices    List each device's selector, name, memory and features, and for\n"
     "             each absent back end the reason and the remedy.\n"
+    "  check      Compare each device's results with plain C, feature by feature, and\n"
+    "             exit with 1 if any is wrong. Paste the output into a bug report.\n"
     "\n"
     "Options:\n"
     "  --json     Print JSON instead of text.\n"
+    "  --device   Check only this device.\n"
     "  --help     Print this help.\n"
     "  --version  Print the library's version.\n"
     "\n"
@@ -45,6 +49,7 @@ static int run(int count, char **arguments) {
     }
     const char *name = arguments[0];
     if (strcmp(name, "devices") == 0) return command_devices(count - 1, arguments + 1);
+    if (strcmp(name, "check") == 0) return command_check(count - 1, arguments + 1);
     return command_refuse(name[0] == '-' ? "unknown option" : "unknown command", name);
 }
 

@@ -10,6 +10,15 @@ add_script_test(programs.hello hello.sh $<TARGET_FILE:hello>)
 if(TARGET plait_cli)
     add_script_test(programs.command command.sh $<TARGET_FILE:plait_cli> ${PROJECT_VERSION}
                     ${CMAKE_COMMAND})
+
+    foreach(backend IN LISTS backends)
+        add_script_test(${backend}.check check.sh $<TARGET_FILE:plait_cli> ${backend})
+    endforeach()
+
+    add_executable(plait_spoilt spoilt_read.c ${PROJECT_SOURCE_DIR}/cli/trial.c)
+    target_link_libraries(plait_spoilt PRIVATE cli_objects)
+    target_compile_definitions(plait_spoilt PRIVATE plait_read=spoilt_read)
+    add_script_test(programs.check_failures check_failures.sh $<TARGET_FILE:plait_spoilt>)
 endif()
 
 if(TARGET fashion_mnist)
@@ -18,7 +27,7 @@ if(TARGET fashion_mnist)
 endif()
 
 if(TARGET fashion_mnist AND TARGET plait_cli)
-    foreach(backend cpu cuda vulkan opencl webgpu)
+    foreach(backend IN LISTS backends)
         add_script_test(${backend}.fashion_mnist fashion_mnist_training.sh
                         $<TARGET_FILE:fashion_mnist> $<TARGET_FILE:plait_cli> ${backend})
         # Its threads would spin against those of a test that runs beside it.
@@ -33,4 +42,8 @@ endif()
 if(TARGET plait_cli AND NOT PLAIT_SANITIZE AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
     add_script_test(programs.package package.sh ${PROJECT_BINARY_DIR} ${PROJECT_VERSION}
                     ${CMAKE_COMMAND} ${CMAKE_C_COMPILER} ${CMAKE_INSTALL_LIBDIR})
+
+    add_library(bare_machine MODULE bare_machine.c)
+    add_script_test(programs.bare_machine bare_machine.sh $<TARGET_FILE:bare_machine>
+                    $<TARGET_FILE:plait_cli> $<TARGET_FILE:hello>)
 endif()

@@ -22,6 +22,14 @@ expect_match "$err" "unknown command 'frobnicate'"
 expect_status 2 "$plait" devices --jsno
 expect_match "$err" "'--jsno'"
 expect_equal "$out" ""
+expect_status 2 "$plait" check cpu
+expect_match "$err" "'cpu'"
+expect_status 2 "$plait" check --device
+expect_match "$err" "selector must follow"
+expect_status 2 "$plait" check --device cpu --device cpu
+expect_match "$err" "only one"
+expect_status 1 "$plait" check --device abacus
+expect_match "$err" "abacus"
 
 expect_status 0 "$plait" devices
 text=$out
@@ -35,9 +43,10 @@ expect_match "$out" "^-- cpu"
 while read -r _ selector; do expect_match "$text" "^$selector "; done <<<"$out"
 
 # With every GPU hidden it still runs, and says why each back end is absent.
-no_gpu=(env CUDA_VISIBLE_DEVICES= VK_ICD_FILENAMES="$scratch/none" VK_DRIVER_FILES="$scratch/none")
+no_gpu=(env CUDA_VISIBLE_DEVICES= VK_ICD_FILENAMES="$scratch/none" VK_DRIVER_FILES="$scratch/none"
+    OCL_ICD_VENDORS="$scratch/none" OCL_ICD_FILENAMES= PLAIT_WGPU_LIBRARY="$scratch/none")
 expect_status 0 "${no_gpu[@]}" "$plait" devices
-for backend in cuda vulkan; do
+for backend in cuda vulkan opencl webgpu; do
     entry=$(grep -A2 -E "^$backend +absent" <<<"$out") || fail "$backend is not shown as absent"
     expect_match "$entry" "^  reason +[^ ]"
     expect_match "$entry" "^  remedy +[^ ]"

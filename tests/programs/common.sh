@@ -20,6 +20,22 @@ skip() {
     exit 77
 }
 
+# skip_unless_required BACKEND REASON
+skip_unless_required() {
+    [[ ,${PLAIT_TEST_REQUIRE:-}, != *,"$1",* ]] || fail "$1 is required, but $2"
+    skip "$2"
+}
+
+# find_device PLAIT BACKEND: leaves in $device the back end, or its first entry in
+# PLAIT_TEST_DEVICES if that is set, and in $out the list of devices.
+find_device() {
+    # shellcheck disable=SC2034
+    device=$(tr , '\n' <<<"${PLAIT_TEST_DEVICES:-$2}" | grep -m 1 "^$2") ||
+        skip "PLAIT_TEST_DEVICES leaves out $2"
+    expect_status 0 "$1" devices
+    if grep -qE "^$2 +absent" <<<"$out"; then skip_unless_required "$2" "it is absent"; fi
+}
+
 # expect_status STATUS COMMAND...: runs it, and leaves what it printed in $out and $err.
 expect_status() {
     local status=0
@@ -58,3 +74,8 @@ expect_hello_output() {
     read -r first second <<<"$out"
     expect_true "(${first:-0} - 5.674814) ^ 2 < 1e-9 && (${second:-0} - 14.996790) ^ 2 < 1e-8"
 }
+
+# The lines of `plait check`.
+# shellcheck disable=SC2034
+check_features=("elementwise maths" NaN "64-bit integers" "narrow types" "f16 rounding" f64
+    "random bits" reductions rows transpose matmul gather/scatter gradients replay)

@@ -6,11 +6,6 @@ source "$(dirname "$0")/common.sh"
 example=$1 plait=$2 backend=$3
 data=${FASHION_MNIST_DIR:-/usr/share/datasets/fashion-mnist}
 
-skip_unless_required() {
-    [[ ,${PLAIT_TEST_REQUIRE:-}, != *,"$backend",* ]] || fail "$backend is required, but $1"
-    skip "$1"
-}
-
 # copy_slice PART COUNT
 copy_slice() {
     local images=$1-images-idx3-ubyte labels=$1-labels-idx1-ubyte
@@ -29,15 +24,13 @@ train() {
     loss=$(awk '/^epoch/ { loss = $4 } END { print loss }' <<<"$out")
 }
 
-# The first entry of PLAIT_TEST_DEVICES for this back end, if that list is given.
-device=$(tr , '\n' <<<"${PLAIT_TEST_DEVICES:-$backend}" | grep -m 1 "^$backend") ||
-    skip "PLAIT_TEST_DEVICES leaves out $backend"
-expect_status 0 "$plait" devices
-if grep -qE "^$backend +absent" <<<"$out"; then skip_unless_required "it is absent"; fi
-compgen -G "$data/train-images*" >/dev/null || skip_unless_required "$data has no data set"
+find_device "$plait" "$backend"
+compgen -G "$data/train-images*" >/dev/null ||
+    skip_unless_required "$backend" "$data has no data set"
 
 is_slow=${PLAIT_TEST_SLOW_BUILD:-}
-[[ $backend == cpu ]] || grep -qE "(discrete|integrated)-gpu" <<<"$out" || is_slow=1
+[[ $backend == cpu ]] || grep -A1 "^$device" <<<"$out" | grep -E "(discrete|integrated)-gpu" ||
+    is_slow=1
 
 if [[ -z $is_slow || ${PLAIT_TEST_FULL:-0} != 0 ]]; then
     train "$device"
