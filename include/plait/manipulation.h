@@ -5,7 +5,7 @@
 
 #include <plait/base.h>
 
-/** Stands for a bound that a Python slice leaves out, as in x[2:] or x[::-1]. */
+/** Stands for a bound that a Python slice leaves out, as in x[2:] or x[::-1]. As a step it is 1. */
 #define PLAIT_OPEN INT64_MIN
 
 /** A Python slice of one axis. Negative bounds count from the end, and bounds past either end are

@@ -143,7 +143,8 @@ static SpvId convert(SpirvModule *module, SpvId value, IrType from, IrType to) {
 
 /* The bits pass through a pair of halves, which needs no 16-bit integers. PackHalf2x16 would not
  * do: its rounding is unspecified. */
-static SpvId convert_half(SpirvModule *module, IrOp op, SpvId type, SpvId value) {
+static SpvId convert_half(SpirvWriter *writer, IrOp op, SpvId type, SpvId value) {
+    SpirvModule *module = &writer->module;
     spirv_require(module, SpvCapabilityFloat16, NULL);
     SpvId half = spirv_type(module, SpvOpTypeFloat, WORDS(16));
     SpvId pair = spirv_type(module, SpvOpTypeVector, WORDS(half, 2));
@@ -155,7 +156,11 @@ static SpvId convert_half(SpirvModule *module, IrOp op, SpvId type, SpvId value)
     value = exact(module, spirv_value(module, SpvOpFConvert, half, WORDS(value)));
     value = spirv_value(module, SpvOpCompositeConstruct, pair, WORDS(value, value));
     value = spirv_value(module, SpvOpBitcast, type, WORDS(value));
-    return spirv_value(module, SpvOpBitwiseAnd, type, WORDS(value, spirv_u32(module, 0xFFFF)));
+    /* NVIDIA's compiler drops a round trip through f16 that it can see, and the rounding with it.
+     */
+    SpvId mask = spirv_value(module, SpvOpBitwiseXor, type,
+                             WORDS(spirv_u32(module, 0xFFFF), hidden_zero(writer, IR_U32)));
+    return spirv_value(module, SpvOpBitwiseAnd, type, WORDS(value, mask));
 }
 
 SpvId spirv_arithmetic(SpirvWriter *writer, const IrInstruction *instruction) {
@@ -190,7 +195,7 @@ SpvId spirv_arithmetic(SpirvWriter *writer, const IrInstruction *instruction) {
     case IR_CONVERT: return convert(module, a, from, instruction->type);
     case IR_BITCAST: return bitcast(module, a, from, instruction->type);
     case IR_TO_F16_BITS:
-    case IR_FROM_F16_BITS: return convert_half(module, instruction->op, type, a);
+    case IR_FROM_F16_BITS: return convert_half(writer, instruction->op, type, a);
     default: return from_tables(writer, instruction, type);
     }
 }

@@ -225,7 +225,7 @@ static void choose_matmul_tile(const Problem *problem, Launch *launch, size_t el
         launch->group_count = launch->extents[0] * ceil_div(launch->extents[1], tile->side) *
                               ceil_div(launch->extents[2], tile->side);
         if (tiling->group_size <= problem->target->max_group_size &&
-            launch->group_count >= tile->least_tiles &&
+            (launch->group_count >= tile->least_tiles || problem->target->is_software) &&
             min_i64(launch->extents[1], launch->extents[2]) > tile->side / 2) {
             return;
         }
@@ -260,7 +260,8 @@ static void tile_matmul(const Problem *problem, Launch *launch) {
     classify_operand(problem, product, 1, tiling);
 
     int64_t steps = ceil_div(launch->depth, tiling->tile_depth);
-    int64_t splits = steps > 4 ? min_i64(256 / launch->group_count, steps / 2) : 1;
+    int64_t wanted_groups = problem->target->is_software ? 4 : 256;
+    int64_t splits = steps > 4 ? min_i64(wanted_groups / launch->group_count, steps / 2) : 1;
     split_depth(launch, tiling->tile_depth, max_i64(splits, ceil_div(steps, MAX_LOOP_STEPS)));
     launch->group_count *= launch->splits;
 }

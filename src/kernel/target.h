@@ -16,6 +16,8 @@ typedef struct {
     /* With PLAIT_FEATURE_SUBGROUPS, each aligned run of this many threads of a group is one
      * subgroup, provided that the group size is a multiple of it. Otherwise 1. */
     uint32_t subgroup_size;
+    /* A GPU driver on the CPU: few groups run at once, and every memory access is slow. */
+    bool is_software;
 } Target;
 
 static inline bool target_has(const Target *target, plait_feature feature) {

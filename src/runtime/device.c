@@ -38,6 +38,8 @@ plait_status device_open(const char *selector, const plait_device_options *optio
     Device *fresh = calloc(1, sizeof *fresh);
     if (!fresh) return FAIL_HOST_MEMORY();
     fresh->target = options->portable_floor ? PORTABLE_FLOOR : choice.facts->target;
+    fresh->target.is_software =
+        choice.facts->kind == PLAIT_DEVICE_SOFTWARE_GPU && !options->portable_floor;
     plait_status status = choice.backend->open(choice.ordinal, &fresh->target, &fresh->driver);
     if (status != PLAIT_OK) {
         free(fresh);
