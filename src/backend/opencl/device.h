@@ -1,0 +1,91 @@
+/* What the files of the OpenCL back end share. */
+#ifndef PLAIT_BACKEND_OPENCL_DEVICE_H
+#define PLAIT_BACKEND_OPENCL_DEVICE_H
+
+#include "backend/backend.h"
+#include "backend/opencl/api.h"
+
+/* A device as opencl_survey() found it. */
+typedef struct {
+    ClPlatform *platform;
+    ClDevice *handle;
+    uint64_t max_allocation_bytes;
+    size_t max_argument_bytes;
+    uint64_t float_abilities; /* OPENCL_FP_ bits, for f32. */
+    bool is_software;
+    bool is_nvidia; /* Under NVIDIA's own driver. */
+    bool takes_ptx;
+} OpenclAdapter;
+
+/* In the order of the census. */
+extern OpenclAdapter opencl_adapters[MAX_BACKEND_DEVICES];
+
+void opencl_survey(Census *census);
+
+enum { OPENCL_SEGMENTS = 4 };
+
+/* A ring of host memory that the device can reach, through which all transfers pass. */
+typedef struct {
+    ClBuffer *buffer;
+    char *mapped;
+    ClEvent *last_uses[OPENCL_SEGMENTS]; /* NULL where there is nothing to wait for. */
+    size_t current;
+    size_t used_bytes;
+} OpenclStaging;
+
+typedef struct {
+    const OpenclAdapter *adapter;
+    ClContext *context;
+    /* Profiling slows every command, so it has a queue of its own. Only `queue`, which is one of
+     * the two, ever holds work. */
+    ClQueue *queue;
+    ClQueue *plain_queue;
+    ClQueue *timed_queue; /* NULL until the first timestamp. */
+    ClBuffer *scratch;    /* Holds arguments too large to pass by value, for one launch. */
+    OpenclStaging staging;
+    ClEvent *timestamps[TIMESTAMP_SLOTS];
+} OpenclDevice;
+
+enum { OPENCL_MAX_ARGUMENT_WORDS = 1 + MAX_BINDINGS + MAX_PARAM_WORDS };
+
+/* A Memory is the driver's buffer itself. */
+static inline ClBuffer *opencl_buffer(Span span) {
+    return (ClBuffer *)span.memory;
+}
+
+/* Releases the event, if there is one, and leaves NULL. */
+static inline void opencl_forget(ClEvent **event) {
+    if (*event) opencl_api.clReleaseEvent(*event);
+    *event = NULL;
+}
+
+/* transfer.c */
+
+plait_status opencl_staging_create(OpenclDevice *device);
+/* Also takes one that was only partly created. */
+void opencl_staging_destroy(OpenclDevice *device);
+plait_status opencl_upload(OpenclDevice *device, ClBuffer *to, size_t offset, const char *from,
+                           size_t size);
+plait_status opencl_download(OpenclDevice *device, char *to, ClBuffer *from, size_t offset,
+                             size_t size);
+
+/* kernel.c */
+
+typedef struct {
+    ClProgram *program;
+    ClKernel *handle;
+    uint32_t group_size;
+    uint32_t param_words;
+    bool has_arguments_in_memory;
+} OpenclKernel;
+
+/* Fills a zeroed kernel, which must be released even if this fails. */
+plait_status opencl_kernel_load(const OpenclDevice *device, const Ir *ir, const Bytes *code,
+                                Bytes *binary, OpenclKernel *kernel);
+void opencl_kernel_release(OpenclKernel *kernel);
+
+/* command.c */
+
+plait_status opencl_submit(OpenclDevice *device, const Command *command);
+
+#endif
