@@ -112,11 +112,16 @@ static void print_field(Bytes *source, char field, const IrInstruction *instruct
     }
 }
 
-static void print_pattern(Bytes *source, const char *pattern, const IrInstruction *instruction,
-                          IrValue self) {
+static void print_pattern(const Printer *printer, const char *pattern,
+                          const IrInstruction *instruction, IrValue self) {
+    const Dialect *dialect = printer->dialect;
+    Bytes *source = printer->source;
     for (const char *mark = strchr(pattern, '$'); mark; mark = strchr(pattern, '$')) {
         bytes_append(source, pattern, (size_t)(mark - pattern));
-        print_field(source, mark[1], instruction, self);
+        if (!dialect->print_field ||
+            !dialect->print_field(printer->ir, instruction, mark[1], source)) {
+            print_field(source, mark[1], instruction, self);
+        }
         pattern = mark + 2;
     }
     bytes_append(source, pattern, strlen(pattern));
@@ -130,7 +135,7 @@ static void print_variables(const Printer *printer) {
     for (size_t i = 0; i < printer->ir->variables.count; i++) {
         IrInstruction variable = {.type = printer->ir->variables.items[i], .immediate = i};
         print_indentation(printer);
-        print_pattern(printer->source, printer->dialect->variable, &variable, 0);
+        print_pattern(printer, printer->dialect->variable, &variable, 0);
         bytes_print(printer->source, "\n");
     }
 }
@@ -156,8 +161,8 @@ static plait_status print_instruction(Printer *printer, IrValue self) {
     }
     print_indentation(printer);
     bool has_value = instruction->type != IR_VOID;
-    if (has_value) print_pattern(printer->source, dialect->value, instruction, self);
-    print_pattern(printer->source, pattern, instruction, self);
+    if (has_value) print_pattern(printer, dialect->value, instruction, self);
+    print_pattern(printer, pattern, instruction, self);
     bytes_print(printer->source, "%s\n", has_value ? ";" : "");
     if (op == IR_IF || op == IR_ELSE || op == IR_LOOP || op == IR_BLOCK) {
         printer->open_constructs[printer->depth++] = op;

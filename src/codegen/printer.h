@@ -43,6 +43,9 @@ typedef struct {
     /* The first match is used. Without one, the printer uses what C-like languages share. */
     const Spelling *spellings;
     size_t spelling_count;
+    /* May be NULL. Prints the field that `letter` names after a $ and gives true, or leaves it to
+     * the printer. So a dialect can add fields, in capitals, and change how operands appear. */
+    bool (*print_field)(const Ir *ir, const IrInstruction *instruction, char letter, Bytes *source);
 } Dialect;
 
 /* Comes before Ir.name in the name of the entry point, to keep it clear of reserved words. */
