@@ -19,12 +19,26 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_DEFAULT_SOURCE)
 # Fused and unfused code must round alike, so multiplies and adds never contract unasked.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wvla -ffp-contract=off)
+if(MINGW)
+    # MinGW's own printf is the standard one, but GCC would check formats against Microsoft's.
+    add_compile_definitions(__USE_MINGW_ANSI_STDIO=1 _USE_MATH_DEFINES)
+    add_compile_options(-Wno-format)
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+        # GCC spills AVX registers with aligned moves, to a stack that Windows aligns to 16 bytes.
+        add_compile_options(-Wa,-muse-unaligned-vector-move)
+    endif()
+endif()
 if(PLAIT_WERROR)
     add_compile_options(-Werror)
 endif()
 if(PLAIT_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g)
     add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(WIN32 AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+    # Windows has no run path, so programs must lie beside the library.
+    set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 
 include(GNUInstallDirs)

@@ -13,6 +13,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 add_library(plait_objects OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.c)
 set_target_properties(plait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                C_VISIBILITY_PRESET hidden)
+target_compile_definitions(plait_objects PRIVATE PLAIT_BUILDING_LIBRARY)
 target_include_directories(plait_objects PUBLIC include src)
 target_link_libraries(plait_objects PUBLIC external::vulkan external::spirv OpenMP::OpenMP_C
                                            Threads::Threads m ${CMAKE_DL_LIBS})
@@ -33,18 +34,22 @@ endif()
 
 # An archive of the plain objects would offer internal names such as arena_free to the user's
 # linker. So they are first linked into one object, in which hidden symbols can be made local.
-# Apple's linker does that by itself.
-set(merged ${CMAKE_CURRENT_BINARY_DIR}/plait_merged${CMAKE_C_OUTPUT_EXTENSION})
-if(NOT APPLE)
-    set(localise COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged})
+# Apple's linker does that by itself. Windows objects have no hidden symbols.
+if(WIN32)
+    add_library(plait_static STATIC $<TARGET_OBJECTS:plait_objects>)
+else()
+    set(merged ${CMAKE_CURRENT_BINARY_DIR}/plait_merged${CMAKE_C_OUTPUT_EXTENSION})
+    if(NOT APPLE)
+        set(localise COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged})
+    endif()
+    add_custom_command(
+        OUTPUT ${merged}
+        COMMAND ${CMAKE_LINKER} -r -o ${merged} $<TARGET_OBJECTS:plait_objects>
+        ${localise}
+        DEPENDS plait_objects $<TARGET_OBJECTS:plait_objects>
+        COMMAND_EXPAND_LISTS VERBATIM)
+    add_library(plait_static STATIC ${merged})
 endif()
-add_custom_command(
-    OUTPUT ${merged}
-    COMMAND ${CMAKE_LINKER} -r -o ${merged} $<TARGET_OBJECTS:plait_objects>
-    ${localise}
-    DEPENDS plait_objects $<TARGET_OBJECTS:plait_objects>
-    COMMAND_EXPAND_LISTS VERBATIM)
-add_library(plait_static STATIC ${merged})
 set_target_properties(plait_static PROPERTIES OUTPUT_NAME plait LINKER_LANGUAGE C)
 
 # Plain flags, so that users of the installed package have nothing else to find.

@@ -11,7 +11,9 @@
 /** The most axes that a tensor can have. */
 #define PLAIT_MAX_RANK 16
 
-#if defined(__GNUC__) && !defined(_WIN32)
+#if defined(_WIN32) && defined(PLAIT_BUILDING_LIBRARY)
+#define PLAIT_VISIBLE __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define PLAIT_VISIBLE __attribute__((visibility("default")))
 #else
 #define PLAIT_VISIBLE

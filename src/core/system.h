@@ -15,7 +15,8 @@ void mutex_lock(Mutex *mutex);
 void mutex_unlock(Mutex *mutex);
 
 /* Loads the first of the NULL-terminated `names` that loads, for the life of the process. If none
- * does, gives NULL and the loader's complaint about the first in `reason`. */
+ * does, gives NULL and the loader's complaint about the first in `reason`. Windows tries only the
+ * names that end in ".dll", and never looks for a bare name in the current folder or on PATH. */
 void *library_open(const char *const *names, char *reason, size_t reason_size);
 
 /* Stores the function `name` in the function pointer at `slot`. False if it is missing. */

@@ -1,4 +1,7 @@
+/* Linux, Android and macOS. */
 #include "core/system.h"
+
+#ifndef _WIN32
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -9,21 +12,12 @@
 #include <time.h>
 #include <unistd.h>
 
-void mutex_init(Mutex *mutex) {
-    pthread_mutex_init(mutex, NULL);
-}
-
-void mutex_destroy(Mutex *mutex) {
-    pthread_mutex_destroy(mutex);
-}
-
-void mutex_lock(Mutex *mutex) {
-    pthread_mutex_lock(mutex);
-}
-
-void mutex_unlock(Mutex *mutex) {
-    pthread_mutex_unlock(mutex);
-}
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#define CACHES_IN_HOME "Library/Caches"
+#else
+#define CACHES_IN_HOME ".cache"
+#endif
 
 void *library_open(const char *const *names, char *reason, size_t reason_size) {
     for (const char *const *name = names; *name; name++) {
@@ -51,13 +45,21 @@ uint64_t system_memory_bytes(void) {
 }
 
 void system_processor_name(char *name, size_t size) {
+#ifdef __APPLE__
+    size_t length = size;
+    if (sysctlbyname("machdep.cpu.brand_string", name, &length, NULL, 0) == 0) return;
+#endif
     snprintf(name, size, "CPU");
     FILE *file = fopen("/proc/cpuinfo", "r");
     if (!file) return;
     char line[256];
     char model[128];
     while (fgets(line, sizeof line, file)) {
-        if (sscanf(line, "model name : %127[^\n]", model) != 1) continue;
+        /* ARM kernels give no model, but Android's may name the chip. */
+        if (sscanf(line, "model name : %127[^\n]", model) != 1 &&
+            sscanf(line, "Hardware : %127[^\n]", model) != 1) {
+            continue;
+        }
         snprintf(name, size, "%s", model);
         break;
     }
@@ -96,7 +98,8 @@ static void after_fork_in_child(void) {
 }
 
 static pthread_key_t thread_exit_key;
-static _Thread_local void (*thread_cleanup)(void);
+/* Not thread-local: macOS may have cleared such variables by the time that the key's turn comes. */
+static void (*_Atomic thread_cleanup)(void);
 
 static void run_thread_cleanup(void *unused) {
     (void)unused;
@@ -117,7 +120,7 @@ void system_guard_fork(Mutex *mutex) {
 }
 
 void system_at_thread_exit(void (*cleanup)(void)) {
-    thread_cleanup = cleanup;
+    if (!thread_cleanup) thread_cleanup = cleanup;
     pthread_setspecific(thread_exit_key, &thread_exit_key);
 }
 
@@ -127,25 +130,11 @@ bool system_cache_folder(Bytes *path) {
     if (cache && *cache) {
         bytes_print(path, "%s", cache);
     } else if (home && *home) {
-        bytes_print(path, "%s/.cache", home);
+        bytes_print(path, "%s/" CACHES_IN_HOME, home);
     } else {
         return false;
     }
     return !path->failed;
-}
-
-bool file_read(const char *path, size_t limit, Bytes *contents) {
-    FILE *file = fopen(path, "rb");
-    if (!file) return false;
-    struct stat status;
-    bool is_read = fstat(fileno(file), &status) == 0 && (uint64_t)status.st_size <= limit;
-    if (is_read) {
-        size_t size = (size_t)status.st_size;
-        void *room = bytes_extend(contents, size);
-        is_read = room && fread(room, 1, size, file) == size;
-    }
-    fclose(file);
-    return is_read;
 }
 
 static void make_parent_folders(char *path) {
@@ -173,3 +162,5 @@ bool file_replace(const char *path, const void *data, size_t size) {
     bytes_free(&pattern);
     return is_replaced;
 }
+
+#endif

@@ -1,6 +1,11 @@
 /* Listing, choosing, opening and closing devices, and the names of things. */
 #include "support/harness.h"
 
+#ifdef _WIN32
+#define setenv(name, value, overwrite) _putenv_s(name, value)
+#define unsetenv(name) _putenv_s(name, "")
+#endif
+
 static void names(void) {
     static const char *const dtypes[] = {"invalid", "bool", "i8",  "i16", "i32",  "i64", "u8",
                                          "u16",     "u32",  "u64", "f16", "bf16", "f32", "f64"};

@@ -1,5 +1,13 @@
 # Tests that use the command, the examples and the installed package from outside, as a user does.
 
+# The scripts start programs directly, which cannot be done for another machine.
+if(CMAKE_CROSSCOMPILING)
+    if(TARGET plait_cli)
+        add_test(NAME programs.check COMMAND plait_cli check)
+    endif()
+    return()
+endif()
+
 function(add_script_test name script)
     add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)

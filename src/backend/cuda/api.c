@@ -4,6 +4,8 @@
 #include "core/system.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 CudaApi cuda_api;
 
@@ -15,7 +17,7 @@ const char *cuda_find_symbols(void *library, const CudaSymbol *symbols, size_t c
 }
 
 bool cuda_api_load(char *reason, size_t reason_size) {
-    static const char *const names[] = {"libcuda.so.1", NULL};
+    static const char *const names[] = {"libcuda.so.1", "nvcuda.dll", NULL};
     char complaint[192] = "";
     void *library = library_open(names, complaint, sizeof complaint);
     if (!library) {
@@ -30,6 +32,21 @@ bool cuda_api_load(char *reason, size_t reason_size) {
     return !missing;
 }
 
+#ifdef _WIN32
+/* Such as nvrtc64_120_0.dll and cublasLt64_12.dll. The toolkit's installer sets CUDA_PATH. */
+void *cuda_toolkit_library(const char *name, int major) {
+    const char *toolkit = getenv("CUDA_PATH");
+    char file[64];
+    char paths[2][512];
+    snprintf(file, sizeof file, "%s64_%d%s.dll", name, major, strcmp(name, "nvrtc") ? "" : "0_0");
+    const char *names[] = {file, NULL, NULL, NULL};
+    for (int i = 0; i < 2 && toolkit && *toolkit; i++) {
+        snprintf(paths[i], sizeof paths[i], "%s/bin/%s%s", toolkit, i ? "" : "x64/", file);
+        names[i + 1] = paths[i];
+    }
+    return library_open(names, NULL, 0);
+}
+#else
 void *cuda_toolkit_library(const char *name, int major) {
     char paths[3][96];
     snprintf(paths[0], sizeof paths[0], "lib%s.so.%d", name, major);
@@ -38,6 +55,7 @@ void *cuda_toolkit_library(const char *name, int major) {
     const char *const names[] = {paths[0], paths[1], paths[2], NULL};
     return library_open(names, NULL, 0);
 }
+#endif
 
 const char *cuda_result_text(CudaResult result) {
     const char *text = NULL;

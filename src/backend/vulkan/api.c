@@ -98,8 +98,23 @@ static bool find_functions(PFN_vkGetInstanceProcAddr find, VkInstance instance) 
 }
 
 VkInstance vulkan_start(Census *census) {
-    static const char *const names[] = {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib",
-                                        "vulkan-1.dll", NULL};
+    static const char *const names[] = {
+#ifdef __APPLE__
+        /* The system searches neither the SDK's folder nor Homebrew's. MoltenVK can do without a
+         * loader, as it does inside an application's bundle. */
+        "libvulkan.1.dylib",
+        "/usr/local/lib/libvulkan.1.dylib",
+        "/opt/homebrew/lib/libvulkan.1.dylib",
+        "libMoltenVK.dylib",
+        "/usr/local/lib/libMoltenVK.dylib",
+        "/opt/homebrew/lib/libMoltenVK.dylib",
+#else
+        "libvulkan.so.1",
+        "libvulkan.so",
+        "vulkan-1.dll",
+#endif
+        NULL,
+    };
     static VkInstance instance;
     char complaint[200] = "";
     void *library = library_open(names, complaint, sizeof complaint);
