@@ -2,7 +2,8 @@
 #
 #   make            build into build/
 #   make demo       install what is missing, then train a network on the best device
-#   make test       install what is missing, then run a sample of the tests
+#   make test       install what is missing, then run a sample of the tests. Software OpenCL and
+#                   WebGPU drivers get only the first shard of each table.
 #   make test-full  the same with every case
 #   make install    install under PREFIX
 #   make lint       check format, layers and static analysis
@@ -43,7 +44,8 @@ test test-full:
 	@scripts/install-packages test
 	$(call configure,ON)
 	$(compile)
-	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+	@if library=$$(scripts/find-wgpu "$(BUILD)/wgpu"); then export PLAIT_WGPU_LIBRARY="$$library"; fi; \
+	    ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
 install:
 	$(call configure,OFF) -DCMAKE_INSTALL_PREFIX:PATH="$(patsubst ~/%,$(HOME)/%,$(PREFIX))"

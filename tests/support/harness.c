@@ -9,7 +9,7 @@ static struct {
     size_t count;
     int variants;
     unsigned long shard, shard_count;
-    int devices_run, failed;
+    int groups_run, failed;
 } suite = {.shard_count = 1};
 
 static struct {
@@ -138,7 +138,13 @@ static plait_status run_variant(const char *selector, Variant variant) {
     const char *suffix = variant == VARIANT_FLOOR ? " (portable floor)" : " (no vendor libraries)";
     snprintf(target.label, sizeof target.label, "%s%s", target.info.selector,
              variant == VARIANT_PLAIN ? "" : suffix);
+    if (target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU && !target.full &&
+        *setting("PLAIT_TEST_HARDWARE_ONLY") == '1') {
+        printf("SKIPPED %s: a software driver runs this only in a full run\n", target.label);
+        return plait_device_close(target.device);
+    }
     printf("Testing on %s: %s\n", target.label, target.info.name);
+    suite.groups_run++;
     run_group();
     plait_device_stats stats = target_stats();
     printf("%llu kernels built on %s\n", (unsigned long long)stats.kernels_built, target.label);
@@ -158,7 +164,6 @@ static bool run_device(const char *selector) {
         }
         found = true;
     }
-    suite.devices_run++;
     return true;
 }
 
@@ -223,7 +228,7 @@ int run_on_devices(int argc, char **argv, int variants, const Test *tests, size_
         run_backend(backend.name);
     }
     if (suite.failed) return 1;
-    return suite.devices_run ? 0 : EXIT_SKIPPED;
+    return suite.groups_run ? 0 : EXIT_SKIPPED;
 }
 
 int run_on_host(const Test *tests, size_t count) {

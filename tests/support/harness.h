@@ -6,6 +6,8 @@
  *   PLAIT_TEST_REQUIRE  Comma-separated back ends whose absence is a failure, not a skip.
  *   PLAIT_TEST_FULL     1 runs every case. Otherwise GPUs, where each kernel takes time to build,
  *                       run a seeded sample.
+ *   PLAIT_TEST_HARDWARE_ONLY
+ *                       1 skips software GPU drivers, unless the run is full.
  *   PLAIT_TEST_SEED     Changes the data and the sample.
  *   PLAIT_TEST_CASE     Runs only the cases whose names contain this text.
  *   PLAIT_TEST_VERBOSE  1 names each case as it starts, to find one that crashes. */
