@@ -1,4 +1,5 @@
 /* The CPU back end. Every command has finished by the time that submit() returns. */
+#include "backend/cpu/lanes/executor.h"
 #include "backend/cpu/matmul.h"
 #include "backend/cpu/templates.h"
 #include "core/error.h"
@@ -11,6 +12,20 @@
 /* Enough that small kernels never allocate. */
 enum { FIRST_SCRATCH_BYTES = 64 << 10 };
 
+/* What an Executable of this back end points to. */
+typedef struct {
+    Script *script; /* A user's kernel. If NULL, a Program follows, cut off after its steps. */
+    _Alignas(Program) char program[];
+} Loaded;
+
+static const char *vendor_in(const char *processor_name) {
+    static const char *const VENDORS[] = {"AMD", "Intel", "Apple", "Qualcomm", "NVIDIA", "Ampere"};
+    for (size_t i = 0; i < COUNT_OF(VENDORS); i++) {
+        if (strstr(processor_name, VENDORS[i])) return VENDORS[i];
+    }
+    return strstr(processor_name, "INTEL") ? "Intel" : "";
+}
+
 static const Loops *fastest_loops(void) {
     const Loops *supported[MAX_ISAS];
     loops_supported(supported);
@@ -21,6 +36,7 @@ static void survey(Census *census) {
     DeviceFacts *facts = &census->devices[census->count++];
     system_processor_name(facts->name, sizeof facts->name);
     snprintf(facts->identity, sizeof facts->identity, "cpu %s", fastest_loops()->name);
+    snprintf(facts->vendor, sizeof facts->vendor, "%s", vendor_in(facts->name));
     facts->kind = PLAIT_DEVICE_CPU;
     facts->memory_bytes = system_memory_bytes();
     facts->target = PORTABLE_FLOOR;
@@ -29,6 +45,9 @@ static void survey(Census *census) {
                              PLAIT_FEATURE_F32_ATOMICS | PLAIT_FEATURE_I64_ATOMICS |
                              PLAIT_FEATURE_BUFFER_ADDRESSES;
     facts->target.max_buffer_bytes = facts->memory_bytes;
+    facts->target.max_group_size = 1024;
+    facts->target.max_shared_bytes = 64 << 10;
+    facts->target.max_groups[0] = INT32_MAX;
     facts->target.max_bindings = MAX_BINDINGS;
 }
 
@@ -111,18 +130,43 @@ static plait_status download(Driver *driver, Span span, uint64_t offset, void *d
     return run_transfer(driver, (Transfer){data, span_data(span) + offset, .bytes = (int64_t)size});
 }
 
+static plait_status load(Driver *driver, const Ir *ir, const Bytes *code, Bytes *binary,
+                         Executable **executable) {
+    (void)code, (void)binary;
+    Script *script = NULL;
+    TRY(script_build(ir, ((Cpu *)driver)->loops, &script));
+    Loaded *loaded = malloc(sizeof *loaded);
+    if (!loaded) {
+        free(script);
+        return FAIL_HOST_MEMORY();
+    }
+    loaded->script = script;
+    *executable = (Executable *)loaded;
+    return PLAIT_OK;
+}
+
 static plait_status load_native(Driver *driver, const Fusion *fusion, Executable **executable) {
     Program program;
     TRY(program_build(fusion, ((Cpu *)driver)->loops, &program));
-    *executable = malloc(program_bytes(&program));
-    if (!*executable) return FAIL_HOST_MEMORY();
-    memcpy(*executable, &program, program_bytes(&program));
+    Loaded *loaded = malloc(sizeof *loaded + program_bytes(&program));
+    if (!loaded) return FAIL_HOST_MEMORY();
+    loaded->script = NULL;
+    memcpy(loaded->program, &program, program_bytes(&program));
+    *executable = (Executable *)loaded;
     return PLAIT_OK;
 }
 
 static void unload(Driver *driver, Executable *executable) {
     (void)driver;
+    free(((Loaded *)executable)->script);
     free(executable);
+}
+
+static plait_status launch(Cpu *cpu, const Command *command) {
+    const Loaded *loaded = (const Loaded *)command->executable;
+    if (loaded->script) return executor_run(cpu, loaded->script, command);
+    return templates_run(cpu, (const Program *)loaded->program, command->arguments,
+                         command->bindings);
 }
 
 static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendor) {
@@ -135,9 +179,7 @@ static plait_status submit(Driver *driver, const Command *command) {
     Cpu *cpu = (Cpu *)driver;
     const Span *bindings = command->bindings;
     switch (command->kind) {
-    case COMMAND_LAUNCH:
-        return templates_run(cpu, (const Program *)command->executable, command->arguments,
-                             bindings);
+    case COMMAND_LAUNCH: return launch(cpu, command);
     case COMMAND_MATMUL: return matmul_run(cpu, command->arguments, bindings);
     case COMMAND_COPY:
         return run_transfer(driver, (Transfer){span_data(bindings[1]), span_data(bindings[0]),
@@ -177,6 +219,7 @@ const Backend CPU_BACKEND = {
     .deallocate = deallocate,
     .upload = upload,
     .download = download,
+    .load = load,
     .load_native = load_native,
     .unload = unload,
     .takes_matmul = takes_matmul,

@@ -4,6 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/scalar_op.h"
+#include "kernel/ir.h"
 
 enum {
     CHUNK = 32,      /* The elements that one turn of a Loop takes. */
@@ -11,6 +12,7 @@ enum {
     TILE_ROWS = 6,
     MAX_TILE_VECTORS = 4,
     MAX_ISAS = 3,
+    MAX_ACCESS_WORDS = 4,
 };
 
 /* The elements of a block. If `step` is 0 they are all equal and only one chunk is stored. */
@@ -54,6 +56,17 @@ typedef struct {
 
 typedef void (*TileProduct)(const Tile *tile);
 
+/* An access to memory by whole chunks of a group's threads. Only running lanes touch `memory`. */
+typedef struct {
+    void *memory;
+    const uint8_t *running; /* 0 or 1 for each lane. */
+    int64_t count;
+    Operand index;
+    Operand words[MAX_ACCESS_WORDS]; /* A load writes these. They and its index have a step. */
+} Lanes;
+
+typedef void (*LaneLoop)(const Lanes *lanes);
+
 /* Tables by dtype take a computed type unless said. Entries that make no sense are NULL. */
 typedef struct {
     const char *name; /* NULL if the compiler could not target this instruction set. */
@@ -73,6 +86,12 @@ typedef struct {
     Move count[9]; /* Writes offsets instead of elements, starting at the i64 at `from`. */
     void (*repeat[9])(void *chunk, const void *element);
     void (*gather[9])(void *out, const void *base, const int64_t *offsets, int64_t count);
+
+    /* By the type of the result, where no ScalarOp does the same. Any operands are safe. */
+    Loop instruction[IR_GET][DTYPE_END];
+    /* By whether the index is a U64, and then by the words loaded or the bytes stored. */
+    LaneLoop load[2][MAX_ACCESS_WORDS + 1];
+    LaneLoop store[2][4 * MAX_ACCESS_WORDS + 1];
 } Loops;
 
 extern const Loops LOOPS_AVX512;
@@ -84,6 +103,13 @@ size_t loops_supported(const Loops *supported[MAX_ISAS]);
 
 static inline int64_t whole_chunks(int64_t count) {
     return (count + CHUNK - 1) & -(int64_t)CHUNK;
+}
+
+/* The bits of an element of 32 bits, or of 64 if it is wide. */
+static inline uint64_t operand_word(Operand operand, bool is_wide, int64_t index) {
+    if (!operand.step) index = 0;
+    return is_wide ? ((const uint64_t *)operand.data)[index]
+                   : ((const uint32_t *)operand.data)[index];
 }
 
 /* Runs a loop of one operand over dense elements. */

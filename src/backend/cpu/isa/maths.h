@@ -35,25 +35,41 @@ INLINE Floats power_of_two(Words biased) {
     return (Floats)(biased << 23);
 }
 
-/* Gives q and k such that exp(x) = (1 + q) 2^k. The low 22 bits of `exponent` are k + `bias`. */
-INLINE Floats split_exp(Floats x, f32 bias, Words *exponent) {
+/* For r within ln 2 / 2 of 0. */
+INLINE Floats small_expm1(Floats r) {
     static const f32 CURVE[] = {0.49999997F, 0.16666546F, 0.041667435F, 0.008366259F,
                                 0.0013870646F};
-    Floats shifted = madd(x, splat((f32)M_LOG2E), splat(ROUNDER + bias));
-    Floats k = shifted - (ROUNDER + bias);
-    Floats r = madd(k, splat(-LN2_LOW), madd(k, splat(-LN2_HIGH), x));
-    *exponent = (Words)shifted;
     return madd(r * r, POLYNOMIAL(r, CURVE), r);
 }
 
-/* Scaling in two halves reaches subnormals and infinity. At the lower limit one half is 0, which
- * spares masked-out scores the processor's slow handling of underflow. */
-INLINE Floats vector_exp(Floats x) {
-    Words exponent;
-    Floats q = split_exp(at_least(at_most(x, 89), -176), 2 * 127, &exponent);
+/* Gives q and k such that exp(x) = (1 + q) 2^k. The low 22 bits of `exponent` are k + `bias`. */
+INLINE Floats split_exp(Floats x, f32 bias, Words *exponent) {
+    Floats shifted = madd(x, splat((f32)M_LOG2E), splat(ROUNDER + bias));
+    Floats k = shifted - (ROUNDER + bias);
+    *exponent = (Words)shifted;
+    return small_expm1(madd(k, splat(-LN2_LOW), madd(k, splat(-LN2_HIGH), x)));
+}
+
+/* (1 + q) 2^k, for an exponent of k + 2 * 127. Scaling in two halves reaches subnormals and
+ * infinity. At the lower limit one half is 0, which spares masked-out scores the processor's slow
+ * handling of underflow. */
+INLINE Floats scale_twice(Floats q, Words exponent) {
     Words half = exponent >> 1;
     Floats scale = power_of_two(half);
     return madd(q, scale, scale) * power_of_two(exponent - half);
+}
+
+INLINE Floats vector_exp(Floats x) {
+    Words exponent;
+    Floats q = split_exp(at_least(at_most(x, 89), -176), 2 * 127, &exponent);
+    return scale_twice(q, exponent);
+}
+
+INLINE Floats vector_exp2(Floats x) {
+    x = at_least(at_most(x, 129), -254);
+    Floats shifted = x + (ROUNDER + 2 * 127);
+    Floats fraction = x - (shifted - (ROUNDER + 2 * 127));
+    return scale_twice(small_expm1(fraction * (f32)M_LN2), (Words)shifted);
 }
 
 /* For functions that are x itself near 0, where the sign of zero and subnormals must survive. */
@@ -76,19 +92,38 @@ INLINE Floats vector_tanh(Floats x) {
     return times_sign_of(grown / (grown + 2), x);
 }
 
-/* log(x) + extra, where `extra` is small. */
-INLINE Floats log_plus(Floats x, Floats extra) {
+/* Gives f, k and c such that x = (1 + f) 2^k, and log(1 + f) = f + c f^2. */
+INLINE Floats split_log(Floats x, Floats *k, Floats *c) {
     static const f32 CURVE[] = {-0.4999999F,  0.3333395F,  -0.25001794F, 0.19962054F,
                                 -0.16569693F, 0.14917445F, -0.14312837F, 0.087425716F};
     const u32 root_half = 0x3F3504F3;
     Ints is_subnormal = x < 0x1p-126F;
     Words offset = (Words)pick(is_subnormal, x * 0x1p23F, x) - root_half;
-    Floats k = __builtin_convertvector(((Ints)offset >> 23) - (is_subnormal & 23), Floats);
+    *k = __builtin_convertvector(((Ints)offset >> 23) - (is_subnormal & 23), Floats);
     Floats f = (Floats)((offset & 0x7FFFFFU) + root_half) - 1;
-    Floats rest = madd(f * f, POLYNOMIAL(f, CURVE), madd(k, splat(LN2_LOW), extra));
-    Floats result = madd(k, splat(LN2_HIGH), f + rest);
+    *c = POLYNOMIAL(f, CURVE);
+    return f;
+}
+
+INLINE Floats with_edges_of_log(Floats x, Floats result) {
     result = pick(x > 0, result, pick(x == 0, splat(-INFINITY), splat(NAN)));
     return pick(x < INFINITY, result, x);
+}
+
+/* log(x) + extra, where `extra` is small. */
+INLINE Floats log_plus(Floats x, Floats extra) {
+    Floats k;
+    Floats c;
+    Floats f = split_log(x, &k, &c);
+    Floats rest = madd(f * f, c, madd(k, splat(LN2_LOW), extra));
+    return with_edges_of_log(x, madd(k, splat(LN2_HIGH), f + rest));
+}
+
+INLINE Floats vector_log2(Floats x) {
+    Floats k;
+    Floats c;
+    Floats f = split_log(x, &k, &c);
+    return with_edges_of_log(x, madd(madd(f * f, c, f), splat((f32)M_LOG2E), k));
 }
 
 INLINE Floats vector_log(Floats x) {
@@ -160,15 +195,15 @@ INLINE Floats vector_erf(Floats x) {
     return times_sign_of(pick(size < 1, small, 1 - madd(q, scale, scale)), x);
 }
 
-#define MATHS_LOOP(name)                                                                           \
+#define FLOATS_LOOP(name)                                                                          \
     CHUNK_LOOP(                                                                                    \
         name##_f32, 1, f32, f32, f32, for (int i = 0; i < CHUNK; i += FLOAT_LANES) {               \
             Floats x;                                                                              \
             memcpy(&x, as + i, sizeof x);                                                          \
             x = vector_##name(x);                                                                  \
             memcpy(to + i, &x, sizeof x);                                                          \
-        })                                                                                         \
-    SCALAR_LOOP(name##_f64, 1, f64, f64, name(a))
+        })
+#define MATHS_LOOP(name) FLOATS_LOOP(name) SCALAR_LOOP(name##_f64, 1, f64, f64, name(a))
 
 MATHS_LOOP(exp)
 MATHS_LOOP(expm1)

@@ -5,6 +5,7 @@
 #include "backend/cpu/isa/arithmetic.h"
 #include "backend/cpu/isa/convert.h"
 #include "backend/cpu/isa/fold.h"
+#include "backend/cpu/isa/instructions.h"
 #include "backend/cpu/isa/maths.h"
 #include "backend/cpu/isa/move.h"
 #include "backend/cpu/isa/tile.h"
@@ -87,6 +88,28 @@
     [PLAIT_F32] = CAST_ROW(f32, f32, cast_f32_i32, cast_f32_i64, cast_f32_u32, cast_f32_u64),      \
     [PLAIT_F64] = CAST_ROW(f64, f64, cast_f64_i32, cast_f64_i64, cast_f64_u32, cast_f64_u64)
 
+#define INSTRUCTION_TABLE                                                                          \
+    [IR_FAST_EXP2] = {[PLAIT_F32] = exp2_f32},                                                     \
+    [IR_FAST_LOG2] = {[PLAIT_F32] = log2_f32},                                                     \
+    [IR_FAST_RECIPROCAL] = {[PLAIT_F32] = reciprocal_f32},                                         \
+    [IR_LEADING_ZEROS] = {[PLAIT_U32] = leading_zeros_u32},                                        \
+    [IR_DIV] = {[PLAIT_U32] = quotient_u32, [PLAIT_U64] = floor_divide_u64},                       \
+    [IR_REM] = {[PLAIT_U32] = rest_u32},                                                           \
+    [IR_MUL_HIGH] = {[PLAIT_U32] = mul_high_u32},                                                  \
+    [IR_SHIFT_LEFT] = {[PLAIT_I64] = wide_left_u64, [PLAIT_U64] = wide_left_u64},                  \
+    [IR_SHIFT_RIGHT] = {[PLAIT_I64] = wide_right_i64, [PLAIT_U64] = wide_right_u64},               \
+    [IR_FMA] = {FOR_FLOATS(LOOP, fma)},                                                            \
+    [IR_JOIN] = {[PLAIT_I64] = join_u32, [PLAIT_U64] = join_u32, [PLAIT_F64] = join_u32},          \
+    [IR_LOW] = {[PLAIT_U32] = cast_u64_u32},                                                       \
+    [IR_HIGH] = {[PLAIT_U32] = high_u64},                                                          \
+    [IR_TO_F16_BITS] = {[PLAIT_U32] = to_f16_bits},                                                \
+    [IR_FROM_F16_BITS] = {[PLAIT_F32] = from_f16_bits}
+
+#define LOAD_ROW(T) {[1] = load_1_##T, [2] = load_2_##T, [4] = load_4_##T}
+#define STORE_ROW(T)                                                                               \
+    {[1] = store_1_##T, [2] = store_2_##T, [4] = store_4_##T, [8] = store_8_##T,                   \
+     [16] = store_16_##T}
+
 #define LOOP_TABLE(isa) {                                                                          \
     .name = (isa),                                                                                 \
     .vector_bytes = VECTOR_BYTES,                                                                  \
@@ -110,7 +133,10 @@
     .copy = {FOR_SIZES(copy)},                                                                     \
     .count = {[4] = count_u32, [8] = count_u64},                                                   \
     .repeat = {FOR_SIZES(repeat)},                                                                 \
-    .gather = {FOR_SIZES(gather)}}
+    .gather = {FOR_SIZES(gather)},                                                                 \
+    .instruction = {INSTRUCTION_TABLE},                                                            \
+    .load = {LOAD_ROW(u32), LOAD_ROW(u64)},                                                        \
+    .store = {STORE_ROW(u32), STORE_ROW(u64)}}
 /* clang-format on */
 
 #endif
