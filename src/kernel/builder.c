@@ -30,7 +30,7 @@ IrValue builder_append(Builder *builder, const IrInstruction *instruction) {
 }
 
 static bool is_reusable(IrOp op) {
-    return op < IR_GET || op == IR_LOAD || op == IR_WORD;
+    return op < IR_GET || op == IR_LOAD || op == IR_WORD || op == WHOLE_OP;
 }
 
 /* Reusable instructions have at most three operands, and the unused ones are zero. */

@@ -15,6 +15,9 @@ enum { MAX_INSTRUCTIONS = 1 << 20, MAX_CONSTRUCTS = 512, SMALL_CONSTANTS = 256 }
 /* Position 0 holds no instruction, so 0 means "no value". */
 #define NO_VALUE 0U
 #define STRUCK_OUT IR_OP_COUNT
+/* Only in the draft of a formula: the ScalarOp in the low byte of `immediate`, giving the dtype in
+ * the next. */
+#define WHOLE_OP ((IrOp)(IR_OP_COUNT + 1))
 
 typedef struct {
     IrInstruction instruction;
@@ -66,6 +69,9 @@ struct Builder {
     IrValue loop_start;  /* Of the innermost loop. */
     IrValue last_branch; /* Code since this position runs straight through. */
     IrValue last_barrier;
+    IrValue last_check; /* Of an index. Unlike other IR_SET, its effect outlasts an expression. */
+    uint32_t deepest;   /* The greatest depth of a branch or loop so far... */
+    Position deepest_position; /* ...and where it is. */
 };
 
 /* For a zeroed builder whose first three fields are set. */

@@ -13,6 +13,10 @@ static uint32_t push(Builder *builder, IrOp op, IrValue start) {
         REFUSE(builder->failure, "branches, loops and calls are nested more than %d deep",
                MAX_CONSTRUCTS);
     }
+    if (op != IR_BLOCK && builder->depth > builder->deepest) {
+        builder->deepest = builder->depth;
+        builder->deepest_position = builder->failure->position;
+    }
     builder->constructs[builder->depth] =
         (Construct){.op = op, .start = start, .outer_loop = builder->loop_start};
     return builder->depth++;
@@ -129,6 +133,7 @@ static bool is_harmless(const Builder *builder, const IrInstruction *instruction
 
 bool builder_speculate(Builder *builder, size_t budget) {
     IrValue start = builder->constructs[builder->depth - 1].start;
+    if (builder->last_check > start) return false;
     for (IrValue value = start + 1; value < builder->code.count; value++) {
         const IrInstruction *instruction = builder_at(builder, value);
         IrOp op = instruction->op;

@@ -10,13 +10,13 @@ enum { MAX_TOKEN_BYTES = 255, MAX_EXPONENT = 100000 };
 
 /* In the order of TokenKind, where punctuation comes before its own prefixes. */
 static const char *const SPELLINGS[TOKEN_KIND_COUNT] = {
-    "the end",  "a name", "a number", "a string", "auto", "break",  "buffer", "const",
-    "continue", "else",   "false",    "for",      "if",   "kernel", "param",  "return",
-    "shared",   "true",   "typedef",  "unroll",   "void", "while",  "(",      ")",
-    "[",        "]",      "{",        "}",        ",",    ";",      ".",      "?",
-    ":",        "~",      "++",       "--",       "&&",   "||",     "+",      "-",
-    "*",        "/",      "%",        "&",        "|",    "^",      "<<",     ">>",
-    "==",       "!=",     "<=",       ">=",       "<",    ">",      "!",      "="};
+    "the end", "a name",  "a number", "a string", "auto",  "break",  "buffer", "const",  "continue",
+    "do",      "else",    "false",    "for",      "if",    "kernel", "param",  "return", "shared",
+    "true",    "typedef", "unroll",   "void",     "while", "(",      ")",      "[",      "]",
+    "{",       "}",       ",",        ";",        ".",     "?",      ":",      "~",      "++",
+    "--",      "&&",      "||",       "+",        "-",     "*",      "/",      "%",      "&",
+    "|",       "^",       "<<",       ">>",       "==",    "!=",     "<=",     ">=",     "<",
+    ">",       "!",       "="};
 
 const char *lexer_spelling(TokenKind kind) {
     return SPELLINGS[kind];
@@ -42,6 +42,7 @@ static unsigned digit_value(char c) {
 }
 
 static Position here(const Lexer *lexer) {
+    if (lexer->pinned.line) return lexer->pinned;
     return (Position){lexer->line, (uint32_t)(lexer->next - lexer->line_start) + 1};
 }
 
@@ -114,7 +115,8 @@ static int read_exponent(Lexer *lexer) {
 }
 
 /* strtod() is given no decimal point, because which character that is depends on the locale. */
-static double read_float(Lexer *lexer, const char *whole, int whole_size, unsigned base) {
+static void read_float(Lexer *lexer, const char *whole, unsigned base, Token *token) {
+    int whole_size = (int)(lexer->next - whole);
     if (*lexer->next == '.') lexer->next++;
     const char *fraction = lexer->next;
     int fraction_size = (int)skip_digits(lexer, base);
@@ -127,9 +129,14 @@ static double read_float(Lexer *lexer, const char *whole, int whole_size, unsign
     snprintf(text, sizeof text, "%s%.*s%.*s%c%d", base == 16 ? "0x" : "", whole_size, whole,
              fraction_size, fraction, base == 16 ? 'p' : 'e',
              exponent - fraction_size * (base == 16 ? 4 : 1));
-    double value = strtod(text, NULL);
-    if (isinf(value)) REFUSE(lexer->failure, "this number is too large for f64");
-    return value;
+    bool is_f32 = (*lexer->next | 0x20) == 'f';
+    if (is_f32) lexer->next++;
+    double value = is_f32 ? strtof(text, NULL) : strtod(text, NULL);
+    token->dtype = is_f32 ? PLAIT_F32 : PLAIT_F64;
+    token->bits = is_f32 ? f32_bits((float)value) : f64_bits(value);
+    if (isinf(value)) {
+        REFUSE(lexer->failure, "this number is too large for %s", plait_dtype_name(token->dtype));
+    }
 }
 
 static void read_integer(Lexer *lexer, const char *digits, unsigned base, Token *token) {
@@ -155,10 +162,9 @@ static void read_number(Lexer *lexer, Token *token) {
     unsigned base = lexer->next[0] == '0' && (lexer->next[1] | 0x20) == 'x' ? 16 : 10;
     if (base == 16) lexer->next += 2;
     const char *digits = lexer->next;
-    size_t count = skip_digits(lexer, base);
+    skip_digits(lexer, base);
     if (*lexer->next == '.' || at_exponent(lexer, base)) {
-        token->dtype = PLAIT_F64;
-        token->bits = f64_bits(read_float(lexer, digits, (int)count, base));
+        read_float(lexer, digits, base, token);
     } else {
         read_integer(lexer, digits, base, token);
     }
@@ -187,6 +193,7 @@ static void read_punctuation(Lexer *lexer, Token *token) {
         }
         return;
     }
+    if (*at == '#') REFUSE(lexer->failure, "there is no preprocessor: use 'const' or 'typedef'");
     if (*at > ' ' && *at <= '~') REFUSE(lexer->failure, "unexpected character '%c'", *at);
     REFUSE(lexer->failure, "unexpected byte 0x%02X", (unsigned char)*at);
 }

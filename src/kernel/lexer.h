@@ -15,6 +15,7 @@ typedef enum {
     TOKEN_BUFFER,
     TOKEN_CONST,
     TOKEN_CONTINUE,
+    TOKEN_DO,
     TOKEN_ELSE,
     TOKEN_FALSE,
     TOKEN_FOR,
@@ -72,7 +73,8 @@ typedef struct {
     Position position;
     const char *text;
     size_t size;
-    /* For TOKEN_NUMBER: u32 with the suffix, else f64, i64, or u64 for what i64 cannot hold. */
+    /* For TOKEN_NUMBER: u32 or f32 by its suffix, else f64, i64, or u64 for what i64 cannot hold.
+     */
     plait_dtype dtype;
     uint64_t bits;
 } Token;
@@ -82,6 +84,7 @@ typedef struct {
     const char *next;
     const char *line_start;
     uint32_t line;
+    Position pinned; /* If it has a line, the position of every token. */
 } Lexer;
 
 Lexer lexer_start(Failure *failure, const char *source);

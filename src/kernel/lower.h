@@ -4,6 +4,7 @@
 #define PLAIT_KERNEL_LOWER_H
 
 #include "core/dtype.h"
+#include "core/scalar_op.h"
 #include "kernel/builder.h"
 #include "kernel/syntax.h"
 
@@ -38,6 +39,7 @@ typedef enum {
     VALUE_MEMORY,   /* `dtype` is what it stores. A buffer's length is 0. */
     VALUE_FUNCTION, /* `node` is a NODE_FUNCTION or NODE_BUILTIN. */
     VALUE_STRING,   /* `node`. */
+    VALUE_ARGUMENT, /* Number `variable` of a formula, until a parameter gives it a type. */
 } ValueKind;
 
 /* Small enough to be passed in registers, which lowering's speed depends on. */
@@ -47,6 +49,7 @@ typedef struct {
     /* Data whose type is still open. It is held as i64, u64 or f64 on any target, and each element
      * is a constant or an IR_SELECT between such elements. */
     bool is_literal;
+    uint8_t narrow; /* The narrow dtype, if any, that it was declared with. */
     uint32_t length;
     union {
         IrValue scalar;
@@ -90,11 +93,24 @@ typedef struct {
     uint32_t place; /* A buffer's binding, or a param's first word. */
 } Global;
 
+/* A condition whose outcome is known where code is being lowered. */
+typedef struct {
+    IrValue condition;
+    bool holds;
+} Fact;
+
+typedef enum {
+    MODE_TEMPLATE,
+    MODE_UNCHECKED, /* A user's kernel, which is told the lengths of its buffers. */
+    MODE_CHECKED,
+    MODE_FORMULA,
+} Mode;
+
 typedef struct {
     Builder builder; /* First, so that its callback can find the rest. */
     Failure failure;
     Arena arena;
-    const Module *program;
+    Module *program;
     const Module *library;
     Global *program_globals;
     Global *library_globals;
@@ -102,12 +118,26 @@ typedef struct {
     Frame *frame;
     uint32_t depth;
     uint64_t steps;
+    Mode mode;
+    bool has_read_subgroup_size;
+    LIST(const Node *) memory_declarations; /* NULL for the table of faults. */
+    uint32_t lengths_word;
+    uint32_t fault;   /* In MODE_CHECKED: the bool variable that a bad index sets. */
+    LIST(Fact) facts; /* Likewise. They decide checks. */
 } Lowerer;
 
 #define REJECT(lowerer, ...) REFUSE(&(lowerer)->failure, __VA_ARGS__)
 
 /* library.c: the built-in names and kernels/std_*.pk, parsed once and never changed. */
 plait_status library_get(const Module **library);
+
+/* session.c: calls work() with a lowerer that has parsed `source`, and frees it afterwards. */
+plait_status session_run(const char *source, const Target *target, Mode mode,
+                         void (*work)(Lowerer *lowerer, void *context), void *context);
+/* Lowers the program's kernel, after name_lay_out(). */
+void session_lower_kernel(Lowerer *lowerer, Ir *ir);
+/* Validates `ir` if `status` is PLAIT_OK, and frees it unless that is the outcome. */
+plait_status session_conclude(plait_status status, const Target *target, Ir *ir);
 
 /* lower_value.c */
 IrType value_ir_type(plait_dtype dtype);
@@ -135,6 +165,12 @@ Value value_keep(Lowerer *lowerer, Value value);
 Value value_read(Lowerer *lowerer, Value value);
 void value_write(Lowerer *lowerer, Value variable, Value value);
 Value value_select(Lowerer *lowerer, Value condition, Value a, Value b);
+/* `value` cast to the narrow type of `variable`, if it has one. */
+Value value_narrow(Lowerer *lowerer, Value variable, Value value);
+
+static inline bool is_value_type(plait_dtype dtype) {
+    return FAMILY_ANY >> dtype & 1;
+}
 
 /* A scalar gives itself for any index. */
 static inline IrValue value_at(Value value, uint32_t index) {
@@ -148,6 +184,8 @@ static inline Value value_type(plait_dtype dtype, uint32_t length) {
 /* lower_operator.c */
 Value operator_unary(Lowerer *lowerer, TokenKind op, Value a);
 Value operator_binary(Lowerer *lowerer, TokenKind op, Value a, Value b);
+/* Numbers are true unless zero. */
+Value operator_truth(Lowerer *lowerer, Value value);
 Value operator_cast(Lowerer *lowerer, plait_dtype dtype, Value value);
 /* One instruction for each element of operands that already have the right types. */
 Value operator_map(Lowerer *lowerer, IrOp op, plait_dtype dtype, const Value *operands, int count);
@@ -158,6 +196,10 @@ void name_bind(Lowerer *lowerer, Name name, Value value);
 /* The innermost, among the locals from `first` on, or NULL. */
 Local *name_find_local(const Lowerer *lowerer, Name name, size_t first);
 Value name_look_up(Lowerer *lowerer, Name name);
+/* The value of a declaration of the program's; for a param, its type. */
+Value name_evaluate(Lowerer *lowerer, const Node *declaration);
+/* How errors speak of the value that overrides a declaration. */
+const char *name_override_subject(Lowerer *lowerer, const Node *declaration);
 /* Numbers the program's buffers and params. */
 void name_lay_out(Lowerer *lowerer, Ir *ir);
 /* Refuses f64 on a target without it. */
@@ -178,6 +220,8 @@ void lower_store_element(Lowerer *lowerer, Value array, Value index, Value eleme
 Value lower_declared_type(Lowerer *lowerer, const Node *declaration);
 /* `value` as the type from lower_declared_type(). */
 Value lower_initial_value(Lowerer *lowerer, Value type, Value value);
+/* The first value of a NODE_CONST or NODE_VARIABLE that has one. */
+Value lower_initialiser(Lowerer *lowerer, const Node *declaration, Value type);
 /* What a NODE_CONST or NODE_TYPEDEF names. */
 Value lower_definition(Lowerer *lowerer, const Node *declaration);
 
@@ -189,6 +233,26 @@ void lower_check_count(Lowerer *lowerer, const Node *function, uint32_t wanted, 
 
 /* lower_statement.c: inlines the body of the current frame's function, and gives its result. */
 Value lower_body(Lowerer *lowerer);
+
+/* lower_check.c */
+void check_start(Lowerer *lowerer);
+/* Raises the fault unless `is_valid`. */
+void check_index_valid(Lowerer *lowerer, IrValue is_valid);
+void check_finish(Lowerer *lowerer, const Ir *ir);
+/* Adds to the facts. The end of the scope, if nothing sooner, forgets it. */
+void check_assume(Lowerer *lowerer, IrValue condition, bool holds);
+/* Whether the facts show that a < b, for u32. */
+bool check_knows_less(const Lowerer *lowerer, IrValue a, IrValue b);
+
+/* formula.c: what lowering does differently in MODE_FORMULA. */
+_Noreturn void formula_refuse(Lowerer *lowerer, const char *name);
+/* The operation that stands for a library function, or OP_COUNT. */
+ScalarOp formula_op_of(const Node *function);
+Value formula_apply(Lowerer *lowerer, ScalarOp op, plait_dtype dtype, const Value *operands);
+Value formula_argument(Lowerer *lowerer, Value argument, plait_dtype declared);
+
+/* flatten.c: `result` computed again, by instructions that depend on no branch or variable. */
+IrValue flatten_draft(Lowerer *lowerer, IrValue result);
 
 /* lower_builtin.c */
 void builtin_declare_all(Module *library, Failure *failure);

@@ -38,8 +38,21 @@ static Value emit(Call call, IrInstruction instruction) {
     return instruction.type == IR_VOID ? (Value){0} : value_of(call.lowerer, value);
 }
 
+static void refuse_in_formula(Call call) {
+    if (call.lowerer->mode == MODE_FORMULA) formula_refuse(call.lowerer, call.builtin->name);
+}
+
+/* No ScalarOp sees a value's bits or approximates, so a formula takes these only of constants. */
+static Value constant_in_formula(Call call, Value result) {
+    if (call.lowerer->mode == MODE_FORMULA && !value_is_constant(call.lowerer, result)) {
+        refuse_in_formula(call);
+    }
+    return result;
+}
+
 static uint32_t known_group_size(Call call) {
     uint32_t size = call.lowerer->builder.group_size;
+    refuse_in_formula(call);
     if (!size) REJECT(call.lowerer, "the group size is defined in terms of itself");
     return size;
 }
@@ -54,6 +67,7 @@ static Value group_size(Call call) {
 }
 
 static Value grid_axes(Call call) {
+    refuse_in_formula(call);
     Value result;
     IrValue *axes = value_start(call.lowerer, &result, PLAIT_U32, 3);
     for (uint32_t i = 0; i < 3; i++) {
@@ -63,6 +77,8 @@ static Value grid_axes(Call call) {
 }
 
 static Value subgroup_size(Call call) {
+    refuse_in_formula(call);
+    call.lowerer->has_read_subgroup_size = true;
     const Target *target = call.lowerer->builder.target;
     return u32_constant(call,
                         target_has(target, PLAIT_FEATURE_SUBGROUPS) ? target->subgroup_size : 1);
@@ -70,6 +86,16 @@ static Value subgroup_size(Call call) {
 
 static Value has_feature(Call call) {
     return bool_constant(call, call.lowerer->builder.target->features & call.builtin->detail);
+}
+
+static Value is_checked(Call call) {
+    return bool_constant(call, call.lowerer->mode == MODE_CHECKED);
+}
+
+/* Whether a user's buffer may have 2^detail bytes or more. */
+static Value buffers_reach(Call call) {
+    uint64_t most = call.lowerer->builder.target->max_buffer_bytes;
+    return bool_constant(call, call.lowerer->mode != MODE_TEMPLATE && most >> call.builtin->detail);
 }
 
 static Value special_float(Call call) {
@@ -122,6 +148,38 @@ static Value is_shared(Call call) {
     return bool_constant(call, call.arguments[0].length != 0);
 }
 
+static Value count_words(Call call) {
+    Lowerer *lowerer = call.lowerer;
+    if (lowerer->mode == MODE_TEMPLATE) REJECT(lowerer, "only a user's buffer has a count");
+    uint32_t first = lowerer->lengths_word + 2U * call.arguments[0].memory;
+    Value result;
+    IrValue *words = value_start(lowerer, &result, PLAIT_U32, 2);
+    for (uint32_t i = 0; i < 2; i++) {
+        words[i] = emit(call, (IrInstruction){IR_PARAM, IR_U32, .immediate = first + i}).scalar;
+    }
+    return result;
+}
+
+static Value require_writable(Call call) {
+    const Node *declaration = call.lowerer->memory_declarations.items[call.arguments[0].memory];
+    if (declaration->is_const) {
+        REJECT(call.lowerer, "'%s' is a const buffer and cannot be written",
+               declaration->name.text);
+    }
+    return (Value){0};
+}
+
+static Value check_valid(Call call) {
+    check_index_valid(call.lowerer, value_settle(call.lowerer, call.arguments[0]).scalar);
+    return (Value){0};
+}
+
+static Value knows_less(Call call) {
+    IrValue a = value_coerce(call.lowerer, call.arguments[0], PLAIT_U32).scalar;
+    IrValue b = value_coerce(call.lowerer, call.arguments[1], PLAIT_U32).scalar;
+    return bool_constant(call, check_knows_less(call.lowerer, a, b));
+}
+
 static Value is_constant(Call call) {
     Value value = value_require(call.lowerer, call.arguments[0], VALUE_DATA);
     return bool_constant(call, value_is_constant(call.lowerer, value));
@@ -161,6 +219,19 @@ static Value arithmetic(Call call) {
     return operator_map(call.lowerer, builtin->op, dtype, operands, builtin->arity);
 }
 
+static Value on_bits(Call call) {
+    return constant_in_formula(call, arithmetic(call));
+}
+
+/* In a formula, the library builds it from operations that exist. */
+static Value composable(Call call) {
+    Value result = arithmetic(call);
+    if (call.lowerer->mode != MODE_FORMULA) return result;
+    char name[32];
+    snprintf(name, sizeof name, "_composed_%s", call.builtin->name);
+    return lower_library_call(call.lowerer, name, call.arguments, (uint32_t)call.builtin->arity);
+}
+
 static plait_dtype wanted_type(Call call) {
     plait_dtype dtype = value_require(call.lowerer, call.arguments[0], VALUE_TYPE).dtype;
     if (!(call.builtin->detail >> dtype & 1)) {
@@ -186,7 +257,7 @@ static Value bitcast(Call call) {
         REJECT(call.lowerer, "%s and %s differ in width", plait_dtype_name(value.dtype),
                plait_dtype_name(dtype));
     }
-    return operator_map(call.lowerer, IR_BITCAST, dtype, &value, 1);
+    return constant_in_formula(call, operator_map(call.lowerer, IR_BITCAST, dtype, &value, 1));
 }
 
 static Value join(Call call) {
@@ -194,7 +265,8 @@ static Value join(Call call) {
     for (int i = 0; i < 2; i++) {
         halves[i] = value_coerce(call.lowerer, call.arguments[i + 1], PLAIT_U32);
     }
-    return operator_map(call.lowerer, IR_JOIN, wanted_type(call), halves, 2);
+    Value joined = operator_map(call.lowerer, IR_JOIN, wanted_type(call), halves, 2);
+    return constant_in_formula(call, joined);
 }
 
 static Value select_both(Call call) {
@@ -213,6 +285,7 @@ static Value require(Call call) {
 }
 
 static Value barrier(Call call) {
+    refuse_in_formula(call);
     return emit(call, (IrInstruction){.op = IR_BARRIER});
 }
 
@@ -266,19 +339,19 @@ static const Builtin BUILTINS[] = {
     {"highest", extreme, 1, .detail = true},
     {"bitcast", bitcast, 2, .detail = FAMILY_NUMBER},
     {"join", join, 3, .detail = FAMILY_WIDE},
-    {"low", arithmetic, 1, IR_LOW, FAMILY_WIDE, PLAIT_U32},
-    {"high", arithmetic, 1, IR_HIGH, FAMILY_WIDE, PLAIT_U32},
+    {"low", on_bits, 1, IR_LOW, FAMILY_WIDE, PLAIT_U32},
+    {"high", on_bits, 1, IR_HIGH, FAMILY_WIDE, PLAIT_U32},
     {"barrier", barrier, .arity = 0},
-    {"mul_high", arithmetic, 2, IR_MUL_HIGH, .detail = FAMILY_U32},
-    {"leading_zeros", arithmetic, 1, IR_LEADING_ZEROS, .detail = FAMILY_U32},
+    {"mul_high", composable, 2, IR_MUL_HIGH, .detail = FAMILY_U32},
+    {"leading_zeros", composable, 1, IR_LEADING_ZEROS, .detail = FAMILY_U32},
     {"min", arithmetic, 2, IR_MIN, .detail = FAMILY_NUMBER},
     {"max", arithmetic, 2, IR_MAX, .detail = FAMILY_NUMBER},
-    {"fast_exp2", arithmetic, 1, IR_FAST_EXP2, .detail = FAMILY_F32},
-    {"fast_log2", arithmetic, 1, IR_FAST_LOG2, .detail = FAMILY_F32},
-    {"fast_reciprocal", arithmetic, 1, IR_FAST_RECIPROCAL, .detail = FAMILY_F32},
+    {"fast_exp2", on_bits, 1, IR_FAST_EXP2, .detail = FAMILY_F32},
+    {"fast_log2", on_bits, 1, IR_FAST_LOG2, .detail = FAMILY_F32},
+    {"fast_reciprocal", on_bits, 1, IR_FAST_RECIPROCAL, .detail = FAMILY_F32},
     {"floor", arithmetic, 1, IR_FLOOR, .detail = FAMILY_FLOAT},
     {"ceil", arithmetic, 1, IR_CEIL, .detail = FAMILY_FLOAT},
-    {"fma", arithmetic, 3, IR_FMA, .detail = FAMILY_FLOAT},
+    {"fma", composable, 3, IR_FMA, .detail = FAMILY_FLOAT},
 
     {"_HAS_I64", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_I64},
     {"_HAS_NARROW_STORAGE", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_NARROW_STORAGE},
@@ -286,6 +359,10 @@ static const Builtin BUILTINS[] = {
     {"_HAS_F32_ATOMICS", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_F32_ATOMICS},
     {"_HAS_I64_ATOMICS", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_I64_ATOMICS},
     {"_HAS_EXACT_DIVISION", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_EXACT_DIVISION},
+    {"_IS_CHECKED", is_checked, .arity = NOT_CALLED},
+    {"_BUFFERS_REACH_2_GIB", buffers_reach, NOT_CALLED, .detail = 31},
+    {"_BUFFERS_REACH_4_GIB", buffers_reach, NOT_CALLED, .detail = 32},
+    {"_BUFFERS_REACH_16_GIB", buffers_reach, NOT_CALLED, .detail = 34},
     /* All parameters of a function have one of these types, or none has. Its arguments then share
      * a type of that family, and it applies to each element. */
     {"_float", family, NOT_CALLED, .detail = FAMILY_FLOAT},
@@ -297,6 +374,10 @@ static const Builtin BUILTINS[] = {
     {"_is_constant", is_constant, .arity = 1},
     {"_require", require, 2, .detail = PLAIT_ERROR_KERNEL},
     {"_require_feature", require, 2, .detail = PLAIT_ERROR_UNSUPPORTED},
+    {"_require_writable", require_writable, .arity = 1},
+    {"_count_words", count_words, .arity = 1},
+    {"_check_valid", check_valid, .arity = 1},
+    {"_knows_less", knows_less, .arity = 2},
     {"_coerce", coerce, .arity = 2},
     {"_select", select_both, .arity = 3},
     {"_convert", convert, 2, .detail = FAMILY_NUMBER},

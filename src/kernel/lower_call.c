@@ -13,8 +13,15 @@ static void unify_family(Lowerer *lowerer, const Node *function, Family family, 
 
 static Value coerce_argument(Lowerer *lowerer, const Node *parameter, Value type, Value argument) {
     if (argument.kind == VALUE_NOTHING) value_require(lowerer, argument, VALUE_DATA);
+    if (argument.kind == VALUE_ARGUMENT) {
+        argument = formula_argument(lowerer, argument, type.narrow ? PLAIT_NO_DTYPE : type.dtype);
+    }
     if (parameter->length || type.length > 1) return lower_initial_value(lowerer, type, argument);
-    return type.dtype ? value_coerce(lowerer, argument, type.dtype) : argument;
+    if (type.dtype) {
+        argument = value_coerce(lowerer, value_narrow(lowerer, type, argument), type.dtype);
+    }
+    argument.narrow = type.narrow;
+    return argument;
 }
 
 /* Binds whole arguments, and gives how many times to inline the function. */
@@ -62,6 +69,18 @@ static Value inline_per_element(Lowerer *lowerer, const Value *arguments, uint32
     return result;
 }
 
+static Value lower_bound(Lowerer *lowerer, const Value *arguments, uint32_t length) {
+    const Frame *frame = lowerer->frame;
+    if (lowerer->mode == MODE_FORMULA && frame->is_library) {
+        ScalarOp op = formula_op_of(frame->function);
+        if (op != OP_COUNT) {
+            plait_dtype dtype = op == OP_RANDOM ? PLAIT_U32 : arguments[0].dtype;
+            return formula_apply(lowerer, op, dtype, arguments);
+        }
+    }
+    return length == 1 ? lower_body(lowerer) : inline_per_element(lowerer, arguments, length);
+}
+
 Value lower_inline(Lowerer *lowerer, const Node *function, Value *arguments, uint32_t count) {
     const char *name = function->name.text;
     lower_check_count(lowerer, function, function->item_count, count);
@@ -81,8 +100,8 @@ Value lower_inline(Lowerer *lowerer, const Node *function, Value *arguments, uin
     }
     const char *subject = lowerer->failure.subject;
     if (frame.is_library && !subject && name[0] != '_') lowerer->failure.subject = name;
-    Value result =
-        length == 1 ? lower_body(lowerer) : inline_per_element(lowerer, arguments, length);
+    Value result = lower_bound(lowerer, arguments, length);
+    result.narrow = frame.result_type.narrow;
     lowerer->failure.subject = subject;
     lowerer->locals.count = frame.first_local;
     lowerer->frame = caller;
@@ -109,6 +128,7 @@ static Value cast(Lowerer *lowerer, Value type, const Node *call) {
 
 Value lower_call(Lowerer *lowerer, const Node *call) {
     Value callee = lower_unread(lowerer, call->left);
+    if (call->op == TOKEN_CLOSE_PAREN) value_require(lowerer, callee, VALUE_TYPE);
     if (callee.kind == VALUE_TYPE) return cast(lowerer, callee, call);
     const Node *function = value_require(lowerer, callee, VALUE_FUNCTION).node;
     bool is_builtin = function->kind == NODE_BUILTIN;

@@ -32,7 +32,8 @@ static Value lower_data(Lowerer *lowerer, const Node *node) {
 
 IrValue lower_condition(Lowerer *lowerer, const Node *node) {
     Position outer = lower_enter(lowerer, node);
-    IrValue condition = value_fit(lowerer, lower_expression(lowerer, node), PLAIT_BOOL, 1).scalar;
+    Value truth = operator_truth(lowerer, lower_expression(lowerer, node));
+    IrValue condition = value_fit(lowerer, truth, PLAIT_BOOL, 1).scalar;
     lower_exit(lowerer, outer);
     return condition;
 }
@@ -58,7 +59,9 @@ static Value lower_list(Lowerer *lowerer, const Node *list) {
 }
 
 static bool speculate(Lowerer *lowerer, Value arm) {
-    size_t budget = arm.is_literal ? SIZE_MAX : (size_t)SPECULATION_BUDGET * arm.length;
+    size_t budget = (size_t)SPECULATION_BUDGET * arm.length;
+    if (lowerer->mode == MODE_FORMULA) budget = 0; /* Flattening must know what is conditional. */
+    if (arm.is_literal) budget = SIZE_MAX;
     return builder_speculate(&lowerer->builder, budget);
 }
 
@@ -79,7 +82,10 @@ static Value choose_after_cheap(Lowerer *lowerer, Value condition, Value a, cons
 static Value choose_by_branch(Lowerer *lowerer, Value condition, const Node *yes, const Node *no) {
     Builder *builder = &lowerer->builder;
     builder_if(builder, condition.scalar);
+    size_t fact_count = lowerer->facts.count;
+    check_assume(lowerer, condition.scalar, true);
     Value a = lower_data(lowerer, yes);
+    lowerer->facts.count = fact_count;
     if (speculate(lowerer, a)) return choose_after_cheap(lowerer, condition, a, no);
     a = value_keep(lowerer, a);
     builder_else(builder);
@@ -95,7 +101,7 @@ static Value choose_by_branch(Lowerer *lowerer, Value condition, const Node *yes
 }
 
 static Value choose(Lowerer *lowerer, const Node *test, const Node *yes, const Node *no) {
-    Value condition = value_coerce(lowerer, lower_expression(lowerer, test), PLAIT_BOOL);
+    Value condition = operator_truth(lowerer, lower_expression(lowerer, test));
     if (condition.length > 1) {
         Value a = lower_data(lowerer, yes);
         return value_select(lowerer, condition, a, lower_data(lowerer, no));
@@ -108,11 +114,10 @@ static Value choose(Lowerer *lowerer, const Node *test, const Node *yes, const N
 static Value lower_binary(Lowerer *lowerer, const Node *node) {
     static const Node NEVER = {.kind = NODE_CONSTANT, .dtype = PLAIT_BOOL, .bits = false};
     static const Node ALWAYS = {.kind = NODE_CONSTANT, .dtype = PLAIT_BOOL, .bits = true};
-    if (node->op == TOKEN_LOGICAL_AND) {
-        return value_coerce(lowerer, choose(lowerer, node->left, node->right, &NEVER), PLAIT_BOOL);
-    }
-    if (node->op == TOKEN_LOGICAL_OR) {
-        return value_coerce(lowerer, choose(lowerer, node->left, &ALWAYS, node->right), PLAIT_BOOL);
+    if (node->op == TOKEN_LOGICAL_AND || node->op == TOKEN_LOGICAL_OR) {
+        const Node right = {.kind = NODE_TRUTH, .left = node->right};
+        if (node->op == TOKEN_LOGICAL_OR) return choose(lowerer, node->left, &ALWAYS, &right);
+        return choose(lowerer, node->left, &right, &NEVER);
     }
     Value a = lower_expression(lowerer, node->left);
     return operator_binary(lowerer, node->op, a, lower_expression(lowerer, node->right));
@@ -170,7 +175,7 @@ void lower_store_element(Lowerer *lowerer, Value array, Value index, Value eleme
         return;
     }
     Builder *builder = &lowerer->builder;
-    element = value_fit(lowerer, element, array.dtype, 1);
+    element = value_fit(lowerer, value_narrow(lowerer, array, element), array.dtype, 1);
     if (value_is_constant(lowerer, index)) {
         builder_set(builder, array.variable, constant_index(lowerer, array, index), element.scalar);
         return;
@@ -194,6 +199,7 @@ static Value evaluate(Lowerer *lowerer, const Node *node) {
     case NODE_NAME: return name_look_up(lowerer, node->name);
     case NODE_LIST: return lower_list(lowerer, node);
     case NODE_UNARY: return operator_unary(lowerer, node->op, lower_data(lowerer, node->left));
+    case NODE_TRUTH: return operator_truth(lowerer, lower_expression(lowerer, node->left));
     case NODE_BINARY: return lower_binary(lowerer, node);
     case NODE_CHOICE: return choose(lowerer, node->condition, node->left, node->right);
     case NODE_INDEX:
@@ -226,10 +232,8 @@ Value lower_declared_type(Lowerer *lowerer, const Node *declaration) {
         type = lower_expression(lowerer, declaration->type);
         if (type.kind == VALUE_FAMILY) return type;
         value_require(lowerer, type, VALUE_TYPE);
-        if (!(FAMILY_ANY >> type.dtype & 1)) {
-            REJECT(lowerer, "%s exists only in buffers and as a cast: use %s",
-                   plait_dtype_name(type.dtype), plait_dtype_name(dtype_computed(type.dtype)));
-        }
+        if (!is_value_type(type.dtype)) type.narrow = type.dtype;
+        type.dtype = dtype_computed(type.dtype);
     }
     if (!declaration->length) return type;
     if (type.length > 1) REJECT(lowerer, "there are no arrays of arrays");
@@ -239,17 +243,33 @@ Value lower_declared_type(Lowerer *lowerer, const Node *declaration) {
 }
 
 Value lower_initial_value(Lowerer *lowerer, Value type, Value value) {
-    if (!type.length) return value.is_literal ? value_settle(lowerer, value) : value;
-    plait_dtype dtype = type.dtype ? type.dtype : value_dtype(lowerer, value);
-    return value_fit(lowerer, value, dtype, type.length);
+    if (type.length) {
+        plait_dtype dtype = type.dtype ? type.dtype : value_dtype(lowerer, value);
+        value = value_fit(lowerer, value_narrow(lowerer, type, value), dtype, type.length);
+    } else if (value.is_literal) {
+        value = value_settle(lowerer, value);
+    }
+    value.narrow = type.narrow;
+    return value;
+}
+
+Value lower_initialiser(Lowerer *lowerer, const Node *declaration, Value type) {
+    Value value = lower_expression(lowerer, declaration->right);
+    if (value.kind == VALUE_NOTHING) value_require(lowerer, value, VALUE_DATA);
+    /* C would set only the first element, which is the same only for zero. */
+    if (declaration->right->kind == NODE_LIST && value.length == 1 && type.length > 1) {
+        const IrInstruction *item = builder_at(&lowerer->builder, value.scalar);
+        if (item->op != IR_CONSTANT || item->immediate != 0) {
+            REJECT(lowerer, "expected length %u, not 1: leave out the braces to repeat it",
+                   type.length);
+        }
+    }
+    return lower_initial_value(lowerer, type, value);
 }
 
 Value lower_definition(Lowerer *lowerer, const Node *declaration) {
     if (declaration->kind == NODE_TYPEDEF) {
         return value_require(lowerer, lower_expression(lowerer, declaration->type), VALUE_TYPE);
     }
-    Value type = lower_declared_type(lowerer, declaration);
-    Value value = lower_expression(lowerer, declaration->right);
-    if (value.kind == VALUE_NOTHING) value_require(lowerer, value, VALUE_DATA);
-    return lower_initial_value(lowerer, type, value);
+    return lower_initialiser(lowerer, declaration, lower_declared_type(lowerer, declaration));
 }

@@ -1,6 +1,8 @@
 /* What names stand for. A file-level declaration is evaluated at its first use. */
 #include "kernel/lower.h"
 
+#include <stdio.h>
+
 enum { MAX_SHARED_LENGTH = 1 << 24 };
 
 void name_bind(Lowerer *lowerer, Name name, Value value) {
@@ -27,12 +29,14 @@ static uint32_t words_of(plait_dtype dtype) {
     return plait_dtype_size(dtype) == 8 ? 2 : 1;
 }
 
-static uint16_t add_memory(Lowerer *lowerer, IrMemory facts) {
+static uint16_t add_memory(Lowerer *lowerer, const Node *declaration, IrMemory facts) {
     Builder *builder = &lowerer->builder;
     if (builder->memories.count == MAX_MEMORIES) {
         REJECT(lowerer, "there are more than %d buffers and shared arrays", MAX_MEMORIES);
     }
     facts.widest_access = 1;
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers. */
+    PUSH_OR_FAIL(&lowerer->failure, lowerer->memory_declarations, declaration);
     PUSH_OR_FAIL(&lowerer->failure, builder->memories, (DraftMemory){.facts = facts});
     return (uint16_t)(builder->memories.count - 1);
 }
@@ -45,7 +49,7 @@ static Value define_shared(Lowerer *lowerer, const Node *declaration) {
     Value length = lower_expression(lowerer, declaration->length);
     array.length = value_count(lowerer, length, 1, MAX_SHARED_LENGTH, "a shared array's length");
     uint32_t words = array.length * words_of(array.dtype);
-    array.memory = add_memory(lowerer, (IrMemory){.is_shared = true, .words = words});
+    array.memory = add_memory(lowerer, declaration, (IrMemory){.is_shared = true, .words = words});
     return array;
 }
 
@@ -64,6 +68,13 @@ static Value define(Lowerer *lowerer, const Node *declaration, const Global *glo
     return value;
 }
 
+const char *name_override_subject(Lowerer *lowerer, const Node *declaration) {
+    size_t size = strlen(declaration->name.text) + 32;
+    char *subject = failure_allocate(&lowerer->failure, &lowerer->arena, size);
+    snprintf(subject, size, "the value given for '%s'", declaration->name.text);
+    return subject;
+}
+
 static Value evaluate_global(Lowerer *lowerer, const Node *declaration, Global *global) {
     if (global->value.kind != VALUE_NOTHING) return global->value;
     if (global->is_evaluating) {
@@ -75,10 +86,19 @@ static Value evaluate_global(Lowerer *lowerer, const Node *declaration, Global *
     Frame frame = {.is_library = declaration->position.line == 0,
                    .first_local = lowerer->locals.count};
     lowerer->frame = &frame;
+    const char *subject = lowerer->failure.subject;
+    if (declaration->is_overridden) {
+        lowerer->failure.subject = name_override_subject(lowerer, declaration);
+    }
     global->value = define(lowerer, declaration, global);
+    lowerer->failure.subject = subject;
     lowerer->frame = user;
     lower_exit(lowerer, outer);
     return global->value;
+}
+
+Value name_evaluate(Lowerer *lowerer, const Node *declaration) {
+    return evaluate_global(lowerer, declaration, &lowerer->program_globals[declaration->number]);
 }
 
 static Value read_param(Lowerer *lowerer, plait_dtype dtype, uint32_t first_word) {
@@ -114,6 +134,48 @@ Local *name_find_local(const Lowerer *lowerer, Name name, size_t first) {
     return NULL;
 }
 
+/* Helps those who come from C or CUDA. */
+static _Noreturn void refuse_unknown(Lowerer *lowerer, Name name) {
+    static const char *const SPELLINGS[][2] = {{"float", "f32"},
+                                               {"double", "f64"},
+                                               {"half", "f16"},
+                                               {"int", "i32"},
+                                               {"unsigned", "u32"},
+                                               {"uint", "u32"},
+                                               {"long", "i64"},
+                                               {"size_t", "u64"},
+                                               {"int32_t", "i32"},
+                                               {"uint32_t", "u32"},
+                                               {"int64_t", "i64"},
+                                               {"uint64_t", "u64"},
+                                               {"fabs", "abs"},
+                                               {"fabsf", "abs"},
+                                               {"fmin", "min"},
+                                               {"fminf", "min"},
+                                               {"fmax", "max"},
+                                               {"fmaxf", "max"},
+                                               {"sqrtf", "sqrt"},
+                                               {"expf", "exp"},
+                                               {"logf", "log"},
+                                               {"powf", "pow"},
+                                               {"sinf", "sin"},
+                                               {"cosf", "cos"},
+                                               {"tanhf", "tanh"},
+                                               {"fmaf", "fma"},
+                                               {"floorf", "floor"},
+                                               {"threadIdx", "thread_id"},
+                                               {"blockIdx", "group_id"},
+                                               {"blockDim", "group_size"},
+                                               {"gridDim", "group_count"},
+                                               {"__syncthreads", "barrier"},
+                                               {"atomicAdd", "atomic_add"}};
+    for (size_t i = 0; i < COUNT_OF(SPELLINGS); i++) {
+        if (strcmp(name.text, SPELLINGS[i][0]) != 0) continue;
+        REJECT(lowerer, "unknown name '%s': write '%s'", name.text, SPELLINGS[i][1]);
+    }
+    REJECT(lowerer, "unknown name '%s'", name.text);
+}
+
 Value name_look_up(Lowerer *lowerer, Name name) {
     const Frame *frame = lowerer->frame;
     const Local *local = name_find_local(lowerer, name, frame->first_local);
@@ -121,15 +183,22 @@ Value name_look_up(Lowerer *lowerer, Name name) {
     const Node *declaration = frame->is_library ? NULL : module_find(lowerer->program, name);
     if (declaration) return use_global(lowerer, declaration, lowerer->program_globals);
     if (frame->is_library || name.text[0] != '_') declaration = module_find(lowerer->library, name);
-    if (!declaration) REJECT(lowerer, "unknown name '%s'", name.text);
+    if (!declaration) refuse_unknown(lowerer, name);
     return use_global(lowerer, declaration, lowerer->library_globals);
 }
 
 void name_lay_out(Lowerer *lowerer, Ir *ir) {
     const Module *program = lowerer->program;
     for (size_t i = 0; i < program->declarations.count; i++) {
-        if (program->declarations.items[i]->kind != NODE_BUFFER) continue;
-        lowerer->program_globals[i].place = add_memory(lowerer, (IrMemory){0});
+        const Node *declaration = program->declarations.items[i];
+        if (declaration->kind != NODE_BUFFER) continue;
+        lowerer->failure.position = declaration->position;
+        lowerer->program_globals[i].place = add_memory(lowerer, declaration, (IrMemory){0});
+        ir->buffer_count++;
+    }
+    uint32_t length_words = lowerer->mode == MODE_TEMPLATE ? 0 : 2 * ir->buffer_count;
+    if (lowerer->mode == MODE_CHECKED) {
+        add_memory(lowerer, NULL, (IrMemory){0});
         ir->buffer_count++;
     }
     for (size_t i = 0; i < program->declarations.count; i++) {
@@ -139,4 +208,6 @@ void name_lay_out(Lowerer *lowerer, Ir *ir) {
         global->place = ir->param_words;
         ir->param_words += words_of(evaluate_global(lowerer, declaration, global).dtype);
     }
+    lowerer->lengths_word = ir->param_words;
+    ir->param_words += length_words + (lowerer->mode == MODE_CHECKED);
 }

@@ -49,9 +49,13 @@ static bool stays_literal(Lowerer *lowerer, Value *operands, int count) {
     return is_constant;
 }
 
+Value operator_truth(Lowerer *lowerer, Value value) {
+    return operator_cast(lowerer, PLAIT_BOOL, value);
+}
+
 Value operator_unary(Lowerer *lowerer, TokenKind op, Value a) {
     if (op == TOKEN_BANG) {
-        a = value_coerce(lowerer, a, PLAIT_BOOL);
+        a = operator_truth(lowerer, a);
     } else {
         Family family = op == TOKEN_TILDE ? FAMILY_BITS : FAMILY_NUMBER;
         value_unify(lowerer, &a, 1, family, lexer_spelling(op));
@@ -136,6 +140,9 @@ Value operator_cast(Lowerer *lowerer, plait_dtype dtype, Value value) {
     if (value.dtype == dtype) return value;
     if (is_number && !saturates && value.dtype != PLAIT_BOOL) {
         return operator_map(lowerer, IR_CONVERT, dtype, &value, 1);
+    }
+    if (lowerer->mode == MODE_FORMULA && dtype != PLAIT_BOOL) {
+        return formula_apply(lowerer, OP_CAST, dtype, &value);
     }
     return lower_library_call(lowerer, "_cast", (Value[]){value_type(dtype, 1), value}, 2);
 }

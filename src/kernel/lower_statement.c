@@ -8,13 +8,14 @@ enum { MAX_GUARD_DEPTH = 24 };
 typedef struct {
     size_t local_count;
     size_t first_in_block;
+    size_t fact_count;
 } Scope;
 
 static void lower_statement(Lowerer *lowerer, const Node *node, bool is_last);
 static void lower_statements(Lowerer *lowerer, const Node *first, bool is_last);
 
 static Scope open_scope(Lowerer *lowerer) {
-    Scope outer = {lowerer->locals.count, lowerer->frame->first_in_block};
+    Scope outer = {lowerer->locals.count, lowerer->frame->first_in_block, lowerer->facts.count};
     lowerer->frame->first_in_block = lowerer->locals.count;
     return outer;
 }
@@ -22,6 +23,7 @@ static Scope open_scope(Lowerer *lowerer) {
 static void close_scope(Lowerer *lowerer, Scope outer) {
     lowerer->locals.count = outer.local_count;
     lowerer->frame->first_in_block = outer.first_in_block;
+    lowerer->facts.count = outer.fact_count;
 }
 
 static void lower_scoped(Lowerer *lowerer, const Node *node, bool is_last) {
@@ -40,15 +42,21 @@ static void declare(Lowerer *lowerer, Name name, Value value) {
 
 static Value first_value(Lowerer *lowerer, const Node *declaration) {
     Value type = lower_declared_type(lowerer, declaration);
-    Value value = declaration->right ? lower_expression(lowerer, declaration->right)
-                                     : value_constant(lowerer, type.dtype, 0);
-    return value_require(lowerer, lower_initial_value(lowerer, type, value), VALUE_DATA);
+    Value value = declaration->right
+                      ? lower_initialiser(lowerer, declaration, type)
+                      : lower_initial_value(lowerer, type, value_constant(lowerer, type.dtype, 0));
+    return value_require(lowerer, value, VALUE_DATA);
+}
+
+static Value new_variable(Lowerer *lowerer, Value value) {
+    lower_check_supported(lowerer, value_dtype(lowerer, value));
+    Value variable = value_keep(lowerer, value);
+    variable.narrow = value.narrow;
+    return variable;
 }
 
 static void lower_variable(Lowerer *lowerer, const Node *declaration) {
-    Value value = first_value(lowerer, declaration);
-    lower_check_supported(lowerer, value.dtype);
-    declare(lowerer, declaration->name, value_keep(lowerer, value));
+    declare(lowerer, declaration->name, new_variable(lowerer, first_value(lowerer, declaration)));
 }
 
 static Value lower_place(Lowerer *lowerer, const Node *node, bool may_be_memory) {
@@ -99,11 +107,17 @@ static bool lower_if(Lowerer *lowerer, const Node *node, bool is_last, const Nod
     bool takes_rest =
         rest && !node->right && builder->depth < MAX_GUARD_DEPTH && ends_in_return(node->left);
     builder_if(builder, condition);
+    size_t fact_count = lowerer->facts.count;
+    check_assume(lowerer, condition, true);
     lower_scoped(lowerer, node->left, is_last || takes_rest);
+    bool has_left = builder->is_unreachable;
+    lowerer->facts.count = fact_count;
     builder_else(builder);
+    check_assume(lowerer, condition, false);
     if (takes_rest) lower_statements(lowerer, rest, true);
     lower_scoped(lowerer, node->right, is_last);
     builder_end(builder);
+    if (!has_left) lowerer->facts.count = fact_count;
     return takes_rest;
 }
 
@@ -129,7 +143,11 @@ static void lower_turn(Lowerer *lowerer, const Node *body, uint32_t break_level)
     frame->loop = outer;
 }
 
-static void leave_unless(Builder *builder, IrValue condition, uint32_t level) {
+static void leave_unless(Lowerer *lowerer, const Node *test, uint32_t level) {
+    Builder *builder = &lowerer->builder;
+    if (!test || builder->is_unreachable) return;
+    IrValue condition = lower_condition(lowerer, test);
+    check_assume(lowerer, condition, true);
     if (builder_is_constant(builder, condition)) {
         if (!builder_at(builder, condition)->immediate) builder_leave(builder, level);
         return;
@@ -141,11 +159,15 @@ static void leave_unless(Builder *builder, IrValue condition, uint32_t level) {
 
 static void lower_loop(Lowerer *lowerer, const Node *node) {
     Builder *builder = &lowerer->builder;
+    if (lowerer->mode == MODE_FORMULA) {
+        REJECT(lowerer, "a loop in a function for plait_map() must be 'unroll for'");
+    }
     if (node->left) lower_statement(lowerer, node->left, false);
     uint32_t level = builder_open(builder, IR_LOOP);
-    if (node->condition) leave_unless(builder, lower_condition(lowerer, node->condition), level);
+    if (node->kind == NODE_LOOP) leave_unless(lowerer, node->condition, level);
     if (!builder->is_unreachable) lower_turn(lowerer, node->body, level);
     if (!builder->is_unreachable) lower_scoped(lowerer, node->right, false);
+    if (node->kind == NODE_DO) leave_unless(lowerer, node->condition, level);
     builder_end(builder);
 }
 
@@ -178,7 +200,7 @@ static void lower_unrolled(Lowerer *lowerer, const Node *node) {
         lower_turn(lowerer, node->body, level);
         if (builder->is_unreachable) break;
         Value stepped = assigned_value(lowerer, node->right, counter);
-        counter = value_fit(lowerer, stepped, counter.dtype, counter.length);
+        counter = lower_initial_value(lowerer, counter, stepped);
         lowerer->locals.items[slot].value = counter;
     }
     builder_end(builder);
@@ -222,7 +244,7 @@ static void lower_return(Lowerer *lowerer, const Node *node, bool is_last) {
 static void lower_compound(Lowerer *lowerer, const Node *node, bool is_last) {
     Scope outer = open_scope(lowerer);
     if (node->kind == NODE_BLOCK) lower_statements(lowerer, node->items, is_last);
-    if (node->kind == NODE_LOOP) lower_loop(lowerer, node);
+    if (node->kind == NODE_LOOP || node->kind == NODE_DO) lower_loop(lowerer, node);
     if (node->kind == NODE_UNROLL) lower_unrolled(lowerer, node);
     close_scope(lowerer, outer);
 }
@@ -232,6 +254,7 @@ static void lower_statement(Lowerer *lowerer, const Node *node, bool is_last) {
     switch (node->kind) {
     case NODE_BLOCK:
     case NODE_LOOP:
+    case NODE_DO:
     case NODE_UNROLL: lower_compound(lowerer, node, is_last); break;
     case NODE_SEQUENCE: lower_statements(lowerer, node->items, false); break;
     case NODE_VARIABLE: lower_variable(lowerer, node); break;
@@ -247,6 +270,16 @@ static void lower_statement(Lowerer *lowerer, const Node *node, bool is_last) {
     lower_exit(lowerer, outer);
 }
 
+static void copy_assigned_parameters(Lowerer *lowerer) {
+    size_t slot = lowerer->frame->first_local;
+    for (const Node *item = lowerer->frame->function->items; item; item = item->next, slot++) {
+        Value argument = lowerer->locals.items[slot].value;
+        if (!item->is_assigned || argument.kind != VALUE_DATA) continue;
+        Value variable = new_variable(lowerer, argument);
+        lowerer->locals.items[slot].value = variable;
+    }
+}
+
 Value lower_body(Lowerer *lowerer) {
     Frame *frame = lowerer->frame;
     Builder *builder = &lowerer->builder;
@@ -254,6 +287,7 @@ Value lower_body(Lowerer *lowerer) {
     frame->has_returned = false;
     frame->result = (Value){0};
     frame->return_level = builder_open(builder, IR_BLOCK);
+    copy_assigned_parameters(lowerer);
     lower_compound(lowerer, function->body, true);
     if (!builder->is_unreachable && (frame->result.kind || frame->result_type.kind)) {
         lower_enter(lowerer, function);

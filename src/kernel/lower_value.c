@@ -52,7 +52,8 @@ Value value_require(Lowerer *lowerer, Value value, ValueKind kind) {
                                         [VALUE_FAMILY] = "a family of types",
                                         [VALUE_MEMORY] = "a buffer or shared array",
                                         [VALUE_FUNCTION] = "a function",
-                                        [VALUE_STRING] = "a string"};
+                                        [VALUE_STRING] = "a string",
+                                        [VALUE_ARGUMENT] = "an argument"};
     if (kind == VALUE_DATA) value = value_read(lowerer, value);
     if (value.kind != kind) REJECT(lowerer, "expected %s, not %s", NAMES[kind], NAMES[value.kind]);
     return value;
@@ -201,8 +202,13 @@ Value value_read(Lowerer *lowerer, Value value) {
     return result;
 }
 
+Value value_narrow(Lowerer *lowerer, Value variable, Value value) {
+    return variable.narrow ? operator_cast(lowerer, variable.narrow, value) : value;
+}
+
 void value_write(Lowerer *lowerer, Value variable, Value value) {
-    value = value_fit(lowerer, value, variable.dtype, variable.length);
+    value =
+        value_fit(lowerer, value_narrow(lowerer, variable, value), variable.dtype, variable.length);
     lower_spend(lowerer, variable.length);
     for (uint32_t i = 0; i < variable.length; i++) {
         builder_set(&lowerer->builder, variable.variable, i, value_at(value, i));

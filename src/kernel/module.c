@@ -9,7 +9,7 @@ Name name_of(const char *text) {
     return (Name){text, hash_bytes(0, text, strlen(text))};
 }
 
-static const Node **find_slot(const Module *module, Name name) {
+static Node **find_slot(const Module *module, Name name) {
     size_t mask = module->slot_count - 1;
     size_t slot = name.hash & mask;
     while (module->slots[slot] && !name_equals(module->slots[slot]->name, name)) {
@@ -20,17 +20,17 @@ static const Node **find_slot(const Module *module, Name name) {
 
 static void grow_table(Module *module, Failure *failure) {
     size_t count = module->slot_count ? 4 * module->slot_count : FIRST_SLOT_COUNT;
-    module->slots = failure_allocate(failure, &module->arena, count * sizeof(const Node *));
+    module->slots = failure_allocate(failure, &module->arena, count * sizeof(Node *));
     module->slot_count = count;
     for (size_t i = 0; i < module->declarations.count; i++) {
-        const Node *declaration = module->declarations.items[i];
+        Node *declaration = module->declarations.items[i];
         *find_slot(module, declaration->name) = declaration;
     }
 }
 
 void module_declare(Module *module, Failure *failure, Node *declaration) {
     if (2 * module->declarations.count >= module->slot_count) grow_table(module, failure);
-    const Node **slot = find_slot(module, declaration->name);
+    Node **slot = find_slot(module, declaration->name);
     if (*slot) {
         failure->position = declaration->position;
         REFUSE(failure, "'%s' is declared twice", declaration->name.text);
@@ -41,7 +41,7 @@ void module_declare(Module *module, Failure *failure, Node *declaration) {
     *slot = declaration;
 }
 
-const Node *module_find(const Module *module, Name name) {
+Node *module_find(const Module *module, Name name) {
     return module->slots ? *find_slot(module, name) : NULL;
 }
 

@@ -7,8 +7,11 @@ typedef struct {
     Lexer lexer;
     Token token;
     int depth;
+    Node *parameters[MAX_ARGUMENTS]; /* Of the function being parsed. */
+    size_t parameter_count;
 } Parser;
 
+static Node *parse_unary(Parser *parser);
 static Node *parse_expression(Parser *parser);
 static Node *parse_statement(Parser *parser);
 
@@ -104,12 +107,43 @@ static Node *parse_enclosed(Parser *parser, TokenKind opener, TokenKind closer) 
     return node;
 }
 
+static bool names_dtype(const Node *node) {
+    for (plait_dtype dtype = PLAIT_BOOL; node->kind == NODE_NAME && dtype <= PLAIT_F64; dtype++) {
+        if (strcmp(node->name.text, plait_dtype_name(dtype)) == 0) return true;
+    }
+    return false;
+}
+
+/* Whether the current token makes `(inner)` a cast. A sign does so only after a built-in type. */
+static bool follows_cast(const Parser *parser, const Node *inner) {
+    TokenKind kind = parser->token.kind;
+    if (kind == TOKEN_MINUS || kind == TOKEN_PLUS) return names_dtype(inner);
+    if (kind == TOKEN_OPEN_PAREN) return inner->kind == NODE_NAME;
+    bool may_be_type = inner->kind == NODE_NAME || inner->kind == NODE_CALL;
+    return may_be_type && (kind == TOKEN_NAME || kind == TOKEN_NUMBER || kind == TOKEN_TRUE ||
+                           kind == TOKEN_FALSE || kind == TOKEN_BANG || kind == TOKEN_TILDE);
+}
+
+static Node *parse_group_or_cast(Parser *parser) {
+    Node *inner = parse_enclosed(parser, TOKEN_OPEN_PAREN, TOKEN_CLOSE_PAREN);
+    if (!follows_cast(parser, inner)) return inner;
+    Node *cast = new_node(parser, NODE_CALL);
+    cast->position = inner->position;
+    cast->op = TOKEN_CLOSE_PAREN;
+    cast->left = inner;
+    cast->item_count = 1;
+    descend(parser);
+    cast->items = parse_unary(parser);
+    parser->depth--;
+    return cast;
+}
+
 static Node *parse_primary(Parser *parser) {
     const Token *token = &parser->token;
     Node *node = NULL;
     switch (token->kind) {
     case TOKEN_NAME: return parse_name(parser, NODE_NAME);
-    case TOKEN_OPEN_PAREN: return parse_enclosed(parser, TOKEN_OPEN_PAREN, TOKEN_CLOSE_PAREN);
+    case TOKEN_OPEN_PAREN: return parse_group_or_cast(parser);
     case TOKEN_OPEN_BRACE:
         node = take_node(parser, NODE_LIST);
         if (token->kind == TOKEN_CLOSE_BRACE) unexpected(parser, "", "an expression");
@@ -217,22 +251,34 @@ static Node *parse_type(Parser *parser) {
     return accept(parser, TOKEN_AUTO) ? NULL : parse_named_type(parser);
 }
 
-static Node *parse_declarator(Parser *parser, NodeKind kind, const Node *type) {
+/* Empty brackets give a NODE_VOID, until a list sets the length. */
+static Node *parse_length(Parser *parser, bool may_be_empty) {
+    expect(parser, TOKEN_OPEN_BRACKET);
+    bool is_empty = may_be_empty && parser->token.kind == TOKEN_CLOSE_BRACKET;
+    Node *length = is_empty ? new_node(parser, NODE_VOID) : parse_expression(parser);
+    expect(parser, TOKEN_CLOSE_BRACKET);
+    return length;
+}
+
+static Node *parse_declarator(Parser *parser, NodeKind kind, const Node *type, bool may_infer) {
     Node *node = parse_name(parser, kind);
     node->type = type;
     bool may_be_array = kind == NODE_VARIABLE || kind == NODE_CONST;
     if (kind == NODE_SHARED || (may_be_array && parser->token.kind == TOKEN_OPEN_BRACKET)) {
-        node->length = parse_enclosed(parser, TOKEN_OPEN_BRACKET, TOKEN_CLOSE_BRACKET);
+        node->length = parse_length(parser, may_infer);
     }
     return node;
 }
 
 static Node *parse_initialised(Parser *parser, NodeKind kind, const Node *type) {
-    Node *node = parse_declarator(parser, kind, type);
+    Node *node = parse_declarator(parser, kind, type, kind != NODE_SHARED);
+    bool counts_items = node->length && node->length->kind == NODE_VOID;
     bool may_have_value = kind == NODE_VARIABLE && parser->token.kind == TOKEN_ASSIGN;
-    if (kind == NODE_CONST || !type || may_have_value) {
+    if (kind == NODE_CONST || !type || may_have_value || counts_items) {
         expect(parser, TOKEN_ASSIGN);
-        node->right = parse_expression(parser);
+        if (counts_items && parser->token.kind != TOKEN_OPEN_BRACE) unexpected(parser, "'", "{");
+        node->right = counts_items ? parse_primary(parser) : parse_expression(parser);
+        if (counts_items) node->length = new_constant(parser, PLAIT_U32, node->right->item_count);
     }
     return node;
 }
@@ -249,6 +295,18 @@ static Node *parse_locals(Parser *parser, NodeKind kind, const Node *type) {
     return sequence;
 }
 
+/* A parameter is a copy. One with brackets stays constant, since C would write to the caller's. */
+static void note_assignment(Parser *parser, const Node *place) {
+    bool is_element = place->kind == NODE_INDEX;
+    if (is_element) place = place->left;
+    if (place->kind != NODE_NAME || parser->module->is_library) return;
+    for (size_t i = 0; i < parser->parameter_count; i++) {
+        Node *parameter = parser->parameters[i];
+        if (parameter->is_const || parameter->length || (is_element && !parameter->type)) continue;
+        parameter->is_assigned |= name_equals(parameter->name, place->name);
+    }
+}
+
 static bool at_increment(const Parser *parser) {
     return parser->token.kind == TOKEN_INCREMENT || parser->token.kind == TOKEN_DECREMENT;
 }
@@ -258,6 +316,7 @@ static Node *parse_increment(Parser *parser, const Node *place) {
     node->op = node->op == TOKEN_INCREMENT ? TOKEN_PLUS : TOKEN_MINUS;
     node->left = place ? place : parse_postfix(parser);
     node->right = new_constant(parser, PLAIT_I64, 1);
+    note_assignment(parser, node->left);
     return node;
 }
 
@@ -282,7 +341,19 @@ static Node *parse_simple(Parser *parser) {
     node->op = combined;
     node->left = first;
     node->right = parse_expression(parser);
+    note_assignment(parser, first);
     return node;
+}
+
+/* The start or the step of a `for`, which may be several with commas between. */
+static Node *parse_clause(Parser *parser) {
+    Node *first = parse_simple(parser);
+    if (parser->token.kind != TOKEN_COMMA) return first;
+    Node *sequence = new_node(parser, NODE_SEQUENCE);
+    Node *last = NULL;
+    append(sequence, &last, first);
+    while (accept(parser, TOKEN_COMMA)) append(sequence, &last, parse_simple(parser));
+    return sequence;
 }
 
 static Node *parse_until(Parser *parser, Node *(*parse)(Parser *), TokenKind closer) {
@@ -307,9 +378,9 @@ static Node *parse_for(Parser *parser) {
     if (accept(parser, TOKEN_UNROLL)) node->kind = NODE_UNROLL;
     expect(parser, TOKEN_FOR);
     expect(parser, TOKEN_OPEN_PAREN);
-    node->left = parse_until(parser, parse_simple, TOKEN_SEMICOLON);
+    node->left = parse_until(parser, parse_clause, TOKEN_SEMICOLON);
     node->condition = parse_until(parser, parse_expression, TOKEN_SEMICOLON);
-    node->right = parse_until(parser, parse_simple, TOKEN_CLOSE_PAREN);
+    node->right = parse_until(parser, parse_clause, TOKEN_CLOSE_PAREN);
     node->body = parse_statement(parser);
     return node;
 }
@@ -336,6 +407,12 @@ static Node *parse_nested_statement(Parser *parser) {
         node = take_node(parser, NODE_RETURN);
         node->left = parse_until(parser, parse_expression, TOKEN_SEMICOLON);
         return node;
+    case TOKEN_DO:
+        node = take_node(parser, NODE_DO);
+        node->body = parse_statement(parser);
+        expect(parser, TOKEN_WHILE);
+        node->condition = parse_enclosed(parser, TOKEN_OPEN_PAREN, TOKEN_CLOSE_PAREN);
+        break;
     case TOKEN_BREAK: node = take_node(parser, NODE_BREAK); break;
     case TOKEN_CONTINUE: node = take_node(parser, NODE_CONTINUE); break;
     default: node = parse_simple(parser);
@@ -352,14 +429,18 @@ static Node *parse_statement(Parser *parser) {
 }
 
 static Node *parse_parameter(Parser *parser) {
-    (void)accept(parser, TOKEN_CONST);
-    return parse_declarator(parser, NODE_VARIABLE, parse_type(parser));
+    bool is_const = accept(parser, TOKEN_CONST);
+    Node *parameter = parse_declarator(parser, NODE_VARIABLE, parse_type(parser), false);
+    parameter->is_const = is_const;
+    parser->parameters[parser->parameter_count++] = parameter;
+    return parameter;
 }
 
 static Node *parse_function(Parser *parser) {
     bool is_void = parser->token.kind == TOKEN_VOID;
     const Node *type = is_void ? take_node(parser, NODE_VOID) : parse_type(parser);
-    Node *function = parse_declarator(parser, NODE_FUNCTION, type);
+    Node *function = parse_declarator(parser, NODE_FUNCTION, type, false);
+    parser->parameter_count = 0;
     expect(parser, TOKEN_OPEN_PAREN);
     (void)accept(parser, TOKEN_VOID);
     parse_items(parser, function, parse_parameter, TOKEN_CLOSE_PAREN);
@@ -385,20 +466,38 @@ static Node *parse_kernel(Parser *parser) {
 
 static void parse_globals(Parser *parser, NodeKind kind) {
     advance(parser);
+    bool is_const = kind == NODE_CONST && accept(parser, TOKEN_BUFFER);
+    if (is_const) kind = NODE_BUFFER;
     const Node *type = kind == NODE_CONST ? parse_type(parser) : parse_named_type(parser);
     do {
-        module_declare(parser->module, parser->failure, parse_initialised(parser, kind, type));
+        Node *declaration = parse_initialised(parser, kind, type);
+        declaration->is_const = is_const;
+        module_declare(parser->module, parser->failure, declaration);
     } while (accept(parser, TOKEN_COMMA));
     expect(parser, TOKEN_SEMICOLON);
 }
 
-void module_parse(Module *module, Failure *failure, const char *source) {
-    failure->position = (Position){1, 1};
+static Parser start(Module *module, Failure *failure, const char *source, Position pinned) {
+    failure->position = pinned.line ? pinned : (Position){1, 1};
     if (strnlen(source, MAX_SOURCE_BYTES + 1) > MAX_SOURCE_BYTES) {
         REFUSE(failure, "the source is longer than %d bytes", MAX_SOURCE_BYTES);
     }
     Parser parser = {.module = module, .failure = failure, .lexer = lexer_start(failure, source)};
+    parser.lexer.pinned = pinned;
     advance(&parser);
+    return parser;
+}
+
+void module_override(Module *module, Failure *failure, Node *declaration, const char *text) {
+    Parser parser = start(module, failure, text, declaration->position);
+    const Node *value = parse_expression(&parser);
+    if (parser.token.kind != TOKEN_END) unexpected(&parser, "", "the end");
+    *(declaration->kind == NODE_TYPEDEF ? &declaration->type : &declaration->right) = value;
+    declaration->is_overridden = true;
+}
+
+void module_parse(Module *module, Failure *failure, const char *source) {
+    Parser parser = start(module, failure, source, (Position){0});
     while (parser.token.kind != TOKEN_END) {
         switch (parser.token.kind) {
         case TOKEN_CONST: parse_globals(&parser, NODE_CONST); break;

@@ -21,10 +21,11 @@ typedef enum {
     NODE_NAME,     /* name */
     NODE_LIST,     /* items */
     NODE_UNARY,    /* op, left */
+    NODE_TRUTH,    /* left, as a bool */
     NODE_BINARY,   /* op, left, right */
     NODE_CHOICE,   /* condition, left, right */
     NODE_INDEX,    /* left, right */
-    NODE_CALL,     /* left, items */
+    NODE_CALL,     /* left, items, and TOKEN_CLOSE_PAREN as op if it is written `(T)x` */
     NODE_VOID,     /* As a function's type. */
 
     NODE_BLOCK,    /* items */
@@ -33,6 +34,7 @@ typedef enum {
     NODE_IF,       /* condition, left, [right] */
     NODE_LOOP,     /* [left] to start, [condition], [right] to step, body */
     NODE_UNROLL,   /* Likewise. */
+    NODE_DO,       /* body, condition */
     NODE_BREAK,
     NODE_CONTINUE,
     NODE_RETURN, /* [left] */
@@ -56,7 +58,10 @@ struct Node {
     TokenKind op;
     plait_dtype dtype;
     uint32_t item_count;
-    uint32_t number; /* At file level: its place in Module.declarations. */
+    uint32_t number;    /* At file level: its place in Module.declarations. */
+    bool is_const;      /* A buffer, or a function's parameter. */
+    bool is_assigned;   /* A function's parameter that its body seems to assign. */
+    bool is_overridden; /* A file-level constant or typedef. */
     Position position;
     Name name;
     uint64_t bits;
@@ -76,8 +81,8 @@ struct Node {
 typedef struct {
     bool is_library; /* Its nodes have no position, so errors fall on the user's call. */
     Arena arena;
-    LIST(const Node *) declarations;
-    const Node **slots; /* A hash table, by name. */
+    LIST(Node *) declarations;
+    Node **slots; /* A hash table, by name. */
     size_t slot_count;
     const Node *kernel;
 } Module;
@@ -92,8 +97,12 @@ Name name_of(const char *text);
 /* Adds the declarations in `source`. */
 void module_parse(Module *module, Failure *failure, const char *source);
 
+/* Replaces the value of a file-level NODE_CONST or NODE_TYPEDEF by `text`, whose nodes all take the
+ * declaration's position. */
+void module_override(Module *module, Failure *failure, Node *declaration, const char *text);
+
 void module_declare(Module *module, Failure *failure, Node *declaration);
-const Node *module_find(const Module *module, Name name);
+Node *module_find(const Module *module, Name name);
 void module_free(Module *module);
 
 #endif

@@ -16,7 +16,7 @@ static void expect_error(int machine, const char *source, plait_status status, c
 
 /* The body is line 3. */
 static const char *in_kernel(const char *body) {
-    return text("buffer f32 m; param u32 n; shared f32 s[4]; f32 f(f32 x) { x = 1; return x; }\n"
+    return text("buffer f32 m; param u32 n; shared f32 s[4]; f32 f(const f32 x) { x = 1; }\n"
                 "u32 g(u32 x) { if (x > 0) return 1; } void h() { h(); } kernel(1) void k() {\n"
                 "%s\n}",
                 body);
@@ -26,7 +26,7 @@ TEST(mistakes_in_statements_are_placed) {
     static const char *const CASES[][2] = {
         {"m[0] = 1", "4:1: expected ';', not '}'"},
         {"m[0] = @;", "3:8: unexpected character '@'"},
-        {"m[0] = 1.0f;", "3:8: unknown suffix"},
+        {"m[0] = 1.0d;", "3:8: unknown suffix"},
         {"m[0] = 1e;", "3:8: this exponent has no digits"},
         {"m[010] = 1;", "3:3: an integer cannot begin with 0"},
         {"m[0] = 18446744073709551616;", "3:8: this number does not fit in 64 bits"},
@@ -44,23 +44,29 @@ TEST(mistakes_in_statements_are_placed) {
         {"m[0] = pow(m[1]);", "3:8: 'pow' takes 2 arguments, not 1"},
         {"auto x = load(m, n, 3);", "3:10: in load: the count must be a power of two"},
         {"auto x = load(m, 2, 4);", "3:10: in load: the index must be a multiple of the count"},
-        {"s[4] = 1;", "3:6: in store: the index is past the end of the shared array"},
+        {"s[4] = 1;", "3:6: in store: the index is outside the shared array"},
         {"m[0.5] = 1;", "3:8: an index must be one integer"},
         {"atomic_max(m, 0, 1);", "3:1: in atomic_max: the memory must be of i32 or u32"},
         {"f32 a[2]; m[0] = a[2];", "3:18: the index must be from 0 to 1, not 2"},
         {"f32 a[n];", "3:5: an array's length must be an integer known at compile time"},
         {"f32 a[1025];", "3:5: an array's length must be from 1 to 1024, not 1025"},
         {"f32x2 a = f32x3(1) + f32x2(1);", "3:20: lengths 3 and 2 differ"},
-        {"f16 x;", "3:5: f16 exists only in buffers and as a cast"},
+        {"f32 a[2] = {1};", "3:5: expected length 2, not 1"},
+        {"f32 a[] = 1;", "3:11: expected '{', not '1'"},
+        {"float x;", "3:1: unknown name 'float': write 'f32'"},
+        {"#define N 4", "3:1: there is no preprocessor"},
+        {"m[0] = (f)n;", "3:9: expected a type, not a function"},
+        {"s[-1] = 1;", "3:7: in store: the index is outside the shared array"},
+        {"atomic_add(s, 0x100000000, 1);", "3:1: in atomic_add: the index is outside"},
         {"u32 x; u32 x;", "3:12: 'x' is declared twice"},
         {"const u32 x = 1; x++;", "3:19: 'x' cannot be assigned"},
-        {"if (n) return;", "3:5: expected bool, not u32"},
+        {"if (m) return;", "3:5: expected a value, not a buffer"},
         {"break;", "3:1: 'break' is outside any loop"},
         {"return 1;", "3:1: 'k' returns nothing"},
         {"m[0] = barrier();", "3:6: expected a value, not void"},
         {"auto x = bitcast(u64, n);", "3:10: u32 and u64 differ in width"},
         {"unroll for (u32 i = 0; i < n; i++) {}", "3:1: the counter and condition"},
-        {"m[0] = f(1);", "1:62: 'x' cannot be assigned"},
+        {"m[0] = f(1);", "1:68: 'x' cannot be assigned"},
         {"m[g(n)] = 1;", "2:5: 'g' can end without returning a value"},
         {"h();", "2:50: calls are nested more than 64 deep"},
         {"for (;;) m[0] = 1;", "'k' never ends"},
@@ -91,9 +97,11 @@ TEST(what_the_target_lacks_is_named) {
         {"buffer f64 m; kernel(1) void k() { m[0] = 1; }",
          "1:36: the device lacks the feature f64"},
         {"buffer f32 m; kernel(1) void k() { m[0] = f32(f64(m[0])); }", "1:47: the device lacks"},
-        {"kernel(256) void k() {}", "256 threads in a group, and the device allows 128"},
-        {"buffer u8 a, b, c, d, e; kernel(1) void k() {}", "5 buffers"},
-        {"shared u32 s[4097]; kernel(1) void k() { s[0] = 1; }", "16388 bytes of shared memory"},
+        {"kernel(256) void k() {}",
+         "1:8: the kernel needs 256 threads in a group, and the device allows 128"},
+        {"buffer u8 a, b, c, d, e; kernel(1) void k() {}", "1:23: the kernel needs 5 buffers"},
+        {"shared u32 s[4097]; kernel(1) void k() { s[0] = 1; }",
+         "1:12: the kernel needs 16388 bytes of shared memory"},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         expect_error(FLOOR, CASES[i][0], PLAIT_ERROR_UNSUPPORTED, CASES[i][1]);
@@ -118,7 +126,8 @@ TEST(limits_are_kept) {
     expect_too_much("m[0] = ", "!", 100000, "", "nested more than 256 deep");
     expect_too_much("", "{", 100000, "", "nested more than 256 deep");
     expect_too_much("m[0] = n", "+n", 100000, ";", "nested more than 768 deep");
-    expect_too_much("", "if (m[n] > 0) ", 129, "m[0] = 1;", "nested too deeply");
+    expect_too_much("", "if (m[n] > 0) ", 129, "m[0] = 1;",
+                    "1:1841: branches and loops are nested more");
     expect_too_much("", " ", 1 << 20, "", "longer than 1048576 bytes");
     expect_too_much("", "a", 256, "();", "at most 255 characters");
     expect_too_much("min(", "n,", 65, "n);", "at most 64 arguments");
