@@ -56,7 +56,9 @@ typedef enum plait_dtype {
     PLAIT_F16 = 10,
     PLAIT_BF16 = 11,
     PLAIT_F32 = 12,
-    PLAIT_F64 = 13
+    PLAIT_F64 = 13,
+    PLAIT_COMPLEX64 = 14, /**< Two f32. */
+    PLAIT_COMPLEX128 = 15 /**< Two f64. */
 } plait_dtype;
 
 /* Handles are small values, checked at every use. A zeroed handle means "none". An error handle

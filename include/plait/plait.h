@@ -14,6 +14,7 @@
 #define PLAIT_PLAIT_H
 
 #include <plait/base.h>
+#include <plait/complex.h>
 #include <plait/device.h>
 #include <plait/elementwise.h>
 #include <plait/kernel.h>

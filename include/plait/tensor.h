@@ -53,6 +53,8 @@ PLAIT_API plait_tensor plait_bool(bool value);
  *  memory until it is evaluated. */
 PLAIT_API plait_tensor plait_full(plait_device device, plait_dtype dtype, plait_shape shape,
                                   plait_tensor value);
+/** A tensor whose contents are unspecified: the first contents of a buffer that a kernel fills. */
+PLAIT_API plait_tensor plait_empty(plait_device device, plait_dtype dtype, plait_shape shape);
 /** plait_full() with 0. */
 PLAIT_API plait_tensor plait_zeros(plait_device device, plait_dtype dtype, plait_shape shape);
 /** plait_full() with 1. */
@@ -94,7 +96,7 @@ PLAIT_API plait_status plait_eval_all(const plait_tensor *tensors, size_t count)
  *  exactly their size. On failure the contents of `out` are unspecified. */
 PLAIT_API plait_status plait_read(plait_tensor x, void *out, size_t bytes);
 
-/** Reads a tensor of exactly one element, of any dtype, as a double. */
+/** Reads a tensor of exactly one element, of any real dtype, as a double. */
 PLAIT_API plait_status plait_read_scalar(plait_tensor x, double *out);
 
 #endif

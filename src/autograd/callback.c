@@ -21,21 +21,6 @@ void held_free(HeldNodes *held) {
     *held = (HeldNodes){0};
 }
 
-plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
-                       plait_tensor *handles) {
-    size_t made_count = 0;
-    for (; handles && status == PLAIT_OK && made_count < count; made_count++) {
-        handles[made_count] =
-            nodes[made_count] ? tensor_create(nodes[made_count]) : (plait_tensor){0};
-        if (is_error_id(handles[made_count].id)) status = error_status(handles[made_count].id);
-    }
-    for (size_t i = 0; handles && status != PLAIT_OK && i < count; i++) {
-        if (i < made_count) tensor_drop(handles[i]);
-        handles[i] = (plait_tensor){error_latest()};
-    }
-    return status;
-}
-
 static plait_status invoke(plait_function function, void *context, const plait_tensor *inputs,
                            plait_tensor *outputs) {
     const char *name = call_name();

@@ -21,9 +21,4 @@ void held_free(HeldNodes *held);
 plait_status callback_run(plait_function function, void *context, const HeldNodes *inputs,
                           HeldNodes *outputs, bool allows_none);
 
-/* Gives the caller handles to `nodes`, "none" for NULL ones, if `handles` is not NULL. If `status`
- * is a failure, or this fails, they are all the error. Returns the status then. */
-plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
-                       plait_tensor *handles);
-
 #endif

@@ -4,8 +4,6 @@
 #include "autograd/rules.h"
 #include "graph/tape.h"
 
-#include <stdlib.h>
-
 typedef struct {
     plait_function function;
     void *context;
@@ -35,20 +33,43 @@ static plait_status add_given_cotangent(Differentiation *run, const Node *node, 
                          op_full(node_device(node), node->dtype, node_shape(node), given));
 }
 
-static plait_status apply_custom_rule(Differentiation *run, Node *node, Node *cotangent) {
-    const GradientRule *rule = node->rule;
+static Node *cotangent_of(const Differentiation *run, const Node *node) {
+    return is_on_tape(run, node) ? run->cotangents.items[tape_position(&run->tape, node)] : NULL;
+}
+
+/* The rule's nodes, then a cotangent for each of its outputs. */
+static plait_status gather_rule_arguments(const Differentiation *run, const GradientRule *rule,
+                                          HeldNodes *arguments) {
+    size_t node_count = rule->input_count + rule->output_count;
+    TRY(held_create(arguments, node_count + rule->output_count));
+    for (size_t i = 0; i < node_count; i++) held_set(arguments, i, rule->nodes[i]);
+    for (size_t i = rule->input_count; i < node_count; i++) {
+        Node *cotangent = cotangent_of(run, rule->nodes[i]);
+        TRY(held_set(arguments, i + rule->output_count,
+                     cotangent ? cotangent : op_zeros_like(rule->nodes[i])));
+    }
+    return PLAIT_OK;
+}
+
+/* The first output carries the rule, so by now the cotangents of all are complete. */
+static plait_status apply_custom_rule(Differentiation *run, const GradientRule *rule) {
+    bool is_reached = false;
+    for (size_t i = 0; i < rule->output_count; i++)
+        is_reached |= cotangent_of(run, rule->nodes[rule->input_count + i]) != NULL;
+    if (!is_reached) return PLAIT_OK;
+    if (!rule->function) {
+        return FAIL(
+            PLAIT_ERROR_UNSUPPORTED,
+            "a gradient reaches plait_launch, whose kernel has no `gradient` in its options");
+    }
     HeldNodes arguments = {0};
     HeldNodes shares = {0};
-    plait_status status = held_create(&arguments, rule->input_count + 2);
+    plait_status status = gather_rule_arguments(run, rule, &arguments);
     if (status == PLAIT_OK) status = held_create(&shares, rule->input_count);
-    if (status == PLAIT_OK) {
-        for (size_t i = 0; i < rule->input_count; i++) held_set(&arguments, i, rule->inputs[i]);
-        held_set(&arguments, rule->input_count, node);
-        held_set(&arguments, rule->input_count + 1, cotangent);
+    if (status == PLAIT_OK)
         status = callback_run(rule->function, rule->context, &arguments, &shares, true);
-    }
     for (size_t i = 0; i < rule->input_count && status == PLAIT_OK; i++) {
-        status = add_given_cotangent(run, rule->inputs[i], shares.items[i]);
+        status = add_given_cotangent(run, rule->nodes[i], shares.items[i]);
     }
     held_free(&arguments);
     held_free(&shares);
@@ -56,8 +77,8 @@ static plait_status apply_custom_rule(Differentiation *run, Node *node, Node *co
 }
 
 static plait_status pass_back(Differentiation *run, Node *node, Node *cotangent) {
-    if (node->rule) return apply_custom_rule(run, node, cotangent);
-    for (int i = 0; i < MAX_SOURCES; i++) {
+    if (node->rule) return apply_custom_rule(run, node->rule);
+    for (int i = 0; i < MAX_SOURCES && cotangent; i++) {
         if (!is_on_tape(run, node->sources[i]) || !rule_exists(node, i)) continue;
         TRY(add_cotangent(run, node->sources[i], rule_apply(node, i, cotangent)));
     }
@@ -69,14 +90,13 @@ static plait_status run_backward(Differentiation *run) {
     for (size_t i = 0; i < run->outputs.count; i++)
         TRY(add_given_cotangent(run, run->outputs.items[i], run->seeds.items[i]));
     for (size_t position = run->tape.nodes.count; position-- > 0;) {
-        Node *cotangent = run->cotangents.items[position];
-        if (cotangent) TRY(pass_back(run, run->tape.nodes.items[position], cotangent));
+        TRY(pass_back(run, run->tape.nodes.items[position], run->cotangents.items[position]));
         node_release_temporaries();
     }
     for (size_t i = 0; i < run->inputs.count; i++) {
         const Node *input = run->inputs.items[i];
         if (!is_on_tape(run, input)) continue;
-        Node *gradient = run->cotangents.items[tape_position(&run->tape, input)];
+        Node *gradient = cotangent_of(run, input);
         TRY(held_set(&run->gradients, i, gradient ? gradient : op_zeros_like(input)));
     }
     return PLAIT_OK;
@@ -154,32 +174,4 @@ plait_status plait_vjp(plait_function function, void *context, const plait_tenso
                        plait_tensor *outputs, plait_tensor *gradients) {
     Differentiation run = {.function = function, .context = context};
     RETURN_STATUS(vjp(&run, inputs, input_count, cotangents, output_count, outputs, gradients));
-}
-
-plait_tensor plait_stop_gradient(plait_tensor x) {
-    RETURN_TENSOR(op_stop_gradient(call_tensor(x)));
-}
-
-static Node *attach_rule(Node *value, Node *const *inputs, size_t count, plait_function rule,
-                         void *context) {
-    if (!value || !inputs || REQUIRE(rule) != PLAIT_OK) return NULL;
-    uint64_t tapes = 0;
-    for (size_t i = 0; i < count; i++) tapes |= inputs[i]->tapes;
-    Node *node = op_alias(op_stop_gradient(value), tapes, false);
-    if (!node || !node->tapes) return node;
-    node->rule = malloc(sizeof *node->rule + count * sizeof(Node *));
-    if (!node->rule) return REFUSE(PLAIT_ERROR_MEMORY, "out of host memory");
-    *node->rule = (GradientRule){rule, context, count};
-    for (size_t i = 0; i < count; i++) node->rule->inputs[i] = node_retain(inputs[i]);
-    return node;
-}
-
-plait_tensor plait_custom_gradient(plait_tensor value, const plait_tensor *inputs,
-                                   size_t input_count, plait_function rule, void *context) {
-    call_begin(__func__);
-    Node *source = call_tensor(value);
-    Node **nodes = call_tensors(inputs, input_count);
-    Node *node = attach_rule(source, nodes, input_count, rule, context);
-    free(nodes);
-    return call_return(node);
 }

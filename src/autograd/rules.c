@@ -158,6 +158,10 @@ Node *rule_apply(Node *node, int index, Node *cotangent) {
     case NODE_GATHER: return through_gather(node, source, cotangent);
     case NODE_UPDATE: return through_update(node, index, cotangent);
     case NODE_SCATTER: return through_scatter(node, index, cotangent);
+    case NODE_COMPLEX: return op_part(cotangent, index);
+    case NODE_PART:
+        return node->op == PART_REAL ? op_complex(cotangent, weak_int(0))
+                                     : op_complex(weak_int(0), cotangent);
     case NODE_MATMUL:
         return index == 0 ? op_matmul(cotangent, op_matrix_transpose(node->sources[1]))
                           : op_matmul(op_matrix_transpose(node->sources[0]), cotangent);

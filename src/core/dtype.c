@@ -5,7 +5,7 @@ static const struct {
     size_t size;
     plait_dtype computed;
     int precision;
-} FACTS[DTYPE_END] = {
+} FACTS[] = {
     [PLAIT_NO_DTYPE] = {"invalid", 0, PLAIT_NO_DTYPE, 0},
     [PLAIT_BOOL] = {"bool", 1, PLAIT_BOOL, 0},
     [PLAIT_I8] = {"i8", 1, PLAIT_I32, 0},
@@ -20,6 +20,8 @@ static const struct {
     [PLAIT_BF16] = {"bf16", 2, PLAIT_F32, 8},
     [PLAIT_F32] = {"f32", 4, PLAIT_F32, 24},
     [PLAIT_F64] = {"f64", 8, PLAIT_F64, 53},
+    [PLAIT_COMPLEX64] = {"complex64", 8, PLAIT_COMPLEX64, 24},
+    [PLAIT_COMPLEX128] = {"complex128", 16, PLAIT_COMPLEX128, 53},
 };
 
 const char *plait_dtype_name(plait_dtype dtype) {
@@ -49,6 +51,7 @@ plait_dtype dtype_promote(plait_dtype a, plait_dtype b) {
     plait_dtype low = a < b ? a : b;
     plait_dtype high = a < b ? b : a;
     if (low == PLAIT_F16 && high == PLAIT_BF16) return PLAIT_F32;
+    if (low == PLAIT_F64 && high == PLAIT_COMPLEX64) return PLAIT_COMPLEX128;
     if (dtype_is_signed(low) && dtype_is_unsigned(high)) return promote_mixed_signs(low, high);
     return high;
 }

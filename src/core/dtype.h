@@ -4,14 +4,34 @@
 
 #include "core/common.h"
 
+/* Past the real dtypes, which are all that kernels see. */
 enum { DTYPE_END = PLAIT_F64 + 1 };
 
 static inline bool dtype_is_valid(plait_dtype dtype) {
-    return dtype >= PLAIT_BOOL && dtype <= PLAIT_F64;
+    return dtype >= PLAIT_BOOL && dtype <= PLAIT_COMPLEX128;
+}
+
+static inline bool dtype_is_complex(plait_dtype dtype) {
+    return dtype == PLAIT_COMPLEX64 || dtype == PLAIT_COMPLEX128;
+}
+
+/* The dtype of each part of a complex number, or a real dtype itself. */
+static inline plait_dtype dtype_part(plait_dtype dtype) {
+    if (!dtype_is_complex(dtype)) return dtype;
+    return dtype == PLAIT_COMPLEX64 ? PLAIT_F32 : PLAIT_F64;
+}
+
+static inline int dtype_part_count(plait_dtype dtype) {
+    return 1 + dtype_is_complex(dtype);
 }
 
 static inline bool dtype_is_float(plait_dtype dtype) {
     return dtype >= PLAIT_F16 && dtype <= PLAIT_F64;
+}
+
+/* Whether it can have a gradient. */
+static inline bool dtype_is_inexact(plait_dtype dtype) {
+    return dtype_is_float(dtype_part(dtype));
 }
 
 static inline bool dtype_is_signed(plait_dtype dtype) {

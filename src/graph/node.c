@@ -36,7 +36,7 @@ static void link_sources(Node *node, const NodeSpec *spec) {
 }
 
 static uint64_t tapes_of(const NodeSpec *spec) {
-    if (spec->stops_gradient || !dtype_is_float(spec->dtype) || !spec->device) return 0;
+    if (spec->stops_gradient || !dtype_is_inexact(spec->dtype) || !spec->device) return 0;
     uint64_t tapes = spec->added_tapes;
     for (int i = 0; i < MAX_SOURCES; i++) tapes |= spec->sources[i] ? spec->sources[i]->tapes : 0;
     return tapes;
@@ -94,6 +94,7 @@ void node_release(Node *node) {
         node = dead;
         dead = node->next_dead;
         for (int i = 0; i < MAX_SOURCES; i++) drop_reference(node->sources[i], &dead);
+        if (node->kind == NODE_LAUNCH) user_kernel_release(node->kernel);
         buffer_release(node_device(node), node->buffer);
         device_release(node_device(node));
         free(node);
@@ -109,7 +110,9 @@ void node_set_buffer(Node *node, Buffer *buffer) {
 void node_forget_history(Node *node) {
     if (node->tapes) return;
     if (node->rule) {
-        for (size_t i = 0; i < node->rule->input_count; i++) node_release(node->rule->inputs[i]);
+        GradientRule *rule = node->rule;
+        for (size_t i = 0; i < rule->input_count + rule->output_count; i++)
+            node_release(rule->nodes[i]);
         free(node->rule);
         node->rule = NULL;
     }
@@ -122,6 +125,12 @@ void node_forget_history(Node *node) {
 
 plait_status node_compute_scalar(Node *node) {
     const Node *first = node->sources[0];
+    if (node->kind != NODE_APPLY) {
+        node->scalar = node->kind == NODE_PART && node->op == PART_IMAGINARY ? first->imaginary
+                                                                             : first->scalar;
+        if (node->kind == NODE_COMPLEX) node->imaginary = node->sources[1]->scalar;
+        return PLAIT_OK;
+    }
     if (node->op != OP_CAST) {
         Scalar operands[MAX_SOURCES] = {{0}};
         int arity = op_arity(node->op);

@@ -6,6 +6,7 @@
 
 #include "core/scalar.h"
 #include "core/shape.h"
+#include "graph/user_kernel.h"
 #include "runtime/device.h"
 
 enum { MAX_SOURCES = 3 };
@@ -28,7 +29,14 @@ typedef enum {
      * one shape, which is the base's on the other axes. */
     NODE_SCATTER,
     NODE_TRANSFER, /* Evaluated when made. Its source, on another device, is only history. */
+    NODE_COMPLEX,  /* (real, imaginary), with the node's shape and device. */
+    NODE_PART,     /* The Part `op` of a complex source. */
+    NODE_LIST,     /* (argument, rest of the list), for a launch. `op` is the argument's Role. */
+    NODE_LAUNCH,   /* (list): `kernel` over `groups`. It has no value of its own. */
+    NODE_RESULT,   /* (launch): what it leaves in the buffer of its `argument`. */
 } NodeKind;
+
+typedef enum { PART_REAL, PART_IMAGINARY } Part;
 
 /* The `op` of a view, which only its gradient needs. */
 typedef enum { VIEW_RESHAPE, VIEW_PERMUTE, VIEW_BROADCAST, VIEW_SLICE } ViewKind;
@@ -43,12 +51,14 @@ typedef struct {
 
 typedef struct Node Node;
 
-/* A user's rule for the gradient of a node. It owns its inputs. */
+/* A user's rule for the gradient of some outputs, carried by the first of them that is on a tape.
+ * It owns its nodes, that one included, until the tapes end. */
 typedef struct {
-    plait_status (*function)(void *context, const plait_tensor *inputs, plait_tensor *outputs);
+    plait_function function; /* NULL if a gradient that arrives here is an error. */
     void *context;
     size_t input_count;
-    Node *inputs[];
+    size_t output_count;
+    Node *nodes[]; /* The inputs, then the outputs. */
 } GradientRule;
 
 struct Node {
@@ -68,6 +78,7 @@ struct Node {
     bool is_evaluated; /* Held in `buffer`, row-major; or empty; or on the host. */
     bool was_inlined;  /* Computed inside some kernel without being stored. */
     bool checks_range; /* A cast of a weak integer, which must fit. */
+    bool is_blank;     /* A fill whose value does not matter. */
     Buffer *buffer;
     uint64_t tapes; /* A bit for each differentiation that depends on it. */
     GradientRule *rule;
@@ -77,7 +88,15 @@ struct Node {
     uint64_t bytes_below;
 
     union {
-        Scalar scalar;
+        struct {
+            Scalar scalar;
+            Scalar imaginary;
+        };
+        struct {
+            UserKernel *kernel;
+            uint32_t groups[3];
+        };
+        uint32_t argument;
         uint32_t axes;
         struct {
             int axis;
@@ -147,6 +166,12 @@ static inline uint64_t node_bytes(const Node *node) {
 
 static inline bool node_is_lazy_view(const Node *node) {
     return node->kind == NODE_VIEW && !node->is_evaluated;
+}
+
+/* Whether it is a lazy tensor of one scalar. */
+static inline bool node_is_fill(const Node *node) {
+    return node->kind == NODE_APPLY && node->op == OP_CAST && !node->is_evaluated &&
+           !node_device(node->sources[0]);
 }
 
 /* What is under any views, or under any that leave the elements in order. */

@@ -64,6 +64,7 @@ static uint8_t choose_width(const Problem *problem, const Tiling *tiling) {
         if (problem->geometry->sizes[axis] % VECTOR_WIDTH != 0) return 1;
         bool is_plain = term->kind == TERM_LOAD || term->kind == TERM_STORE;
         if (is_plain && access->strides[axis] == 1 && !is_aligned(problem, access, axis)) return 1;
+        if (term->kind == TERM_STORE && llabs(access->strides[axis]) > 1) return 1;
         if (term->kind == TERM_SCATTER) return 1;
     }
     return VECTOR_WIDTH;

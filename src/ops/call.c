@@ -3,6 +3,7 @@
 #include "schedule/evaluate.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static Mutex library_lock = MUTEX_INITIALIZER;
 static _Thread_local const char *current_name;
@@ -87,4 +88,49 @@ Node **call_tensors(const plait_tensor *tensors, size_t count) {
     if (are_valid) return nodes;
     free(nodes);
     return NULL;
+}
+
+plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
+                       plait_tensor *handles) {
+    size_t made_count = 0;
+    for (; handles && status == PLAIT_OK && made_count < count; made_count++) {
+        handles[made_count] =
+            nodes[made_count] ? tensor_create(nodes[made_count]) : (plait_tensor){0};
+        if (is_error_id(handles[made_count].id)) status = error_status(handles[made_count].id);
+    }
+    for (size_t i = 0; handles && status != PLAIT_OK && i < count; i++) {
+        if (i < made_count) tensor_drop(handles[i]);
+        handles[i] = (plait_tensor){error_latest()};
+    }
+    return status;
+}
+
+enum { LARGEST_STRUCT = 4096 };
+
+/* How much of a size-prefixed struct both the caller and this version know. */
+static plait_status shared_size(const void *theirs, size_t our_size, size_t *size) {
+    if (!theirs) return FAIL(PLAIT_ERROR_ARGUMENT, "the struct is NULL");
+    memcpy(size, theirs, sizeof *size);
+    if (*size < sizeof *size || *size > LARGEST_STRUCT) {
+        return FAIL(PLAIT_ERROR_ARGUMENT,
+                    "the struct's `size` is %zu: set it to the struct's sizeof", *size);
+    }
+    if (*size > our_size) *size = our_size;
+    return PLAIT_OK;
+}
+
+plait_status struct_give(void *theirs, const void *ours, size_t our_size) {
+    size_t size = 0;
+    TRY(shared_size(theirs, our_size, &size));
+    memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size, size - sizeof size);
+    return PLAIT_OK;
+}
+
+plait_status struct_take(void *ours, size_t our_size, const void *theirs) {
+    size_t size = 0;
+    memset(ours, 0, our_size);
+    if (!theirs) return PLAIT_OK;
+    TRY(shared_size(theirs, our_size, &size));
+    memcpy(ours, theirs, size);
+    return PLAIT_OK;
 }

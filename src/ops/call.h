@@ -32,6 +32,16 @@ Device *call_device(plait_device device);
 /* The nodes of `count` handles, in an array for the caller to free; or NULL. */
 Node **call_tensors(const plait_tensor *tensors, size_t count);
 
+/* Gives the caller handles to `nodes`, "none" for NULL ones, if `handles` is not NULL. If `status`
+ * is a failure, or this fails, they are all the error. Returns the status then. */
+plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
+                       plait_tensor *handles);
+
+/* Copy a size-prefixed struct to the caller, after its `size`; and from the caller, with zeros for
+ * the fields that it lacks, or for all if it is NULL. */
+plait_status struct_give(void *theirs, const void *ours, size_t our_size);
+plait_status struct_take(void *ours, size_t our_size, const void *theirs);
+
 /* The status for a node that may be NULL. */
 static inline plait_status status_of(const void *node) {
     return node ? PLAIT_OK : error_status(error_latest());

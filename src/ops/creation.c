@@ -5,13 +5,21 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static Node *weak(plait_dtype dtype, Scalar value) {
+Node *host_scalar(plait_dtype dtype, Scalar value) {
     Node *node =
         node_create(&(NodeSpec){.kind = NODE_DATA, .dtype = dtype, .shape = &(plait_shape){0}});
-    if (!node) return NULL;
-    node->scalar = value;
-    node->is_weak = true;
+    if (node) node->scalar = value;
     return node;
+}
+
+static Node *weak(plait_dtype dtype, Scalar value) {
+    Node *node = host_scalar(dtype, value);
+    if (node) node->is_weak = true;
+    return node;
+}
+
+Node *weak_bool(bool value) {
+    return weak(PLAIT_BOOL, (Scalar){.integer = value});
 }
 
 Node *weak_float(double value) {
@@ -26,7 +34,17 @@ Node *op_full(Device *device, plait_dtype dtype, plait_shape shape, Node *value)
     value = device ? op_convert(value, dtype) : NULL;
     if (!value) return NULL;
     if (node_device(value)) return op_broadcast(op_to_device(value, device), shape);
+    if (dtype_is_complex(dtype)) {
+        return op_complex(op_full(device, dtype_part(dtype), shape, op_part(value, PART_REAL)),
+                          op_part(value, PART_IMAGINARY));
+    }
     return node_create(&(NodeSpec){NODE_APPLY, OP_CAST, dtype, device, &shape, {value}, 0, false});
+}
+
+static Node *blank(Device *device, plait_dtype dtype, plait_shape shape) {
+    Node *node = op_full(device, dtype, shape, weak_int(0));
+    if (node) node->is_blank = true;
+    return node;
 }
 
 Node *op_zeros_like(const Node *x) {
@@ -123,8 +141,7 @@ static Node *transfer(Node *x, Device *device) {
 Node *op_to_device(Node *x, Device *device) {
     if (!x || !device) return NULL;
     if (node_device(x)) return node_device(x) == device ? x : transfer(x, device);
-    return op_full(device, x->is_weak && x->dtype == PLAIT_F64 ? PLAIT_F32 : x->dtype,
-                   node_shape(x), x);
+    return op_full(device, x->is_weak ? settled_dtype(x->dtype) : x->dtype, node_shape(x), x);
 }
 
 plait_tensor plait_float(double value) {
@@ -136,7 +153,7 @@ plait_tensor plait_int(int64_t value) {
 }
 
 plait_tensor plait_bool(bool value) {
-    RETURN_TENSOR(weak(PLAIT_BOOL, (Scalar){.integer = value}));
+    RETURN_TENSOR(weak_bool(value));
 }
 
 plait_tensor plait_from_host(plait_device device, plait_dtype dtype, plait_shape shape,
@@ -147,6 +164,10 @@ plait_tensor plait_from_host(plait_device device, plait_dtype dtype, plait_shape
 plait_tensor plait_full(plait_device device, plait_dtype dtype, plait_shape shape,
                         plait_tensor value) {
     RETURN_TENSOR(op_full(call_device(device), dtype, shape, call_tensor(value)));
+}
+
+plait_tensor plait_empty(plait_device device, plait_dtype dtype, plait_shape shape) {
+    RETURN_TENSOR(blank(call_device(device), dtype, shape));
 }
 
 plait_tensor plait_zeros(plait_device device, plait_dtype dtype, plait_shape shape) {

@@ -1,30 +1,6 @@
 /* The public functions of <plait/device.h>. */
 #include "ops/ops.h"
 
-#include <string.h>
-
-enum { LARGEST_STRUCT = 4096 };
-
-/* How much of a size-prefixed struct both the caller and this version know. */
-static plait_status shared_size(const void *theirs, size_t our_size, size_t *size) {
-    if (!theirs) return FAIL(PLAIT_ERROR_ARGUMENT, "the struct is NULL");
-    memcpy(size, theirs, sizeof *size);
-    if (*size < sizeof *size || *size > LARGEST_STRUCT) {
-        return FAIL(PLAIT_ERROR_ARGUMENT,
-                    "the struct's `size` is %zu: set it to the struct's sizeof", *size);
-    }
-    if (*size > our_size) *size = our_size;
-    return PLAIT_OK;
-}
-
-/* Fills the caller's struct after its `size`. */
-static plait_status give(void *theirs, const void *ours, size_t our_size) {
-    size_t size = 0;
-    TRY(shared_size(theirs, our_size, &size));
-    memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size, size - sizeof size);
-    return PLAIT_OK;
-}
-
 static size_t count_with(const char *name, size_t (*count)(void)) {
     call_begin(name);
     size_t result = count();
@@ -43,7 +19,7 @@ size_t plait_device_count(void) {
 static plait_status backend_at(size_t index, plait_backend_info *info) {
     plait_backend_info full;
     TRY(catalog_backend_at(index, &full));
-    return give(info, &full, sizeof full);
+    return struct_give(info, &full, sizeof full);
 }
 
 plait_status plait_backend_at(size_t index, plait_backend_info *info) {
@@ -54,7 +30,7 @@ static plait_status describe(const DeviceChoice *choice, const Target *target,
                              plait_device_info *info) {
     plait_device_info full;
     catalog_describe(choice, target, &full);
-    return give(info, &full, sizeof full);
+    return struct_give(info, &full, sizeof full);
 }
 
 static plait_status device_at(size_t index, plait_device_info *info) {
@@ -76,10 +52,8 @@ static plait_device return_device(Device *device) {
 }
 
 static Device *open_device(const char *selector, const plait_device_options *given) {
-    plait_device_options options = {0};
-    size_t size = 0;
-    if (given && shared_size(given, sizeof options, &size) != PLAIT_OK) return NULL;
-    if (given) memcpy(&options, given, size);
+    plait_device_options options;
+    if (struct_take(&options, sizeof options, given) != PLAIT_OK) return NULL;
     Device *device = NULL;
     return device_open(selector, &options, &device) == PLAIT_OK ? device : NULL;
 }
@@ -153,7 +127,7 @@ static plait_status measure(const Device *device, plait_device_stats *stats) {
         .kernels_from_disk = device->kernels.from_disk_count,
         .replays = device->replays,
     };
-    return give(stats, &full, sizeof full);
+    return struct_give(stats, &full, sizeof full);
 }
 
 plait_status plait_device_measure(plait_device device, plait_device_stats *stats) {
@@ -198,7 +172,7 @@ static plait_status describe_kernel(Device *device, size_t index, plait_kernel_i
         .timed_launches = kernel->timed_launches,
         .timed_seconds = kernel->timed_seconds,
     };
-    return give(info, &full, sizeof full);
+    return struct_give(info, &full, sizeof full);
 }
 
 plait_status plait_device_kernel(plait_device device, size_t index, plait_kernel_info *info) {

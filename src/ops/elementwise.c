@@ -24,26 +24,22 @@ static plait_status check_operand(ScalarOp op, plait_dtype dtype) {
 Node *op_unary(ScalarOp op, Node *x) {
     if (takes_floats_only(op)) x = op_to_float(x);
     if (!x) return NULL;
+    if (dtype_is_complex(x->dtype)) return complex_unary(op, x);
     if (op >= OP_FLOOR && op <= OP_ROUND && !dtype_is_float(x->dtype)) return x;
     return check_operand(op, x->dtype) == PLAIT_OK ? op_apply(op, x->dtype, x, NULL, NULL) : NULL;
 }
 
-/* Converts both to `dtype`. Two weak scalars stay weak. */
-static void convert_pair(Node **a, Node **b, plait_dtype dtype) {
-    bool are_weak = (*a)->is_weak && (*b)->is_weak;
-    *a = op_convert(*a, dtype);
-    *b = *a ? op_convert(*b, dtype) : NULL;
-    if (are_weak && *a && *b) (*a)->is_weak = (*b)->is_weak = true;
-}
-
 static bool is_constant(const Node *x, double value) {
-    if (node_device(x) || x->is_symbolic) return false;
+    if (node_device(x) || x->is_symbolic || dtype_is_complex(x->dtype)) return false;
     return dtype_is_float(x->dtype) ? x->scalar.real == value : x->scalar.integer == (int64_t)value;
 }
 
 Node *op_binary(ScalarOp op, Node *a, Node *b) {
     plait_dtype dtype = PLAIT_NO_DTYPE;
     if (!a || !b || common_dtype((Node *[]){a, b}, 2, &dtype) != PLAIT_OK) return NULL;
+    if (dtype_is_complex(dtype) && op == OP_POW && is_constant(b, 2))
+        return op_mul(op_cast(a, dtype), a);
+    if (dtype_is_complex(dtype)) return complex_binary(op, a, b, dtype);
     if (takes_floats_only(op) && !dtype_is_float(dtype))
         dtype = a->is_weak && b->is_weak ? PLAIT_F64 : PLAIT_F32;
     if (check_operand(op, dtype) != PLAIT_OK) return NULL;
@@ -65,8 +61,13 @@ Node *op_where(Node *condition, Node *a, Node *b) {
     plait_dtype dtype = PLAIT_NO_DTYPE;
     if (!condition || !a || !b || common_dtype((Node *[]){a, b}, 2, &dtype) != PLAIT_OK)
         return NULL;
-    if (a->is_weak && b->is_weak && !condition->is_weak && dtype == PLAIT_F64) dtype = PLAIT_F32;
+    if (a->is_weak && b->is_weak && !condition->is_weak) dtype = settled_dtype(dtype);
     convert_pair(&a, &b, dtype);
+    if (dtype_is_complex(dtype)) {
+        return op_complex(
+            op_where(condition, op_part(a, PART_REAL), op_part(b, PART_REAL)),
+            op_where(condition, op_part(a, PART_IMAGINARY), op_part(b, PART_IMAGINARY)));
+    }
     return op_apply(OP_WHERE, dtype, truth(condition), a, b);
 }
 
@@ -75,6 +76,7 @@ static Node *number(Node *x) {
 }
 
 Node *op_sign(Node *x) {
+    if (x && dtype_is_complex(x->dtype)) return complex_sign(x);
     x = op_stop_gradient(number(x));
     Node *positive = op_where(op_binary(OP_LESS, weak_int(0), x), weak_int(1), x);
     if (!positive || dtype_is_unsigned(x->dtype)) return positive;
@@ -104,6 +106,11 @@ static Node *is_nan(Node *x) {
 }
 
 static Node *compare_magnitude(ScalarOp op, Node *x) {
+    if (x && dtype_is_complex(x->dtype)) {
+        return op_binary(op == OP_EQUAL ? OP_OR : OP_AND,
+                         compare_magnitude(op, op_part(x, PART_REAL)),
+                         compare_magnitude(op, op_part(x, PART_IMAGINARY)));
+    }
     return op_binary(op, op_unary(OP_ABS, op_to_float(x)), weak_float(INFINITY));
 }
 

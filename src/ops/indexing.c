@@ -108,6 +108,12 @@ Node *op_gather(Node *table, Node *indices, int axis) {
 Node *op_scatter(ScalarOp op, Node *base, Node *values, Node *indices, int axis) {
     if (!base || !values || !indices) return NULL;
     if (indices->count == 0) return base;
+    if (dtype_is_complex(base->dtype)) {
+        Node *parts[2];
+        for (int i = 0; i < 2; i++)
+            parts[i] = op_scatter(op, op_part(base, i), op_part(values, i), indices, axis);
+        return op_complex(parts[PART_REAL], parts[PART_IMAGINARY]);
+    }
     plait_shape shape = node_shape(base);
     NodeSpec spec = {
         NODE_SCATTER, op, base->dtype, node_device(base), &shape, {base, values, indices}, 0,

@@ -57,6 +57,7 @@ Node *op_matmul(Node *a, Node *b) {
     }
     if (dtype == PLAIT_BOOL)
         return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for bool");
+    if (dtype_is_complex(dtype)) return complex_matmul(a, b, dtype);
     plait_shape batch = batch_of(a);
     plait_shape other_batch = batch_of(b);
     if (a->rank == 0 || b->rank == 0 || a->dims[a->rank - 1] != b->dims[max_i64(b->rank - 2, 0)] ||

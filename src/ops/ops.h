@@ -9,6 +9,8 @@
 #include <plait/plait.h>
 
 /* creation.c */
+Node *host_scalar(plait_dtype dtype, Scalar value);
+Node *weak_bool(bool value);
 Node *weak_float(double value);
 Node *weak_int(int64_t value);
 Node *op_full(Device *device, plait_dtype dtype, plait_shape shape, Node *value);
@@ -23,6 +25,13 @@ Node *op_to_device(Node *x, Device *device);
 /* Checks that the operands that have a device share one, and gives it or NULL. */
 plait_status common_device(Node *const *operands, size_t count, Device **device);
 plait_status common_dtype(Node *const *operands, size_t count, plait_dtype *dtype);
+plait_status common_shape(Node *const *operands, size_t count, plait_shape *shape);
+/* The dtype of a weak scalar that no tensor decides for it. */
+plait_dtype settled_dtype(plait_dtype weak);
+/* Converts both to `dtype`. Two weak scalars stay weak. */
+void convert_pair(Node **a, Node **b, plait_dtype dtype);
+/* Gives a new node without a device its value. */
+Node *compute_on_host(Node *node);
 /* One ScalarOp on operands of the right dtypes, which it broadcasts. The result has `dtype`. */
 Node *op_apply(ScalarOp op, plait_dtype dtype, Node *a, Node *b, Node *c);
 Node *op_cast(Node *x, plait_dtype dtype);
@@ -39,6 +48,20 @@ Node *op_unary(ScalarOp op, Node *x);
 Node *op_binary(ScalarOp op, Node *a, Node *b);
 Node *op_where(Node *condition, Node *a, Node *b);
 Node *op_sign(Node *x);
+
+/* complex.c. The complex_ functions are what the op_ ones turn to for complex operands. */
+Node *op_part(Node *z, Part part);
+Node *op_complex(Node *real, Node *imaginary);
+Node *complex_cast(Node *x, plait_dtype dtype);
+Node *complex_unary(ScalarOp op, Node *x);
+Node *complex_binary(ScalarOp op, Node *a, Node *b, plait_dtype dtype);
+Node *complex_sign(Node *x);
+Node *complex_reduce(ScalarOp op, Node *x, uint32_t axes);
+Node *complex_matmul(Node *a, Node *b, plait_dtype dtype);
+
+/* rule.c */
+/* Replaces `outputs` by equal nodes, which are differentiated by `rule` alone. */
+plait_status attach_rule(GradientRule rule, Node *const *inputs, Node **outputs);
 
 /* views.c */
 Node *op_reshape(Node *x, plait_shape shape);
@@ -62,6 +85,7 @@ plait_status region_along_axis(const plait_shape *whole, int axis, plait_range r
 /* What a slice shows, or an update replaces. */
 Region region_of_node(Node *node);
 Node *op_slice(Node *x, const Region *region);
+Node *op_slice_axis(Node *x, int axis, plait_range range);
 
 /* indexing.c */
 Node *op_update(Node *x, const Region *region, Node *value);

@@ -18,8 +18,12 @@ plait_status common_device(Node *const *operands, size_t count, Device **device)
     return PLAIT_OK;
 }
 
+plait_dtype settled_dtype(plait_dtype weak) {
+    return weak == PLAIT_F64 ? PLAIT_F32 : weak == PLAIT_COMPLEX128 ? PLAIT_COMPLEX64 : weak;
+}
+
 static int kind_rank(plait_dtype dtype) {
-    return dtype_is_float(dtype) ? 2 : dtype_is_integer(dtype);
+    return dtype_is_inexact(dtype) ? 1 + dtype_part_count(dtype) : dtype_is_integer(dtype);
 }
 
 plait_status common_dtype(Node *const *operands, size_t count, plait_dtype *dtype) {
@@ -39,24 +43,26 @@ plait_status common_dtype(Node *const *operands, size_t count, plait_dtype *dtyp
         typed = promoted;
     }
     bool weak_decides = !typed || kind_rank(weak) > kind_rank(typed);
-    *dtype = !weak_decides ? typed : typed && weak == PLAIT_F64 ? PLAIT_F32 : weak;
+    *dtype = !weak_decides ? typed : typed ? dtype_promote(typed, settled_dtype(weak)) : weak;
     return PLAIT_OK;
 }
 
-static plait_status common_shape(Node *const *operands, int count, plait_shape *shape) {
-    *shape = node_shape(operands[0]);
-    for (int i = 1; i < count; i++) {
+plait_status common_shape(Node *const *operands, size_t count, plait_shape *shape) {
+    shape->rank = 0;
+    for (size_t i = 0; i < count; i++) {
         plait_shape own = node_shape(operands[i]);
         if (shape_broadcast(shape, &own)) continue;
-        return FAIL(PLAIT_ERROR_SHAPE, "shapes %s%s%s and %s do not broadcast",
-                    node_shape_text(operands[0]).text, count > 2 ? ", " : "",
-                    count > 2 ? node_shape_text(operands[1]).text : "",
-                    node_shape_text(operands[count - 1]).text);
+        /* Some earlier operand conflicts with this one on its own. */
+        size_t other = 0;
+        for (*shape = node_shape(operands[0]); shape_broadcast(shape, &own);)
+            *shape = node_shape(operands[++other]);
+        return FAIL(PLAIT_ERROR_SHAPE, "shapes %s and %s do not broadcast",
+                    node_shape_text(operands[other]).text, shape_text(&own).text);
     }
     return PLAIT_OK;
 }
 
-static Node *compute_on_host(Node *node) {
+Node *compute_on_host(Node *node) {
     if (!node || node_device(node)) return node;
     if (node_compute_scalar(node) != PLAIT_OK) return NULL;
     node_forget_history(node);
@@ -73,7 +79,7 @@ Node *op_apply(ScalarOp op, plait_dtype dtype, Node *a, Node *b, Node *c) {
         is_weak &= spec.sources[i]->is_weak;
     }
     if (common_device(spec.sources, (size_t)arity, &spec.device) != PLAIT_OK) return NULL;
-    if (common_shape(spec.sources, arity, &shape) != PLAIT_OK) return NULL;
+    if (common_shape(spec.sources, (size_t)arity, &shape) != PLAIT_OK) return NULL;
     for (int i = 0; i < arity; i++) {
         if (node_device(spec.sources[i])) spec.sources[i] = op_broadcast(spec.sources[i], shape);
         if (!spec.sources[i]) return NULL;
@@ -87,6 +93,7 @@ static Node *cast(Node *x, plait_dtype dtype, bool checks_range) {
     if (!x) return NULL;
     if (!dtype_is_valid(dtype)) return REFUSE(PLAIT_ERROR_DTYPE, "%d is not a dtype", (int)dtype);
     if (x->dtype == dtype && !x->is_weak) return x;
+    if (dtype_is_complex(x->dtype) || dtype_is_complex(dtype)) return complex_cast(x, dtype);
     plait_shape shape = node_shape(x);
     Node *node =
         node_create(&(NodeSpec){NODE_APPLY, OP_CAST, dtype, node_device(x), &shape, {x}, 0, false});
@@ -104,8 +111,15 @@ Node *op_convert(Node *x, plait_dtype dtype) {
     return cast(x, dtype, true);
 }
 
+void convert_pair(Node **a, Node **b, plait_dtype dtype) {
+    bool are_weak = (*a)->is_weak && (*b)->is_weak;
+    *a = op_convert(*a, dtype);
+    *b = *a ? op_convert(*b, dtype) : NULL;
+    if (are_weak && *a && *b) (*a)->is_weak = (*b)->is_weak = true;
+}
+
 Node *op_to_float(Node *x) {
-    if (!x || dtype_is_float(x->dtype)) return x;
+    if (!x || dtype_is_inexact(x->dtype)) return x;
     if (!x->is_weak) return op_cast(x, PLAIT_F32);
     Node *converted = op_cast(x, PLAIT_F64);
     if (converted) converted->is_weak = true;

@@ -48,7 +48,9 @@ static plait_status read_node(Node *x, void *out, size_t bytes) {
     uint64_t offset = 0;
     TRY(evaluate_in_order(x, &holder, &offset));
     if (node_device(x)) return download(holder, offset, out, bytes);
-    scalar_store(x->scalar, x->dtype, out);
+    scalar_store(x->scalar, dtype_part(x->dtype), out);
+    if (dtype_is_complex(x->dtype))
+        scalar_store(x->imaginary, dtype_part(x->dtype), (char *)out + bytes / 2);
     return PLAIT_OK;
 }
 
@@ -62,6 +64,9 @@ static plait_status read_scalar(Node *x, double *out) {
     if (x->count != 1)
         return FAIL(PLAIT_ERROR_SHAPE, "shape %s is not one element", node_shape_text(x).text);
     plait_dtype dtype = x->dtype;
+    if (dtype_is_complex(dtype))
+        return FAIL(PLAIT_ERROR_DTYPE, "%s is not a double: use plait_read",
+                    plait_dtype_name(dtype));
     uint64_t element = 0;
     TRY(read_node(x, &element, plait_dtype_size(dtype)));
     *out = scalar_cast(scalar_load(&element, dtype), dtype, PLAIT_F64).real;

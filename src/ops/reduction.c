@@ -15,9 +15,12 @@ Node *op_reduce(ScalarOp op, Node *x, uint32_t axes) {
         longer_axes |= 1U << axis;
         shape.dims[axis] = 1;
     }
+    bool needs_order = op == OP_MAX || op == OP_MIN;
+    if (dtype_is_complex(x->dtype) && (needs_order || reduced_count(x, axes) > 1))
+        return complex_reduce(op, x, longer_axes);
     if (!longer_axes) return x;
     if (reduced_count(x, axes) == 0) {
-        if (op == OP_MAX || op == OP_MIN) {
+        if (needs_order) {
             return REFUSE(
                 PLAIT_ERROR_SHAPE,
                 "shape %s is empty along a reduced axis, and this reduction has no identity",
@@ -25,8 +28,7 @@ Node *op_reduce(ScalarOp op, Node *x, uint32_t axes) {
         }
         return op_full(node_device(x), x->dtype, shape, weak_int(op == OP_MUL || op == OP_AND));
     }
-    if (x->dtype == PLAIT_BOOL && (op == OP_MAX || op == OP_MIN))
-        op = op == OP_MAX ? OP_OR : OP_AND;
+    if (x->dtype == PLAIT_BOOL && needs_order) op = op == OP_MAX ? OP_OR : OP_AND;
     Node *node =
         node_create(&(NodeSpec){NODE_REDUCE, op, x->dtype, node_device(x), &shape, {x}, 0, false});
     if (node) node->axes = longer_axes;
@@ -34,7 +36,7 @@ Node *op_reduce(ScalarOp op, Node *x, uint32_t axes) {
 }
 
 static Node *accumulate(ScalarOp op, Node *x, uint32_t axes) {
-    if (!dtype_is_float(x->dtype))
+    if (!dtype_is_inexact(x->dtype))
         x = op_cast(x, dtype_is_unsigned(x->dtype) ? PLAIT_U64 : PLAIT_I64);
     return op_reduce(op, x, axes);
 }

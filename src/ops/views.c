@@ -203,7 +203,7 @@ static Node *slice(Node *x, const plait_range *ranges, size_t count) {
                                                                         : NULL;
 }
 
-static Node *slice_axis(Node *x, int axis, plait_range range) {
+Node *op_slice_axis(Node *x, int axis, plait_range range) {
     if (!x) return NULL;
     plait_shape shape = node_shape(x);
     Region region;
@@ -257,7 +257,7 @@ plait_tensor plait_slice(plait_tensor x, const plait_range *ranges, size_t count
 }
 
 plait_tensor plait_slice_axis(plait_tensor x, int axis, int64_t start, int64_t stop, int64_t step) {
-    RETURN_TENSOR(slice_axis(call_tensor(x), axis, (plait_range){start, stop, step}));
+    RETURN_TENSOR(op_slice_axis(call_tensor(x), axis, (plait_range){start, stop, step}));
 }
 
 plait_tensor plait_copy(plait_tensor x) {

@@ -1,5 +1,6 @@
 #include "runtime/device.h"
 
+#include "core/dtype.h"
 #include "core/error.h"
 
 #include <stdlib.h>
@@ -124,7 +125,8 @@ bool device_takes_matmul(Device *device, const Matmul *matmul) {
 }
 
 plait_status device_check_dtype(const Device *device, plait_dtype dtype) {
-    if (dtype != PLAIT_F64 || target_has(&device->target, PLAIT_FEATURE_F64)) return PLAIT_OK;
+    if (dtype_part(dtype) != PLAIT_F64 || target_has(&device->target, PLAIT_FEATURE_F64))
+        return PLAIT_OK;
     return FAIL(PLAIT_ERROR_UNSUPPORTED, "%s (%s%s) lacks the f64 feature", device->selector,
                 device->choice.facts->name,
                 device->options.portable_floor ? ", held to the portable floor" : "");

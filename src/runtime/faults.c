@@ -44,7 +44,11 @@ static void condemn(Buffer *buffer, void *context) {
     if (!fault->error) {
         const IndexCheck *check = &fault->device->faults.checks[fault->slot];
         const char *current_call = error_name_call(check->call);
-        if (check->axis_size < 0) {
+        if (check->kernel) {
+            error_record(PLAIT_ERROR_INDEX,
+                         "an index in kernel %s is out of range for its buffer or shared array",
+                         check->kernel);
+        } else if (check->axis_size < 0) {
             error_record(PLAIT_ERROR_INDEX, "an index is out of range, here or in a fused call");
         } else {
             error_record(PLAIT_ERROR_INDEX, "an index is out of range for an axis of size %" PRId64,

@@ -22,8 +22,9 @@ typedef struct {
 
 /* What a slot's error will say. */
 typedef struct {
-    const char *call;  /* NULL if there is no check. */
-    int64_t axis_size; /* -1 if it checks axes of several sizes. */
+    const char *call;   /* NULL if there is no check. */
+    int64_t axis_size;  /* -1 if it checks axes of several sizes. */
+    const char *kernel; /* The name of a user's kernel, or NULL. */
 } IndexCheck;
 
 typedef struct {

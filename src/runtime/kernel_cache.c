@@ -70,7 +70,7 @@ static void dump(const Kernel *kernel, const Bytes *contents, const char *extens
 static plait_status load_through_disk(Device *device, const Ir *ir, Kernel *kernel) {
     const char *identity = device->choice.facts->identity;
     Bytes binary = {0};
-    bool is_cached = disk_cache_read(identity, &kernel->code, &binary);
+    bool is_cached = kernel->code.size > 0 && disk_cache_read(identity, &kernel->code, &binary);
     plait_status status =
         DRIVER_CALL(device, load, ir, &kernel->code, &binary, &kernel->executable);
     if (status != PLAIT_OK && is_cached) {
@@ -85,13 +85,17 @@ static plait_status load_through_disk(Device *device, const Ir *ir, Kernel *kern
     return status;
 }
 
-static plait_status build_from_source(Device *device, const char *source, Kernel *kernel) {
+/* `user` is NULL for the library's own source. */
+static plait_status build_from_source(Device *device, const char *source, const UserSource *user,
+                                      Kernel *kernel) {
     Ir ir = {0};
-    plait_status status = kernel_compile(source, &device->target, &ir);
+    plait_status status = user ? user_compile(user, &device->target, &ir)
+                               : kernel_compile(source, &device->target, &ir);
     snprintf(kernel->name, sizeof kernel->name, "%s", status == PLAIT_OK ? ir.name : "failed");
     bytes_append(&kernel->source, source, strlen(source));
-    if (status == PLAIT_OK) status = device->backend->generate(&ir, &device->target, &kernel->code);
-    dump(kernel, &kernel->source, "pk");
+    if (status == PLAIT_OK && device->backend->generate)
+        status = device->backend->generate(&ir, &device->target, &kernel->code);
+    dump(kernel, &kernel->source, user ? "user" : "pk");
     dump(kernel, &kernel->code, device->backend->code_extension);
     if (status == PLAIT_OK) status = bytes_status(&kernel->code);
     if (status == PLAIT_OK) status = load_through_disk(device, &ir, kernel);
@@ -102,7 +106,15 @@ static plait_status build_from_source(Device *device, const char *source, Kernel
 plait_status kernel_cache_compile(Device *device, KernelKey key, const char *source,
                                   Kernel **kernel) {
     TRY(create_kernel(key, kernel));
-    return finish_kernel(device, *kernel, build_from_source(device, source, *kernel));
+    return finish_kernel(device, *kernel, build_from_source(device, source, NULL, *kernel));
+}
+
+plait_status kernel_cache_user(Device *device, KernelKey key, const UserSource *source,
+                               Kernel **kernel) {
+    *kernel = kernel_cache_find(device, key);
+    if (*kernel) return PLAIT_OK;
+    TRY(create_kernel(key, kernel));
+    return finish_kernel(device, *kernel, build_from_source(device, source->text, source, *kernel));
 }
 
 plait_status kernel_cache_native(Device *device, const Fusion *fusion, Kernel **kernel) {

@@ -3,6 +3,7 @@
 #define PLAIT_RUNTIME_KERNEL_CACHE_H
 
 #include "backend/backend.h"
+#include "kernel/user.h"
 
 typedef struct Device Device;
 
@@ -38,6 +39,10 @@ Kernel *kernel_cache_find(const Device *device, KernelKey key);
 /* Compiles `source`, in the kernel language, and files it under `key`. */
 plait_status kernel_cache_compile(Device *device, KernelKey key, const char *source,
                                   Kernel **kernel);
+
+/* Finds or compiles a user's kernel. */
+plait_status kernel_cache_user(Device *device, KernelKey key, const UserSource *source,
+                               Kernel **kernel);
 
 /* Finds or makes the kernel of a native back end. */
 plait_status kernel_cache_native(Device *device, const Fusion *fusion, Kernel **kernel);

@@ -9,10 +9,8 @@ enum {
     CHEAP_WORK = 4, /* Up to this, computing a value again beats storing it. */
     CHEAP_ACCESSES = 2,
     MAX_TERMS = FUSION_MAX_TERMS - 8,
-    MAX_ACCESSES = FUSION_MAX_ACCESSES - 1,
+    MAX_ACCESSES = FUSION_MAX_ACCESSES - 2,
 };
-
-static const Weight LOAD = {.terms = 1, .accesses = 1, .bindings = 1};
 
 static void note_use(Value *source, const Value *user) {
     const Node *node = user->node;
@@ -57,10 +55,12 @@ static void make_anchor(Value *value) {
 static Weight weight_as_source(const Schedule *schedule, const Node *source) {
     if (!node_device(source)) return (Weight){.terms = 1, .scalars = 1};
     const Value *value = under_inlined_views(schedule, source);
-    if (!schedule_inlines(schedule, value->node)) return LOAD;
+    int parts = dtype_part_count(source->dtype);
+    if (!schedule_inlines(schedule, value->node))
+        return (Weight){.terms = parts, .accesses = parts, .bindings = 1};
     /* Never less than a load, which is what it becomes if a later node makes it an anchor. */
     Weight weight = value->weight;
-    weight.accesses += weight.accesses == 0;
+    if (weight.accesses < parts) weight.accesses = parts;
     weight.bindings += weight.bindings == 0;
     return weight;
 }
@@ -72,6 +72,8 @@ static Weight own_weight(const Node *node) {
         /* A narrow result is rounded by one more term. */
         return (Weight){.terms = 1 + (dtype_computed(node->dtype) != node->dtype),
                         .work = op_is_expensive(node->op) ? CHEAP_WORK + 1 : 1};
+    case NODE_COMPLEX:
+    case NODE_PART: return (Weight){.terms = 1};
     case NODE_POSITION: return (Weight){.terms = 1, .accesses = 1};
     case NODE_REDUCE: return (Weight){.terms = 2, .bindings = 1}; /* For partial results. */
     case NODE_GATHER: return (Weight){.bindings = 1, .work = 2};  /* For the fault table. */
@@ -153,14 +155,19 @@ static void check_reshape(const Schedule *schedule, Node *node) {
     }
 }
 
-Value *schedule_base_of(const Schedule *schedule, const Node *node) {
-    if (!writes_into_base(node) || !node->sources[0]) return NULL;
-    const Node *base = node->sources[0];
-    while (node_is_lazy_view(base) && base->op == VIEW_RESHAPE &&
-           schedule_inlines(schedule, base)) {
-        base = base->sources[0];
+Value *schedule_in_order(const Schedule *schedule, const Node *node) {
+    while (node_is_lazy_view(node) && node->op == VIEW_RESHAPE &&
+           schedule_inlines(schedule, node)) {
+        node = node->sources[0];
     }
-    return value_of(schedule, base);
+    return value_of(schedule, node);
+}
+
+Value *schedule_base_of(const Schedule *schedule, const Node *node) {
+    if (node->kind == NODE_RESULT) return launch_base_of(schedule, node);
+    return writes_into_base(node) && node->sources[0]
+               ? schedule_in_order(schedule, node->sources[0])
+               : NULL;
 }
 
 static bool reads(const Schedule *schedule, const Node *node, const Value *stored) {
@@ -204,6 +211,16 @@ static bool follows_anchor(const Schedule *schedule, const Node *node) {
     return false;
 }
 
+/* A user's kernel fuses with nothing. It takes its arguments from memory, and stores its results.
+ */
+static void decide_launch_node(const Schedule *schedule, Value *value) {
+    const Node *node = value->node;
+    value->is_anchor = value->must_store = node->kind != NODE_LIST;
+    if (node->kind != NODE_LIST) return;
+    Value *argument = schedule_in_order(schedule, node->sources[0]);
+    if (!argument->node->is_blank || node->op != ROLE_OUTPUT) make_anchor(argument);
+}
+
 static void decide(const Schedule *schedule, Value *value) {
     Node *node = value->node;
     anchor_operands(schedule, node);
@@ -215,7 +232,7 @@ static void decide(const Schedule *schedule, Value *value) {
     if (node->kind == NODE_VIEW) return;
 
     bool is_elementwise =
-        node->kind == NODE_APPLY || node->kind == NODE_POSITION || node->kind == NODE_GATHER;
+        node->kind != NODE_REDUCE && node->kind != NODE_MATMUL && !writes_into_base(node);
     bool is_costly = !is_elementwise || value->weight.work > CHEAP_WORK ||
                      value->weight.accesses > CHEAP_ACCESSES;
     /* A later evaluation would otherwise do this work again, or has just been caught doing so. */
@@ -232,6 +249,7 @@ void choose_anchors(Schedule *schedule) {
     survey_uses(schedule);
     for (size_t i = 0; i < schedule->nodes.count; i++) {
         Value *value = &schedule->values[i];
-        if (!node_is_leaf(value->node)) decide(schedule, value);
+        if (node_is_leaf(value->node)) continue;
+        (value->node->kind >= NODE_LIST ? decide_launch_node : decide)(schedule, value);
     }
 }

@@ -15,6 +15,7 @@ enum { FAILED = -1, MAX_VISITS = 2 * FUSION_MAX_TERMS };
 typedef struct {
     const Node *node;
     IndexMap map;
+    Part part;
     int term;
 } Visit;
 
@@ -34,7 +35,7 @@ typedef struct {
     bool has_several_checks;
     Node *scalars[FUSION_MAX_SCALARS];
     bool is_shareable[FUSION_MAX_ACCESSES];
-    int anchor_terms[MAX_GROUP_ANCHORS];
+    int anchor_terms[MAX_GROUP_ANCHORS][2]; /* By Part. */
     int visit_count;
     Visit visits[MAX_VISITS];
 } Builder;
@@ -107,12 +108,22 @@ static int add_addressed(Builder *builder, Term term, const Node *memory, const 
     if (slot == FAILED || binding == FAILED) return FAILED;
     term.slot = (uint8_t)slot;
     term.binding = (uint8_t)binding;
-    if (memory) term.dtype = memory->dtype;
+    if (memory) term.dtype = dtype_part(memory->dtype);
     term.is_per_result = builder->reduced != 0;
     for (int axis = 0; axis < builder->space.rank; axis++) {
         if (mask_has(builder->reduced, axis) && access->strides[axis]) term.is_per_result = false;
     }
     return add_dependent(builder, term, args);
+}
+
+/* In memory, a complex tensor is twice as many reals. */
+static int add_addressed_part(Builder *builder, TermKind kind, const Node *memory, Part part,
+                              Access access, const int *args) {
+    int64_t parts = dtype_part_count(memory->dtype);
+    access.offset = access.offset * parts + part;
+    access.index_stride *= parts;
+    for (int axis = 0; axis < builder->space.rank; axis++) access.strides[axis] *= parts;
+    return add_addressed(builder, (Term){.kind = kind}, memory, &access, args);
 }
 
 static int add_scalar(Builder *builder, Node *node) {
@@ -126,7 +137,7 @@ static int add_scalar(Builder *builder, Node *node) {
                                     .slot = fusion->scalar_count++});
 }
 
-static int visit(Builder *builder, Node *node, IndexMap map);
+static int visit(Builder *builder, Node *node, IndexMap map, Part part);
 
 /* The access that reads `operand` from memory at `map` into an array of shape `inner`, with its
  * `axis` left to an index. Gives what is stored under it, or NULL. */
@@ -150,20 +161,20 @@ static void note_check(Builder *builder, const Node *node, int64_t axis_size) {
     IndexCheck *check = &builder->draft.check;
     if (!builder->first_checked) {
         builder->first_checked = node;
-        *check = (IndexCheck){node->call, axis_size};
+        *check = (IndexCheck){node->call, axis_size, NULL};
     }
     builder->has_several_checks |= node != builder->first_checked;
     if (axis_size != check->axis_size) check->axis_size = -1;
 }
 
-static int build_gather(Builder *builder, Node *node, const IndexMap *map) {
-    int index = visit(builder, node->sources[1], *map);
+static int build_gather(Builder *builder, Node *node, const IndexMap *map, Part part) {
+    int index = visit(builder, node->sources[1], *map, PART_REAL);
     Access access;
     Node *table =
         indexed_access(builder, node->sources[0], node->axis, node_space(node), map, &access);
     if (!table) return FAILED;
     note_check(builder, node, access.index_limit);
-    return add_addressed(builder, (Term){.kind = TERM_GATHER}, table, &access, &index);
+    return add_addressed_part(builder, TERM_GATHER, table, part, access, &index);
 }
 
 static int build_product(Builder *builder, Node *node) {
@@ -179,9 +190,10 @@ static int build_product(Builder *builder, Node *node) {
     return add_operation(builder, TERM_PRODUCT, 0, dtype_computed(node->dtype), operands);
 }
 
-static int build_apply(Builder *builder, Node *node, const IndexMap *map) {
+static int build_apply(Builder *builder, Node *node, const IndexMap *map, Part part) {
     int args[MAX_SOURCES] = {0};
-    for (int i = 0; i < op_arity(node->op); i++) args[i] = visit(builder, node->sources[i], *map);
+    for (int i = 0; i < op_arity(node->op); i++)
+        args[i] = visit(builder, node->sources[i], *map, part);
     if (node->op == OP_CAST) {
         bool is_copy = node->dtype == node->sources[0]->dtype;
         return is_copy ? args[0] : add_operation(builder, TERM_APPLY, OP_CAST, node->dtype, args);
@@ -192,12 +204,14 @@ static int build_apply(Builder *builder, Node *node, const IndexMap *map) {
 }
 
 /* Computes an elementwise node or view from its sources. */
-static int compute(Builder *builder, Node *node, IndexMap map) {
+static int compute(Builder *builder, Node *node, IndexMap map, Part part) {
     IndexMap layout;
     Access access;
     switch (node->kind) {
-    case NODE_APPLY: return build_apply(builder, node, &map);
-    case NODE_GATHER: return build_gather(builder, node, &map);
+    case NODE_APPLY: return build_apply(builder, node, &map, part);
+    case NODE_GATHER: return build_gather(builder, node, &map, part);
+    case NODE_COMPLEX: return visit(builder, node->sources[part], map, PART_REAL);
+    case NODE_PART: return visit(builder, node->sources[0], map, node->op);
     case NODE_POSITION:
         access = access_of(builder, &map);
         return add_addressed(builder, (Term){.kind = TERM_POSITION, .dtype = node->dtype}, NULL,
@@ -205,7 +219,7 @@ static int compute(Builder *builder, Node *node, IndexMap map) {
     default:
         map_of_strides(node_space(node), node, &layout);
         if (!map_compose(builder->space, &map, node_space(node), &layout)) return FAILED;
-        return visit(builder, node->sources[0], map);
+        return visit(builder, node->sources[0], map, part);
     }
 }
 
@@ -214,20 +228,21 @@ static const IndexMap *home_map(const Builder *builder, const Node *anchor) {
 }
 
 /* The term of an earlier anchor of this group, if it is wanted where it was computed. */
-static int reuse_anchor(Builder *builder, const Node *node, const IndexMap *map) {
+static int reuse_anchor(Builder *builder, const Node *node, const IndexMap *map, Part part) {
     if (!map_equal(builder->space, map, home_map(builder, node))) return FAILED;
     int index = 0;
     while (builder->group->anchors[index]->node != node) index++;
-    return builder->anchor_terms[index];
+    return builder->anchor_terms[index][part];
 }
 
-static int visit(Builder *builder, Node *node, IndexMap map) {
+static int visit(Builder *builder, Node *node, IndexMap map, Part part) {
     const Schedule *schedule = builder->schedule;
     if (!map_through_views(builder->space, &map, &node, schedule_inlines, schedule)) return FAILED;
-    if (value_of(schedule, node)->group == builder->group) return reuse_anchor(builder, node, &map);
+    if (value_of(schedule, node)->group == builder->group)
+        return reuse_anchor(builder, node, &map, part);
     for (const Visit *seen = builder->visits; seen < builder->visits + builder->visit_count;
          seen++) {
-        if (seen->node == node &&
+        if (seen->node == node && seen->part == part &&
             (!node_device(node) || map_equal(builder->space, &seen->map, &map))) {
             return seen->term;
         }
@@ -236,27 +251,26 @@ static int visit(Builder *builder, Node *node, IndexMap map) {
     if (!node_device(node)) {
         term = add_scalar(builder, node);
     } else if (schedule_inlines(schedule, node)) {
-        term = compute(builder, node, map);
+        term = compute(builder, node, map, part);
     } else {
-        Access access = access_of(builder, &map);
-        term = add_addressed(builder, (Term){.kind = TERM_LOAD}, node, &access, NULL);
+        term = add_addressed_part(builder, TERM_LOAD, node, part, access_of(builder, &map), NULL);
     }
     if (builder->visit_count == MAX_VISITS) return FAILED;
-    builder->visits[builder->visit_count++] = (Visit){node, map, term};
+    builder->visits[builder->visit_count++] = (Visit){node, map, part, term};
     return term;
 }
 
-static int build_anchor(Builder *builder, Node *node) {
+static int build_anchor(Builder *builder, Node *node, Part part) {
     int term = FAILED;
     switch (node->kind) {
     case NODE_REDUCE:
-        term = visit(builder, node->sources[0], builder->every_point);
+        term = visit(builder, node->sources[0], builder->every_point, part);
         term = add_operation(builder, TERM_REDUCE, node->op, dtype_computed(node->dtype), &term);
         return add_rounding(builder, term, node->dtype);
     case NODE_MATMUL: return add_rounding(builder, build_product(builder, node), node->dtype);
     case NODE_UPDATE:
-    case NODE_SCATTER: return visit(builder, node->sources[1], builder->every_point);
-    default: return compute(builder, node, *home_map(builder, node));
+    case NODE_SCATTER: return visit(builder, node->sources[1], builder->every_point, part);
+    default: return compute(builder, node, *home_map(builder, node), part);
     }
 }
 
@@ -272,11 +286,15 @@ static int add_scatter(Builder *builder, Node *node, int value, int index) {
                          (int[]){value, index});
 }
 
-static int add_store(Builder *builder, Node *node, int value) {
+static bool add_stores(Builder *builder, Node *node, const int *values) {
     IndexMap map = *home_map(builder, node);
     if (node->kind == NODE_UPDATE) map_of_strides(builder->space, node, &map);
-    Access access = access_of(builder, &map);
-    return add_addressed(builder, (Term){.kind = TERM_STORE}, node, &access, &value);
+    for (int part = 0; part < dtype_part_count(node->dtype); part++) {
+        if (add_addressed_part(builder, TERM_STORE, node, part, access_of(builder, &map),
+                               &values[part]) == FAILED)
+            return false;
+    }
+    return true;
 }
 
 static bool is_needed_outside(const Value *anchor) {
@@ -291,20 +309,23 @@ static bool build_terms(Builder *builder) {
     const Group *group = builder->group;
     for (int i = 0; i < group->anchor_count; i++) {
         Node *node = group->anchors[i]->node;
-        builder->anchor_terms[i] = build_anchor(builder, node);
-        if (builder->anchor_terms[i] == FAILED) return false;
+        int *terms = builder->anchor_terms[i];
+        terms[PART_REAL] = terms[PART_IMAGINARY] = build_anchor(builder, node, PART_REAL);
+        if (dtype_is_complex(node->dtype))
+            terms[PART_IMAGINARY] = build_anchor(builder, node, PART_IMAGINARY);
+        if (terms[PART_REAL] == FAILED || terms[PART_IMAGINARY] == FAILED) return false;
     }
     Node *first = group->anchors[0]->node;
-    int index =
-        first->kind == NODE_SCATTER ? visit(builder, first->sources[2], builder->every_point) : 0;
+    int index = first->kind == NODE_SCATTER
+                    ? visit(builder, first->sources[2], builder->every_point, PART_REAL)
+                    : 0;
     builder->draft.input_count = builder->draft.binding_count;
     if (first->kind == NODE_SCATTER) {
-        return add_scatter(builder, first, builder->anchor_terms[0], index) != FAILED;
+        return add_scatter(builder, first, builder->anchor_terms[0][PART_REAL], index) != FAILED;
     }
     for (int i = 0; i < group->anchor_count; i++) {
         if (!is_needed_outside(group->anchors[i])) continue;
-        if (add_store(builder, group->anchors[i]->node, builder->anchor_terms[i]) == FAILED)
-            return false;
+        if (!add_stores(builder, group->anchors[i]->node, builder->anchor_terms[i])) return false;
     }
     return true;
 }
@@ -357,8 +378,10 @@ static bool needs_row(const Builder *builder) {
     int reduction_count = 0;
     for (int i = 0; i < builder->group->anchor_count; i++) {
         const Node *node = builder->group->anchors[i]->node;
-        if (node->count != builder->point_count && is_at_every_point[builder->anchor_terms[i]])
-            return true;
+        const int *terms = builder->anchor_terms[i];
+        bool is_used =
+            is_at_every_point[terms[PART_REAL]] || is_at_every_point[terms[PART_IMAGINARY]];
+        if (node->count != builder->point_count && is_used) return true;
         reduction_count += node->kind == NODE_REDUCE;
     }
     return reduction_count > 1;

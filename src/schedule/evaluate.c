@@ -59,7 +59,8 @@ static Node *what_to_store(Node *node) {
     uint32_t chain_length = 0;
     for (; node_is_lazy_view(base); base = base->sources[0]) chain_length++;
     if (base == node || chain_length > LONGEST_VIEW_CHAIN) return node;
-    bool is_elementwise = base->kind == NODE_APPLY || base->kind == NODE_POSITION;
+    bool is_elementwise = base->kind == NODE_APPLY || base->kind == NODE_POSITION ||
+                          base->kind == NODE_COMPLEX || base->kind == NODE_PART;
     if (!base->is_evaluated && is_elementwise && node->count < base->count) return node;
     node->depth = chain_length;
     node->bytes_below = 0;

@@ -124,6 +124,11 @@ static plait_status add_reader(const Schedule *schedule, Value *value, Value *an
     return PLAIT_OK;
 }
 
+static void join_launch(const Schedule *schedule, Value *result) {
+    Group *group = result->group = value_of(schedule, result->node->sources[0])->group;
+    group->draft.bindings[group->draft.binding_count++] = result;
+}
+
 static plait_status start_group(Schedule *schedule, Value *anchor) {
     Group *group = ARENA_ARRAY(schedule->arena, Group, 1);
     if (!group) return PLAIT_ERROR_MEMORY;
@@ -132,7 +137,8 @@ static plait_status start_group(Schedule *schedule, Value *anchor) {
     schedule->order[schedule->order_count++] = anchor->group = group;
 
     if (anchor->node->kind == NODE_MATMUL) TRY(draft_native_matmul(schedule, group));
-    bool is_possible = group->draft.matmul != NULL;
+    if (anchor->node->kind == NODE_LAUNCH) draft_user_launch(schedule, group);
+    bool is_possible = group->draft.matmul || group->draft.launch;
     if (!is_possible) TRY(draft_group(schedule, group, &is_possible));
     if (!is_possible) {
         return FAIL(PLAIT_ERROR_KERNEL, "internal fault: no kernel fits an operation of shape %s",
@@ -149,7 +155,12 @@ plait_status form_groups(Schedule *schedule) {
     schedule->order = ARENA_ARRAY(schedule->arena, Group *, count);
     if (!schedule->order) return PLAIT_ERROR_MEMORY;
     for (size_t i = 0; i < count; i++) {
-        if (schedule->values[i].is_anchor) TRY(start_group(schedule, &schedule->values[i]));
+        Value *value = &schedule->values[i];
+        if (value->is_anchor && value->node->kind == NODE_RESULT) {
+            join_launch(schedule, value);
+        } else if (value->is_anchor) {
+            TRY(start_group(schedule, value));
+        }
     }
     if (schedule->order_count == 1 || schedule->device->options.no_fusion) return PLAIT_OK;
     for (size_t i = 0; i < count; i++) {

@@ -1,5 +1,7 @@
 #include "schedule/memory.h"
 
+#include "core/dtype.h"
+
 static Slot *slot_at(const MemoryPlanner *planner, int slot) {
     return &planner->plan->slots.items[slot];
 }
@@ -90,7 +92,9 @@ static bool can_overwrite(const Draft *draft, int input, int result) {
     const Node *old = draft->bindings[input]->node;
     const Node *fresh = draft->bindings[result]->node;
     if (!fusion || old->dtype != fresh->dtype || old->count != fresh->count) return false;
-    const Term *store = &fusion->terms[fusion->term_count - (draft->binding_count - result)];
+    if (dtype_is_complex(old->dtype)) return false;
+    const Term *store = &fusion->terms[fusion->term_count - 1];
+    while (store->binding != result) store--;
     bool is_at_every_point[FUSION_MAX_TERMS];
     if (store->is_per_result) {
         if (fusion->template_kind != TEMPLATE_REDUCE) return false;
@@ -121,20 +125,20 @@ plait_status memory_vacate(MemoryPlanner *planner, int slot) {
     return LIST_PUSH(planner->vacant_slots, slot) ? PLAIT_OK : PLAIT_ERROR_MEMORY;
 }
 
-static bool is_input(const Draft *draft, const Value *value) {
-    for (int i = 0; i < draft->input_count; i++) {
-        if (draft->bindings[i] == value) return true;
-    }
-    return false;
+static int times_read(const Draft *draft, const Value *value) {
+    int count = 0;
+    for (int i = 0; i < draft->input_count; i++) count += draft->bindings[i] == value;
+    return count;
 }
 
 /* The slot of something that the result can overwrite, its home if possible; or NO_SLOT. */
 static int slot_in_place(const MemoryPlanner *planner, const Draft *draft, int binding) {
     const Value *result = draft->bindings[binding];
-    if (result->node->kind == NODE_UPDATE || result->node->kind == NODE_SCATTER) {
+    if (draft->launch || result->node->kind == NODE_UPDATE || result->node->kind == NODE_SCATTER) {
         const Value *base = schedule_base_of(&planner->plan->schedule, result->node);
-        return base && may_replace(planner, result, base) && !is_input(draft, base) ? base->slot
-                                                                                    : NO_SLOT;
+        bool is_read_otherwise = times_read(draft, base) > (draft->launch != NULL);
+        return base && may_replace(planner, result, base) && !is_read_otherwise ? base->slot
+                                                                                : NO_SLOT;
     }
     for (int i = 0; i < draft->input_count; i++) {
         const Value *input = draft->bindings[i];

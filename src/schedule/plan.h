@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     size_t command;
     void *argument;
+    size_t size;
     Node *scalar; /* Borrowed. */
 } ScalarUse;
 

@@ -1,10 +1,10 @@
 /* The scheduler's working state, shared by its stages.
  *
- *   anchors.c   decides which nodes get a kernel of their own. The rest are inlined into their
- * users. grouping.c  merges those kernels where that saves a trip through memory. builder.c   turns
- * a group of anchors into a Fusion, or finds that it cannot be one. memory.c    gives each stored
- * value a buffer, in place where nothing else can see the old one. plan.c      builds the kernels
- * and writes the commands. */
+ * - anchors.c decides which nodes get a kernel of their own. The rest are inlined into their users.
+ * - grouping.c merges those kernels where that saves a trip through memory.
+ * - builder.c turns a group of anchors into a Fusion, or finds that it cannot be one.
+ * - memory.c gives each stored value a buffer, in place where nothing else can see the old one.
+ * - plan.c runs those, and has the emitter build the kernels and write the commands. */
 #ifndef PLAIT_SCHEDULE_SCHEDULE_H
 #define PLAIT_SCHEDULE_SCHEDULE_H
 
@@ -58,12 +58,14 @@ struct Value {
 
 /* One kernel, before its buffers are chosen. */
 typedef struct {
-    Fusion *fusion; /* Cut off, as is `geometry`. Or NULL, if the back end does the `matmul`. */
+    Fusion
+        *fusion; /* Cut off, as is `geometry`. NULL for the back end's `matmul`, or a `launch`. */
     Geometry *geometry;
     Matmul *matmul;
+    const Node *launch;
     int binding_count; /* Without the fault table. Results come last. */
     int input_count;
-    Value *bindings[MAX_BINDINGS];
+    Value *bindings[2 * MAX_BINDINGS]; /* A launch has its first contents among the inputs. */
     Node **scalars;
     IndexCheck check;
 } Draft;
@@ -105,14 +107,22 @@ static inline bool schedule_resolve(const Schedule *schedule, Node **node, Index
     return map_through_views(space, layout, node, schedule_inlines, schedule);
 }
 
-/* What an update or scatter writes into, or NULL. */
+/* What must be stored for the node's elements to lie in order in memory. */
+Value *schedule_in_order(const Schedule *schedule, const Node *node);
+
+/* What an update, a scatter or the result of a launch writes into, or NULL. */
 Value *schedule_base_of(const Schedule *schedule, const Node *node);
+
+Value *launch_base_of(const Schedule *schedule, const Node *result);
 
 void choose_anchors(Schedule *schedule);
 plait_status form_groups(Schedule *schedule);
 
 /* Sets `*is_possible`, and if so the group's draft. Fails only for lack of memory. */
 plait_status draft_group(const Schedule *schedule, Group *group, bool *is_possible);
+
+/* Drafts a launch without its results, which are added as they are met. */
+void draft_user_launch(const Schedule *schedule, Group *group);
 
 /* Drafts a lone matmul as the back end's own, if it takes it. */
 plait_status draft_native_matmul(const Schedule *schedule, Group *group);

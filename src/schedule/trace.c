@@ -30,6 +30,7 @@ static Node *node_like(const Node *example, NodeKind kind) {
         &(NodeSpec){kind, 0, example->dtype, node_device(example), &shape, {NULL}, 0, false});
     if (node && !node_device(node)) {
         node->scalar = example->scalar;
+        node->imaginary = example->imaginary;
         node->is_weak = example->is_weak;
     }
     return node;
@@ -55,8 +56,9 @@ static bool needs_buffer(const Node *node) {
     return node_device(node) && node->count > 0;
 }
 
-static bool is_symbolic(const Node *node) {
-    return node->is_symbolic;
+/* The tail of a launch's arguments is no value, even if all in it are constants. */
+static bool is_traced(const Node *node) {
+    return node->is_symbolic || node->kind == NODE_LIST;
 }
 
 plait_status signature_check_states(Signature signature, Node *const *arguments,
@@ -99,14 +101,14 @@ static plait_status survey_node(Trace *trace, Node *node, NodeList *constants) {
                     "the function uses a tensor that was left over from another trace");
     }
     TRY(adopt_device(trace, node));
-    if (node->is_symbolic && !node_device(node) && node->kind == NODE_APPLY) {
+    if (node->is_symbolic && !node_device(node) && node->kind != NODE_ARGUMENT) {
         if (!LIST_PUSH(trace->scalars, node)) return PLAIT_ERROR_MEMORY;
         node_retain(node);
     }
     const Node *base = node_under_views(node);
     bool is_cheap = base->depth <= CHEAP_CONSTANT_DEPTH && base->bytes_below == 0 &&
                     (base->kind == NODE_APPLY || base->kind == NODE_POSITION);
-    if (node->is_symbolic || is_cheap) return PLAIT_OK;
+    if (is_traced(node) || is_cheap) return PLAIT_OK;
     return LIST_PUSH(*constants, node) ? PLAIT_OK : PLAIT_ERROR_MEMORY;
 }
 
@@ -114,7 +116,7 @@ static plait_status survey(Trace *trace, Node *const *results) {
     NodeList nodes = {0};
     NodeList constants = {0};
     plait_status status =
-        walk_graph(results, signature_results(trace->signature), is_symbolic, &nodes);
+        walk_graph(results, signature_results(trace->signature), is_traced, &nodes);
     for (size_t i = 0; i < nodes.count && status == PLAIT_OK; i++)
         status = survey_node(trace, nodes.items[i], &constants);
     if (status == PLAIT_OK) status = evaluate_all(constants.items, constants.count);
@@ -229,15 +231,17 @@ plait_status trace_create(Signature signature, Node *const *arguments, Node *con
 
 static plait_status compute_scalars(Trace *trace, Node *const *arguments) {
     for (size_t i = 0; i < signature_arguments(trace->signature); i++) {
-        if (!node_device(arguments[i])) trace->arguments[i].pattern->scalar = arguments[i]->scalar;
+        if (node_device(arguments[i])) continue;
+        trace->arguments[i].pattern->scalar = arguments[i]->scalar;
+        trace->arguments[i].pattern->imaginary = arguments[i]->imaginary;
     }
     for (size_t i = 0; i < trace->scalars.count; i++)
         TRY(node_compute_scalar(trace->scalars.items[i]));
     for (size_t i = 0; i < trace->plan.scalar_uses.count; i++) {
         const ScalarUse *use = &trace->plan.scalar_uses.items[i];
         uint64_t bits = scalar_kernel_bits(use->scalar->scalar, use->scalar->dtype);
-        if (memcmp(use->argument, &bits, sizeof bits) == 0) continue;
-        memcpy(use->argument, &bits, sizeof bits);
+        if (memcmp(use->argument, &bits, use->size) == 0) continue;
+        memcpy(use->argument, &bits, use->size);
         trace->plan.batch.changed[use->command] = true;
     }
     return PLAIT_OK;

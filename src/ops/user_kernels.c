@@ -1,0 +1,186 @@
+/* The public functions of <plait/kernel.h>. */
+#include "ops/ops.h"
+
+#include "schedule/evaluate.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static plait_status create_kernel(const char *source, const plait_kernel_options *given,
+                                  uint64_t *id) {
+    plait_kernel_options options;
+    UserKernel *kernel = NULL;
+    TRY(REQUIRE(source));
+    TRY(struct_take(&options, sizeof options, given));
+    TRY(user_kernel_create(source, &options, &kernel));
+    *id = handle_create(HANDLE_KERNEL, kernel);
+    if (is_error_id(*id)) user_kernel_release(kernel);
+    return PLAIT_OK;
+}
+
+plait_kernel plait_kernel_create(const char *source, const plait_kernel_options *options) {
+    call_begin(__func__);
+    plait_kernel kernel = {0};
+    if (create_kernel(source, options, &kernel.id) != PLAIT_OK) kernel.id = error_latest();
+    call_end(PLAIT_OK);
+    return kernel;
+}
+
+plait_status plait_kernel_status(plait_kernel kernel) {
+    RETURN_STATUS(status_of(handle_find(HANDLE_KERNEL, kernel.id)));
+}
+
+static plait_status release_kernel(plait_kernel handle) {
+    if (handle_owns_nothing(handle.id)) return PLAIT_OK;
+    UserKernel *kernel = handle_find(HANDLE_KERNEL, handle.id);
+    TRY(status_of(kernel));
+    handle_destroy(handle.id);
+    user_kernel_release(kernel);
+    return PLAIT_OK;
+}
+
+plait_status plait_kernel_release(plait_kernel kernel) {
+    RETURN_STATUS(release_kernel(kernel));
+}
+
+static plait_status check_counts(const Interface *interface, size_t argument_count,
+                                 size_t result_count) {
+    if (!interface->has_kernel)
+        return FAIL(PLAIT_ERROR_ARGUMENT,
+                    "the source has no `kernel`: a function is for plait_map");
+    size_t written_count = 0;
+    for (size_t i = 0; i < interface->declared.count; i++)
+        written_count += interface->declared.items[i].role == ROLE_OUTPUT;
+    if (written_count == 0)
+        return FAIL(PLAIT_ERROR_ARGUMENT, "kernel %s has no writable buffer", interface->name);
+    if (interface->buffer_count > MAX_BINDINGS) {
+        return FAIL(PLAIT_ERROR_UNSUPPORTED,
+                    "kernel %s has %u buffers, and no device takes more than %d", interface->name,
+                    interface->buffer_count, MAX_BINDINGS);
+    }
+    if (argument_count == interface->declared.count && result_count == written_count)
+        return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_ARGUMENT,
+                "kernel %s takes %zu arguments and gives %zu results, not %zu and %zu",
+                interface->name, interface->declared.count, written_count, argument_count,
+                result_count);
+}
+
+static plait_status check_grid(plait_grid grid, const Device *device) {
+    const int64_t counts[] = {grid.x, grid.y, grid.z};
+    for (int axis = 0; axis < 3; axis++) {
+        uint32_t limit = device->target.max_groups[axis];
+        if (counts[axis] >= 0 && counts[axis] <= limit) continue;
+        return FAIL(counts[axis] < 0 ? PLAIT_ERROR_ARGUMENT : PLAIT_ERROR_UNSUPPORTED,
+                    "%" PRId64 " groups along %c is outside the limits of 0 to %u on %s",
+                    counts[axis], 'x' + axis, limit, device->selector);
+    }
+    return PLAIT_OK;
+}
+
+static Node *prepare_argument(const Declared *declared, Node *given) {
+    if (declared->role == ROLE_PARAM) {
+        if (!node_device(given)) return op_convert(given, declared->dtype);
+        return REFUSE(PLAIT_ERROR_ARGUMENT,
+                      "param `%s` takes a scalar without a device, such as plait_float(1)",
+                      declared->name);
+    }
+    if (!node_device(given))
+        return REFUSE(PLAIT_ERROR_ARGUMENT, "buffer `%s` takes a tensor on a device",
+                      declared->name);
+    if (given->dtype != declared->dtype) {
+        return REFUSE(PLAIT_ERROR_DTYPE, "buffer `%s` is %s, but its argument is %s",
+                      declared->name, plait_dtype_name(declared->dtype),
+                      plait_dtype_name(given->dtype));
+    }
+    /* Computing the first contents straight into the result saves storing them and copying that. */
+    bool is_computed = declared->role == ROLE_OUTPUT && node_is_fill(given) && !given->is_blank;
+    return is_computed ? node_copy(given) : given;
+}
+
+static Node *create_launch(UserKernel *kernel, plait_grid grid, Device *device,
+                           Node *const *arguments) {
+    NodeSpec spec = {
+        .kind = NODE_LIST, .dtype = PLAIT_BOOL, .device = device, .shape = &(plait_shape){0}};
+    Node *list = NULL;
+    for (size_t i = kernel->interface.declared.count; i-- > 0;) {
+        spec.op = (int)kernel->interface.declared.items[i].role;
+        spec.sources[0] = prepare_argument(&kernel->interface.declared.items[i], arguments[i]);
+        spec.sources[1] = list;
+        list = spec.sources[0] ? node_create(&spec) : NULL;
+        if (!list) return NULL;
+    }
+    Node *launch =
+        node_create(&(NodeSpec){NODE_LAUNCH, 0, PLAIT_BOOL, device, spec.shape, {list}, 0, false});
+    if (!launch) return NULL;
+    kernel->references++;
+    launch->kernel = kernel;
+    launch->groups[0] = (uint32_t)grid.x;
+    launch->groups[1] = (uint32_t)grid.y;
+    launch->groups[2] = (uint32_t)grid.z;
+    return launch;
+}
+
+static plait_status create_results(UserKernel *kernel, plait_grid grid, Node *const *arguments,
+                                   Node **results) {
+    size_t count = kernel->interface.declared.count;
+    Device *device = NULL;
+    TRY(common_device(arguments, count, &device));
+    Node *launch = create_launch(kernel, grid, device, arguments);
+    TRY(status_of(launch));
+    TRY(check_grid(grid, device));
+    bool is_idle = grid.x == 0 || grid.y == 0 || grid.z == 0;
+    size_t made_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kernel->interface.declared.items[i].role != ROLE_OUTPUT) continue;
+        plait_shape shape = node_shape(arguments[i]);
+        Node *result =
+            is_idle ? arguments[i]
+                    : node_create(&(NodeSpec){
+                          NODE_RESULT, 0, arguments[i]->dtype, device, &shape, {launch}, 0, false});
+        TRY(status_of(result));
+        if (!is_idle) result->argument = (uint32_t)i;
+        results[made_count++] = result;
+    }
+    GradientRule rule = {kernel->gradient, kernel->gradient_context, count, made_count};
+    return is_idle ? PLAIT_OK : attach_rule(rule, arguments, results);
+}
+
+static plait_status describe_launch(plait_kernel handle, plait_grid grid,
+                                    const plait_tensor *arguments, size_t argument_count,
+                                    Node **results, size_t result_count) {
+    UserKernel *kernel = handle_find(HANDLE_KERNEL, handle.id);
+    TRY(status_of(kernel));
+    Node **nodes = call_tensors(arguments, argument_count);
+    TRY(status_of(nodes));
+    plait_status status = check_counts(&kernel->interface, argument_count, result_count);
+    if (status == PLAIT_OK) status = create_results(kernel, grid, nodes, results);
+    free(nodes);
+    return status;
+}
+
+/* The results are evaluated together, or else each would run the kernel again. */
+static plait_status start_launch(Node *const *nodes, size_t count, const plait_tensor *results) {
+    Node *roots[MAX_BINDINGS];
+    size_t root_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!nodes[i]->is_symbolic) roots[root_count++] = nodes[i];
+    }
+    /* The temporaries would count as holders of the first contents, and prevent their reuse. */
+    node_release_temporaries();
+    plait_status status = evaluate_all(roots, root_count);
+    for (size_t i = 0; i < count && status != PLAIT_OK; i++) tensor_drop(results[i]);
+    return status;
+}
+
+plait_status plait_launch(plait_kernel kernel, plait_grid groups, const plait_tensor *arguments,
+                          size_t argument_count, plait_tensor *results, size_t result_count) {
+    call_begin(__func__);
+    Node *nodes[MAX_BINDINGS] = {NULL};
+    plait_status status =
+        describe_launch(kernel, groups, arguments, argument_count, nodes, result_count);
+    if (status == PLAIT_OK) status = REQUIRE(results);
+    if (status == PLAIT_OK) status = hand_over(status, nodes, result_count, results);
+    if (status == PLAIT_OK) status = start_launch(nodes, result_count, results);
+    return call_end(status == PLAIT_OK ? status : hand_over(status, NULL, result_count, results));
+}
