@@ -38,7 +38,8 @@ typedef enum plait_status {
     PLAIT_ERROR_INDEX = 8,       /**< An index was out of range. */
     PLAIT_ERROR_DEVICE = 9,      /**< The driver failed, or the device was lost. */
     PLAIT_ERROR_KERNEL = 10,     /**< A kernel did not compile. */
-    PLAIT_ERROR_TRACE = 11       /**< A value was needed while a function was being compiled. */
+    PLAIT_ERROR_TRACE = 11,      /**< A value was needed while a function was being compiled. */
+    PLAIT_ERROR_FILE = 12        /**< A file could not be read or written. */
 } plait_status;
 
 /** Element types. A bool is one byte. Later versions may add types. */

@@ -35,6 +35,7 @@ typedef struct plait_device_info {
     uint64_t features;         /**< plait_feature bits. */
     uint64_t memory_bytes;     /**< The device's total memory. */
     uint64_t max_tensor_bytes; /**< The largest evaluated tensor. */
+    char vendor[64];           /**< Such as "NVIDIA", or "" if unknown. */
 } plait_device_info;
 
 typedef struct plait_backend_info {
@@ -53,6 +54,16 @@ typedef struct plait_device_options {
     bool portable_floor;      /**< For tests: use only the limits and features that every GPU has,
                                    and fill each buffer with NaN before a kernel writes it. */
 } plait_device_options;
+
+/** What a device must be. A field left zero accepts any. */
+typedef struct plait_device_filter {
+    size_t size;
+    const char *backend; /**< Such as "vulkan". */
+    const char *name;    /**< Part of the device's name or vendor, in any case. */
+    uint32_t kinds;      /**< The bit 1 << kind for each plait_device_kind to accept. */
+    uint64_t features;   /**< plait_feature bits that it must have. */
+    uint64_t min_memory_bytes;
+} plait_device_filter;
 
 /** Counts since the device was opened. */
 typedef struct plait_device_stats {
@@ -102,6 +113,12 @@ PLAIT_API plait_device plait_device_open(const char *selector);
 PLAIT_API plait_device plait_device_open_with(const char *selector,
                                               const plait_device_options *options);
 
+/** plait_device_open_with() for the best device that passes `filter`: a discrete GPU, else an
+ *  integrated one, else the CPU, else a software GPU driver. PLAIT_DEVICE has no effect on it.
+ * Fails with PLAIT_ERROR_NO_DEVICE, saying why each device was passed over. */
+PLAIT_API plait_device plait_device_find(const plait_device_filter *filter,
+                                         const plait_device_options *options);
+
 /** Releases the handle. The device lives on while tensors or programs use it. Closing "none" or an
  *  error is PLAIT_OK; closing twice is PLAIT_ERROR_HANDLE. */
 PLAIT_API plait_status plait_device_close(plait_device device);
@@ -128,6 +145,13 @@ PLAIT_API plait_status plait_device_trim(plait_device device);
 /** Starts or stops timing each kernel. Starting clears earlier times. While it is on, compiled
  *  programs launch their kernels one by one. */
 PLAIT_API plait_status plait_device_profile(plait_device device, bool enabled);
+
+/** Waits for the devices, and writes the launches that each has timed since profiling last started
+ *  there, up to 2^20, as a Chrome trace that Perfetto opens. Durations are by each device's clock;
+ *  the tracks are aligned only as closely as the time that a launch takes to start. Makes missing
+ *  folders, and replaces the file whole or not at all. Fails with PLAIT_ERROR_FILE. */
+PLAIT_API plait_status plait_profile_save(const plait_device *devices, size_t count,
+                                          const char *path);
 
 /** Describes kernel `index`, counting from 0 in the order built, and waits for its timers. Fails
  *  unless `index` is below the device's `kernels_built`. */

@@ -53,7 +53,7 @@ const char *error_detail(void) {
 plait_status error_status(ErrorId error) {
     if (!error) return PLAIT_OK;
     unsigned status = (error >> STATUS_SHIFT) & 0x7FFF;
-    bool is_known = status > PLAIT_OK && status <= PLAIT_ERROR_TRACE;
+    bool is_known = status > PLAIT_OK && status <= PLAIT_ERROR_FILE;
     return is_known ? (plait_status)status : PLAIT_ERROR_HANDLE;
 }
 
@@ -99,6 +99,7 @@ const char *plait_status_name(plait_status status) {
         [PLAIT_ERROR_DEVICE] = "device failure",
         [PLAIT_ERROR_KERNEL] = "kernel did not compile",
         [PLAIT_ERROR_TRACE] = "value needed while tracing",
+        [PLAIT_ERROR_FILE] = "file error",
     };
     return (unsigned)status < COUNT_OF(NAMES) ? NAMES[status] : "unknown status";
 }

@@ -1,6 +1,10 @@
 /* The public functions of <plait/device.h>. */
 #include "ops/ops.h"
 
+#include "runtime/timeline.h"
+
+#include <stdlib.h>
+
 static size_t count_with(const char *name, size_t (*count)(void)) {
     call_begin(name);
     size_t result = count();
@@ -51,11 +55,26 @@ static plait_device return_device(Device *device) {
     return handle;
 }
 
-static Device *open_device(const char *selector, const plait_device_options *given) {
+static Device *open_choice(DeviceChoice choice, const plait_device_options *given) {
     plait_device_options options;
-    if (struct_take(&options, sizeof options, given) != PLAIT_OK) return NULL;
     Device *device = NULL;
-    return device_open(selector, &options, &device) == PLAIT_OK ? device : NULL;
+    if (struct_take(&options, sizeof options, given) != PLAIT_OK) return NULL;
+    return device_open(choice, &options, &device) == PLAIT_OK ? device : NULL;
+}
+
+static Device *open_device(const char *selector, const plait_device_options *options) {
+    DeviceChoice choice;
+    return catalog_choose(selector, &choice) == PLAIT_OK ? open_choice(choice, options) : NULL;
+}
+
+plait_device plait_device_find(const plait_device_filter *filter,
+                               const plait_device_options *options) {
+    call_begin(__func__);
+    plait_device_filter full;
+    DeviceChoice choice;
+    bool is_found = struct_take(&full, sizeof full, filter) == PLAIT_OK &&
+                    catalog_find(&full, &choice) == PLAIT_OK;
+    return return_device(is_found ? open_choice(choice, options) : NULL);
 }
 
 plait_device plait_device_open(const char *selector) {
@@ -154,6 +173,24 @@ plait_status plait_device_trim(plait_device device) {
 
 plait_status plait_device_profile(plait_device device, bool enabled) {
     RETURN_FOR_DEVICE(device, profiler_switch(open, enabled));
+}
+
+static plait_status save_profile(const plait_device *devices, size_t count, const char *path) {
+    TRY(REQUIRE(devices));
+    TRY(REQUIRE(path));
+    Device **open = calloc(count + 1, sizeof(Device *));
+    plait_status status = open ? PLAIT_OK : FAIL_HOST_MEMORY();
+    for (size_t i = 0; i < count && status == PLAIT_OK; i++) {
+        open[i] = call_device(devices[i]);
+        status = status_of(open[i]);
+    }
+    if (status == PLAIT_OK) status = timeline_save(open, count, path);
+    free(open);
+    return status;
+}
+
+plait_status plait_profile_save(const plait_device *devices, size_t count, const char *path) {
+    RETURN_STATUS(save_profile(devices, count, path));
 }
 
 static plait_status describe_kernel(Device *device, size_t index, plait_kernel_info *info) {

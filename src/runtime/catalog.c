@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -103,6 +104,49 @@ plait_status catalog_choose(const char *selector, DeviceChoice *choice) {
     return status == PLAIT_OK ? status : FAIL(status, "PLAIT_DEVICE: %s", error_detail());
 }
 
+static bool contains_ignoring_case(const char *text, const char *part) {
+    for (; *text; text++) {
+        size_t i = 0;
+        while (part[i] && tolower((unsigned char)text[i]) == tolower((unsigned char)part[i])) i++;
+        if (!part[i]) return true;
+    }
+    return !*part;
+}
+
+/* Why the device does not pass, or NULL. */
+static const char *objection_to(const DeviceFacts *facts, const plait_device_filter *filter) {
+    if (filter->kinds && !((filter->kinds >> facts->kind) & 1)) return "is of another kind";
+    if (filter->name && !contains_ignoring_case(facts->name, filter->name) &&
+        !contains_ignoring_case(facts->vendor, filter->name)) {
+        return "has another name and vendor";
+    }
+    if (filter->features & ~facts->target.features & PLAIT_FEATURE_F64) return "lacks f64";
+    if (filter->features & ~facts->target.features) return "lacks a feature";
+    return facts->memory_bytes < filter->min_memory_bytes ? "has too little memory" : NULL;
+}
+
+plait_status catalog_find(const plait_device_filter *filter, DeviceChoice *choice) {
+    char objections[512] = "";
+    *choice = (DeviceChoice){0};
+    for (size_t backend = 0; backend < BACKEND_COUNT; backend++) {
+        if (filter->backend && strcmp(filter->backend, BACKENDS[backend]->name) != 0) continue;
+        for (size_t ordinal = 0; ordinal < census_of(backend)->count; ordinal++) {
+            DeviceChoice candidate = choice_of(backend, ordinal);
+            const char *objection = objection_to(candidate.facts, filter);
+            if (!objection && merit(&candidate) > merit(choice)) *choice = candidate;
+            if (!objection) continue;
+            size_t length = strlen(objections);
+            snprintf(objections + length, sizeof objections - length, "%s %s:%zu %s",
+                     length ? ";" : ":", BACKENDS[backend]->name, ordinal, objection);
+        }
+        if (choice->facts && choice->facts->kind == PLAIT_DEVICE_DISCRETE_GPU) break;
+    }
+    if (choice->facts) return PLAIT_OK;
+    /* With no device to object to, the back end is absent or unknown, and opening it says which. */
+    if (!*objections && filter->backend) TRY(choose_named(filter->backend, &(DeviceChoice){0}));
+    return FAIL(PLAIT_ERROR_NO_DEVICE, "no device passes the filter%s", objections);
+}
+
 size_t catalog_backend_count(void) {
     return BACKEND_COUNT;
 }
@@ -146,6 +190,7 @@ void catalog_describe(const DeviceChoice *choice, const Target *target, plait_de
         .max_tensor_bytes = target->max_buffer_bytes,
     };
     snprintf(info->name, sizeof info->name, "%s", choice->facts->name);
+    snprintf(info->vendor, sizeof info->vendor, "%s", choice->facts->vendor);
     if (choice->backend == &CPU_BACKEND) {
         snprintf(info->selector, sizeof info->selector, "%s", choice->backend->name);
     } else {

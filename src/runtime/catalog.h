@@ -13,6 +13,8 @@ typedef struct {
 /* Resolves a selector as plait_device_open() documents. Loads no more drivers than it must. */
 plait_status catalog_choose(const char *selector, DeviceChoice *choice);
 
+plait_status catalog_find(const plait_device_filter *filter, DeviceChoice *choice);
+
 size_t catalog_backend_count(void);
 plait_status catalog_backend_at(size_t index, plait_backend_info *info);
 size_t catalog_device_count(void);

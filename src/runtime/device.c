@@ -25,10 +25,8 @@ static Device *find_open(const DeviceChoice *choice, const plait_device_options 
     return NULL;
 }
 
-plait_status device_open(const char *selector, const plait_device_options *options,
+plait_status device_open(DeviceChoice choice, const plait_device_options *options,
                          Device **device) {
-    DeviceChoice choice;
-    TRY(catalog_choose(selector, &choice));
     Device *known = find_open(&choice, options);
     if (known) {
         TRY(device_enter(known));
@@ -76,6 +74,7 @@ void device_release(Device *device) {
     /* A lost device fails to wait, and must still be taken apart. */
     (void)device_wait(device);
     faults_free(device);
+    free(device->profiler.events.items);
     kernel_cache_free(device);
     (void)pool_trim(device);
     if (is_usable_here(device)) device->backend->close(device->driver);

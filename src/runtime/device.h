@@ -36,8 +36,7 @@ struct Device {
 };
 
 /* The device with one more reference, shared with earlier callers who gave the same options. */
-plait_status device_open(const char *selector, const plait_device_options *options,
-                         Device **device);
+plait_status device_open(DeviceChoice choice, const plait_device_options *options, Device **device);
 Device *device_retain(Device *device);
 void device_release(Device *device);
 

@@ -5,8 +5,16 @@
 #include "runtime/kernel_cache.h"
 
 typedef struct {
+    const Kernel *kernel;
+    uint64_t start; /* Both on the host's clock, in nanoseconds. */
+    uint64_t end;
+} TimedLaunch;
+
+typedef struct {
     bool is_on;
-    uint32_t pending_count; /* Launch i lies between timestamps 2 i and 2 i + 1. */
+    LIST(TimedLaunch) events;
+    uint64_t first_pending_at; /* When the host submitted it. */
+    uint32_t pending_count;    /* Launch i lies between timestamps 2 i and 2 i + 1. */
     Kernel *pending[TIMESTAMP_SLOTS / 2];
 } Profiler;
 

@@ -43,6 +43,7 @@ static CudaResult describe_card(int ordinal, CudaCard *card, DeviceFacts *facts)
     }
     card->chip = 10 * values[0] + values[1];
     facts->kind = values[2] ? PLAIT_DEVICE_INTEGRATED_GPU : PLAIT_DEVICE_DISCRETE_GPU;
+    snprintf(facts->vendor, sizeof facts->vendor, "NVIDIA");
     facts->memory_bytes = memory_bytes;
     facts->target = cuda_target(memory_bytes);
     snprintf(facts->identity, sizeof facts->identity, "cuda sm_%d driver %d nvrtc %d.%d",

@@ -1,5 +1,6 @@
 #include "backend/vulkan/adapter.h"
 
+#include "backend/vendor.h"
 #include "core/error.h"
 #include "core/hash.h"
 
@@ -278,6 +279,7 @@ static bool examine(VkPhysicalDevice handle, Adapter *adapter, DeviceFacts *fact
     facts->memory_bytes = adapter->heap_bytes;
     facts->target = describe_target(adapter, &properties);
     snprintf(facts->name, sizeof facts->name, "%s", core.deviceName);
+    snprintf(facts->vendor, sizeof facts->vendor, "%s", vendor_name(core.vendorID));
     snprintf(facts->identity, sizeof facts->identity,
              "vulkan %s %" PRIx32 ":%" PRIx32 " driver %" PRIx32 " cache %016" PRIx64,
              core.deviceName, core.vendorID, core.deviceID, core.driverVersion,
