@@ -225,7 +225,8 @@ typedef struct {
     uint64_t id;
 } WgpuFuture;
 
-/* Each is the result, the name after "wgpu", and the parameters. */
+/* Each is the result, the name after "wgpu", and the parameters. wgpu.h gives DevicePoll a 32-bit
+ * result, but the library sets only its lowest byte. */
 // clang-format off
 #define WGPU_FUNCTIONS(X)                                                                          \
     X(WgpuInstance *, CreateInstance, const WgpuInstanceDescriptor *)                              \
@@ -238,7 +239,7 @@ typedef struct {
       WgpuDeviceCallback)                                                                          \
     X(void, AdapterRelease, WgpuAdapter *)                                                         \
     X(WgpuQueue *, DeviceGetQueue, WgpuDevice *)                                                   \
-    X(uint32_t, DevicePoll, WgpuDevice *, uint32_t, const uint64_t *)                              \
+    X(bool, DevicePoll, WgpuDevice *, uint32_t, const uint64_t *)                                  \
     X(void, DeviceRelease, WgpuDevice *)                                                           \
     X(void, QueueWriteBuffer, WgpuQueue *, WgpuBuffer *, uint64_t, const void *, size_t)           \
     X(uint64_t, QueueSubmitForIndex, WgpuQueue *, size_t, WgpuCommands *const *)                   \

@@ -63,6 +63,8 @@ plait_status webgpu_buffer_create(WebgpuDevice *device, uint64_t usage, uint64_t
                                   WgpuBuffer **buffer) {
     WgpuBufferDescriptor descriptor = {.usage = usage, .size = size};
     WgpuBuffer *created = wgpu.DeviceCreateBuffer(device->handle, &descriptor);
+    /* The request is valid, though wgpu-native calls a lack of memory a validation error. */
+    device->is_out_of_memory = true;
     plait_status status = webgpu_check(device, "make a buffer");
     if (status == PLAIT_OK) {
         *buffer = created;
@@ -126,7 +128,7 @@ static plait_status open_device(size_t ordinal, const Target *target, Driver **d
 
 static plait_status allocate(Driver *driver, uint64_t size, Memory **memory) {
     WebgpuDevice *device = webgpu_device(driver);
-    if (size > device->adapter->max_allocation_bytes) {
+    if (size > device->adapter->limits.buffer_bytes) {
         return FAIL(PLAIT_ERROR_MEMORY, "a WebGPU buffer cannot hold %" PRIu64 " bytes", size);
     }
     WebgpuBuffer *buffer = calloc(1, sizeof *buffer);
@@ -135,13 +137,10 @@ static plait_status allocate(Driver *driver, uint64_t size, Memory **memory) {
     plait_status status = webgpu_buffer_create(device, usage, size, &buffer->handle);
     if (status == PLAIT_OK) {
         *memory = (Memory *)buffer;
-        return PLAIT_OK;
+    } else {
+        free(buffer);
     }
-    free(buffer);
-    if (device->has_stopped) return status;
-    /* The request was valid, whatever wgpu calls its failure. */
-    return FAIL(PLAIT_ERROR_MEMORY, "the GPU has no room for %" PRIu64 " bytes (%s)", size,
-                device->message);
+    return status;
 }
 
 static void deallocate(Driver *driver, Memory *memory) {

@@ -14,7 +14,6 @@ typedef struct {
     WgpuAdapter *handle;
     plait_device_kind kind;
     WgpuLimits limits;
-    uint64_t max_allocation_bytes;
     uint32_t features[4]; /* Those that a device is opened with. */
     size_t feature_count;
     bool has_timestamps;

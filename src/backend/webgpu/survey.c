@@ -33,19 +33,27 @@ static uint32_t known_subgroup_size(const WgpuAdapterInfo *info, const char *nam
     return strstr(name, " 256 bits") ? 8 : 1;
 }
 
+/* The device is opened with these limits, where all ones would ask for the default instead. */
+static void cap_limits(WgpuLimits *limits, uint64_t memory_bytes) {
+    /* Drivers may count a binding's bytes in a signed word. */
+    const uint64_t binding_bytes = UINT64_C(1) << 31;
+    if (limits->buffer_bytes > memory_bytes) limits->buffer_bytes = memory_bytes;
+    if (limits->storage_binding_bytes > binding_bytes)
+        limits->storage_binding_bytes = binding_bytes;
+    limits->storage_buffers = (uint32_t)min_i64(limits->storage_buffers, MAX_BINDINGS);
+    limits->groups_per_axis = (uint32_t)min_i64(limits->groups_per_axis, INT32_MAX);
+}
+
 static Target describe_target(WebgpuAdapter *adapter, uint32_t subgroup_size) {
     const WgpuLimits *limits = &adapter->limits;
-    /* Drivers may count a binding's bytes in a signed word. */
-    uint64_t bytes = UINT64_C(1) << 31;
-    if (bytes > limits->storage_binding_bytes) bytes = limits->storage_binding_bytes;
-    if (bytes > adapter->max_allocation_bytes) bytes = adapter->max_allocation_bytes;
-    uint32_t groups = (uint32_t)min_i64(limits->groups_per_axis, INT32_MAX);
+    int64_t bytes = min_i64((int64_t)limits->storage_binding_bytes, (int64_t)limits->buffer_bytes);
+    uint32_t groups = limits->groups_per_axis;
     Target target = {
-        .max_buffer_bytes = bytes / SPAN_ALIGNMENT * SPAN_ALIGNMENT,
+        .max_buffer_bytes = (uint64_t)bytes / SPAN_ALIGNMENT * SPAN_ALIGNMENT,
         .max_group_size = (uint32_t)min_i64(limits->group_threads, limits->group_size[0]),
         .max_shared_bytes = limits->shared_bytes,
         .max_groups = {groups, groups, groups},
-        .max_bindings = (uint32_t)min_i64(limits->storage_buffers, MAX_BINDINGS),
+        .max_bindings = limits->storage_buffers,
         .subgroup_size = 1,
         .is_software = adapter->kind == PLAIT_DEVICE_SOFTWARE_GPU,
     };
@@ -99,9 +107,7 @@ static bool examine(WgpuAdapter *handle, WebgpuAdapter *adapter, DeviceFacts *fa
     /* WebGPU does not tell how much memory a device has, so the host's stands in. */
     facts->memory_bytes = system_memory_bytes();
     facts->needs_whole_buffers = true;
-    adapter->max_allocation_bytes = adapter->limits.buffer_bytes < facts->memory_bytes
-                                        ? adapter->limits.buffer_bytes
-                                        : facts->memory_bytes;
+    cap_limits(&adapter->limits, facts->memory_bytes);
     adapter->has_timestamps = enable(adapter, WGPU_FEATURE_TIMESTAMPS);
     facts->target = describe_target(adapter, known_subgroup_size(&info, facts->name));
     wgpu.AdapterInfoFreeMembers(info);
