@@ -19,6 +19,7 @@
 #include <plait/elementwise.h>
 #include <plait/kernel.h>
 #include <plait/manipulation.h>
+#include <plait/native.h>
 #include <plait/random.h>
 #include <plait/reduction.h>
 #include <plait/tensor.h>

@@ -10,6 +10,8 @@
 #include "kernel/fusion.h"
 #include "kernel/ir.h"
 
+#include <plait/native.h>
+
 /* Opaque to the runtime. A back end casts them to and from its own structs. */
 typedef struct Driver Driver;         /* An open device. */
 typedef struct Memory Memory;         /* One allocation. */
@@ -39,7 +41,8 @@ typedef struct {
 } Census;
 
 /* Part of an allocation. `offset` is a multiple of SPAN_ALIGNMENT, and `size` a positive multiple
- * of 16 within Target.max_buffer_bytes. */
+ * of 16 within Target.max_buffer_bytes. If the memory is wrapped, or a copy's other side is, `size`
+ * may be any multiple of 4. */
 typedef struct {
     Memory *memory;
     uint64_t offset;
@@ -87,7 +90,52 @@ typedef struct {
 } Command;
 
 typedef struct {
+    bool is_buffer;
+    bool is_written;
+    uint32_t place; /* A buffer's binding, or the byte at which a scalar lies in the arguments. */
+    uint32_t bytes; /* Of a scalar: 4 or 8, and `place` is a multiple of it. */
+} ForeignArgument;
+
+/* A kernel in the API's own language, as plait_native_source describes it. It is launched like any
+ * other, and the command's `argument_bytes` are this struct's, which may be 0. */
+typedef struct {
+    const Bytes *code;
+    const char *entry;
+    uint32_t group_size[3]; /* Each 1 or more. */
+    size_t argument_count;
+    const ForeignArgument *arguments;
+    uint32_t buffer_count;   /* From 1 to Target.max_bindings. */
+    uint32_t argument_bytes; /* At most MAX_PARAM_WORDS words. */
+} ForeignKernel;
+
+/* What <plait/native.h> needs of a back end. That header's promises hold here. */
+typedef struct {
+    plait_language language; /* 0 if it has none, and then load_foreign() is NULL. */
+    /* Given back with unload(). */
+    plait_status (*load_foreign)(Driver *driver, const ForeignKernel *kernel,
+                                 Executable **executable);
+
+    /* Fills in a zeroed `queue`. May be NULL. */
+    void (*lend_queue)(Driver *driver, plait_native_queue *queue);
+    /* Like open(), on the user's objects, which close() leaves alone. Fills in zeroed `facts`. With
+     * `is_floor`, the target is PORTABLE_FLOOR. Called after survey(). May be NULL. */
+    plait_status (*adopt_queue)(const plait_native_queue *queue, bool is_floor, DeviceFacts *facts,
+                                Driver **driver);
+
+    /* The API's name for an allocation, from whose start a Span's offset counts. */
+    uint64_t (*memory_handle)(Memory *memory);
+    /* A span of `size` bytes over the user's memory, which will only be read. Checks the alignment,
+     * and what else it can. deallocate() of its memory leaves the user's alone. */
+    plait_status (*wrap)(Driver *driver, uint64_t handle, uint64_t offset, uint64_t size,
+                         Span *span);
+    /* Coherent host memory, whose handle can be wrapped. Given back with deallocate(). May be NULL.
+     */
+    plait_status (*allocate_host)(Driver *driver, uint64_t size, Memory **memory, void **pointer);
+} Interop;
+
+typedef struct {
     const char *name;
+    const Interop *interop; /* May be NULL. */
 
     /* Loads the driver and lists its devices into a zeroed census. Called once in a process. */
     void (*survey)(Census *census);
@@ -144,7 +192,7 @@ typedef struct {
                            Recording **recording);
     /* Starts the recording, after all earlier work and before all later work, without waiting for
      * its own earlier runs. `commands` are as recorded, except that where `changed` is set, the
-     * bindings' memory and offsets and a launch's arguments may differ from the last call's. */
+     * bindings and a launch's arguments may differ from the last call's. */
     plait_status (*replay)(Driver *driver, Recording *recording, const Command *commands,
                            const bool *changed);
     /* Called only when no queued work uses it. */

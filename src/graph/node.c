@@ -14,9 +14,11 @@ void node_measure(Node *node) {
     uint32_t depth = 0;
     uint64_t deepest_bytes = 0;
     uint64_t own_bytes = 0;
+    node->reads_imported = buffer_is_imported(node->buffer);
     for (int i = 0; i < MAX_SOURCES && !node->is_evaluated; i++) {
         const Node *source = node->sources[i];
         if (!source) continue;
+        node->reads_imported |= source->reads_imported;
         if (source->is_evaluated) {
             own_bytes += source->buffer ? node_bytes(source) : 0;
             continue;

@@ -74,11 +74,12 @@ struct Node {
     Node *sources[MAX_SOURCES]; /* Dropped on evaluation, unless a tape needs them. */
 
     bool is_weak;
-    bool is_symbolic;  /* Depends on a NODE_ARGUMENT. */
-    bool is_evaluated; /* Held in `buffer`, row-major; or empty; or on the host. */
-    bool was_inlined;  /* Computed inside some kernel without being stored. */
-    bool checks_range; /* A cast of a weak integer, which must fit. */
-    bool is_blank;     /* A fill whose value does not matter. */
+    bool is_symbolic;    /* Depends on a NODE_ARGUMENT. */
+    bool is_evaluated;   /* Held in `buffer`, row-major; or empty; or on the host. */
+    bool was_inlined;    /* Computed inside some kernel without being stored. */
+    bool checks_range;   /* A cast of a weak integer, which must fit. */
+    bool reads_imported; /* Its value depends on memory that a user may yet change. */
+    bool is_blank;       /* A fill whose value does not matter. */
     Buffer *buffer;
     uint64_t tapes; /* A bit for each differentiation that depends on it. */
     GradientRule *rule;

@@ -2,10 +2,11 @@
 
 #include "core/error.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CONSTANTS = 4096 };
+enum { MAX_CONSTANTS = 4096, MAX_NATIVE_BYTES = 64 << 20 };
 
 /* Copies a string, and makes it part of the key. */
 static const char *keep_text(UserKernel *kernel, const char *text) {
@@ -51,6 +52,83 @@ plait_status user_kernel_create(const char *text, const plait_kernel_options *op
     return status;
 }
 
+/* Moves each param to where a C struct would have it. */
+static plait_status lay_out_foreign(UserKernel *kernel) {
+    Interface *interface = &kernel->interface;
+    ForeignArgument *arguments =
+        ARENA_ARRAY(&kernel->arena, ForeignArgument, interface->declared.count);
+    if (!arguments) return PLAIT_ERROR_MEMORY;
+    uint32_t end = 0;
+    for (size_t i = 0; i < interface->declared.count; i++) {
+        Declared *declared = &interface->declared.items[i];
+        arguments[i] = (ForeignArgument){true, declared->role == ROLE_OUTPUT, declared->place, 0};
+        if (declared->role != ROLE_PARAM) continue;
+        uint32_t bytes = (uint32_t)plait_dtype_size(declared->dtype);
+        if (bytes < 4)
+            return FAIL(PLAIT_ERROR_DTYPE, "param `%s` of a native kernel must have 32 or 64 bits",
+                        declared->name);
+        arguments[i] = (ForeignArgument){false, false, (uint32_t)round_up(end, bytes), bytes};
+        declared->place = arguments[i].place / sizeof(uint32_t);
+        end = arguments[i].place + bytes;
+    }
+    if (end > MAX_PARAM_WORDS * sizeof(uint32_t))
+        return FAIL(PLAIT_ERROR_UNSUPPORTED, "the limit is %d words of params", MAX_PARAM_WORDS);
+    kernel->foreign.arguments = arguments;
+    kernel->foreign.argument_count = interface->declared.count;
+    kernel->foreign.buffer_count = interface->buffer_count;
+    kernel->foreign.argument_bytes = end;
+    return PLAIT_OK;
+}
+
+static plait_status keep_foreign(UserKernel *kernel, const plait_native_source *source) {
+    size_t size = source->code_bytes ? source->code_bytes : strlen(source->code);
+    if (size > MAX_NATIVE_BYTES)
+        return FAIL(PLAIT_ERROR_UNSUPPORTED, "the limit is %d bytes of code", MAX_NATIVE_BYTES);
+    kernel->language = source->language;
+    bytes_append(&kernel->code, source->code, size);
+    kernel->foreign =
+        (ForeignKernel){.code = &kernel->code, .entry = keep_text(kernel, source->entry)};
+    for (int axis = 0; axis < 3; axis++)
+        kernel->foreign.group_size[axis] = source->group_size[axis] ? source->group_size[axis] : 1;
+    snprintf(kernel->interface.name, sizeof kernel->interface.name, "%s", source->entry);
+    bytes_append(&kernel->key, &kernel->language, sizeof kernel->language);
+    bytes_append(&kernel->key, kernel->foreign.group_size, sizeof kernel->foreign.group_size);
+    bytes_append(&kernel->key, source->code, size);
+    TRY(bytes_status(&kernel->code));
+    TRY(bytes_status(&kernel->key));
+    return kernel->foreign.entry ? lay_out_foreign(kernel) : PLAIT_ERROR_MEMORY;
+}
+
+static plait_status check_native(const plait_native_source *source) {
+    static const char NAME_CHARACTERS[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    if (source->language < PLAIT_LANGUAGE_CUDA || source->language > PLAIT_LANGUAGE_SPIRV) {
+        return FAIL(PLAIT_ERROR_ARGUMENT, "%d is not a language", (int)source->language);
+    }
+    if (!source->code || !source->entry || !source->signature)
+        return FAIL(PLAIT_ERROR_ARGUMENT, "`code`, `entry` or `signature` is NULL");
+    if (source->language == PLAIT_LANGUAGE_SPIRV && !source->code_bytes)
+        return FAIL(PLAIT_ERROR_ARGUMENT, "SPIR-V needs `code_bytes`");
+    if (*source->entry && !source->entry[strspn(source->entry, NAME_CHARACTERS)]) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_ARGUMENT, "the entry point \"%.64s\" is not an identifier",
+                source->entry);
+}
+
+plait_status user_kernel_create_native(const plait_native_source *source,
+                                       plait_kernel_options options, UserKernel **kernel) {
+    TRY(check_native(source));
+    Bytes text = {0};
+    bytes_print(&text, "%s\nkernel(1) void native_entry_point() {}\n", source->signature);
+    options.unchecked = true;
+    plait_status status = bytes_status(&text);
+    if (status == PLAIT_OK) status = user_kernel_create(text.data, &options, kernel);
+    bytes_free(&text);
+    if (status != PLAIT_OK) return FAIL(status, "in the signature: %s", error_detail());
+    status = keep_foreign(*kernel, source);
+    if (status != PLAIT_OK) user_kernel_release(*kernel);
+    return status;
+}
+
 static void forget_formula(UserKernel *kernel) {
     free(kernel->formula.items);
     kernel->formula = (Formula){0};
@@ -62,6 +140,7 @@ void user_kernel_release(UserKernel *kernel) {
     forget_formula(kernel);
     free(kernel->interface.declared.items);
     bytes_free(&kernel->key);
+    bytes_free(&kernel->code);
     arena_free(&kernel->arena);
     free(kernel);
 }

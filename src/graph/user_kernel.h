@@ -2,6 +2,7 @@
 #ifndef PLAIT_GRAPH_USER_KERNEL_H
 #define PLAIT_GRAPH_USER_KERNEL_H
 
+#include "backend/backend.h"
 #include "core/arena.h"
 #include "kernel/user.h"
 
@@ -14,6 +15,11 @@ typedef struct {
     plait_function gradient;
     void *gradient_context;
 
+    /* For a native kernel, whose `source` is its signature. */
+    plait_language language;
+    Bytes code;
+    ForeignKernel foreign;
+
     /* For a function: its formula for the dtypes that it last met. */
     Formula formula;
     Bytes formula_dtypes;
@@ -22,6 +28,8 @@ typedef struct {
 /* With one reference. */
 plait_status user_kernel_create(const char *text, const plait_kernel_options *options,
                                 UserKernel **kernel);
+plait_status user_kernel_create_native(const plait_native_source *source,
+                                       plait_kernel_options options, UserKernel **kernel);
 void user_kernel_release(UserKernel *kernel);
 
 /* The formula for these dtypes, which lasts until the next call. */

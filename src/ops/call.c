@@ -41,9 +41,18 @@ plait_status call_end(plait_status status) {
     return status;
 }
 
+/* A user may change imported memory as soon as the call returns. */
+static Node *queue_if_imported(Node *node) {
+    bool must_queue = node && node->reads_imported && !node->is_symbolic;
+    return !must_queue || evaluate_all((Node *[]){node_under_views(node)}, 1) == PLAIT_OK ? node
+                                                                                          : NULL;
+}
+
 plait_tensor call_return(Node *result) {
-    plait_tensor tensor = tensor_create(result);
+    node_retain(result);
     node_release_temporaries();
+    plait_tensor tensor = tensor_create(queue_if_imported(result));
+    node_release(result);
     if (!is_error_id(tensor.id)) evaluate_if_overdue(result);
     call_end(PLAIT_OK);
     return tensor;
@@ -94,8 +103,9 @@ plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
                        plait_tensor *handles) {
     size_t made_count = 0;
     for (; handles && status == PLAIT_OK && made_count < count; made_count++) {
-        handles[made_count] =
-            nodes[made_count] ? tensor_create(nodes[made_count]) : (plait_tensor){0};
+        handles[made_count] = nodes[made_count]
+                                  ? tensor_create(queue_if_imported(nodes[made_count]))
+                                  : (plait_tensor){0};
         if (is_error_id(handles[made_count].id)) status = error_status(handles[made_count].id);
     }
     for (size_t i = 0; handles && status != PLAIT_OK && i < count; i++) {

@@ -87,6 +87,26 @@ plait_device plait_device_open_with(const char *selector, const plait_device_opt
     return return_device(open_device(selector, options));
 }
 
+static plait_status adopt(const char *backend, const plait_native_queue *queue,
+                          const plait_device_options *given, Device **device) {
+    plait_native_queue full;
+    plait_device_options options;
+    DeviceChoice choice;
+    TRY(REQUIRE(backend));
+    TRY(REQUIRE(queue));
+    TRY(struct_take(&full, sizeof full, queue));
+    TRY(struct_take(&options, sizeof options, given));
+    TRY(catalog_find(&(plait_device_filter){.backend = backend}, &choice));
+    return device_adopt(choice.backend, &full, &options, device);
+}
+
+plait_device plait_device_from_native(const char *backend, const plait_native_queue *queue,
+                                      const plait_device_options *options) {
+    call_begin(__func__);
+    Device *device = NULL;
+    return return_device(adopt(backend, queue, options, &device) == PLAIT_OK ? device : NULL);
+}
+
 plait_device plait_device_of(plait_tensor x) {
     call_begin(__func__);
     const Node *node = call_tensor(x);
@@ -121,6 +141,19 @@ plait_status plait_device_status(plait_device device) {
 
 plait_status plait_device_describe(plait_device device, plait_device_info *info) {
     RETURN_FOR_DEVICE(device, describe(&open->choice, &open->target, info));
+}
+
+static plait_status lend_queue(Device *device, plait_native_queue *queue) {
+    plait_native_queue full = {0};
+    TRY(device_check_interop(device));
+    TRY(device_flush(device));
+    if (device->backend->interop->lend_queue)
+        device->backend->interop->lend_queue(device->driver, &full);
+    return struct_give(queue, &full, sizeof full);
+}
+
+plait_status plait_device_to_native(plait_device device, plait_native_queue *queue) {
+    RETURN_FOR_DEVICE(device, lend_queue(open, queue));
 }
 
 static plait_status sync_device(Device *device) {

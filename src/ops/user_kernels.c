@@ -6,24 +6,36 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static plait_status create_kernel(const char *source, const plait_kernel_options *given,
-                                  uint64_t *id) {
-    plait_kernel_options options;
-    UserKernel *kernel = NULL;
-    TRY(REQUIRE(source));
-    TRY(struct_take(&options, sizeof options, given));
-    TRY(user_kernel_create(source, &options, &kernel));
-    *id = handle_create(HANDLE_KERNEL, kernel);
-    if (is_error_id(*id)) user_kernel_release(kernel);
-    return PLAIT_OK;
+/* Ends the call with a handle to a kernel whose making ended with `status`. */
+static plait_kernel return_kernel(plait_status status, UserKernel *kernel) {
+    plait_kernel handle = {status == PLAIT_OK ? handle_create(HANDLE_KERNEL, kernel)
+                                              : error_latest()};
+    if (status == PLAIT_OK && is_error_id(handle.id)) user_kernel_release(kernel);
+    call_end(PLAIT_OK);
+    return handle;
 }
 
 plait_kernel plait_kernel_create(const char *source, const plait_kernel_options *options) {
     call_begin(__func__);
-    plait_kernel kernel = {0};
-    if (create_kernel(source, options, &kernel.id) != PLAIT_OK) kernel.id = error_latest();
-    call_end(PLAIT_OK);
-    return kernel;
+    plait_kernel_options full;
+    UserKernel *kernel = NULL;
+    plait_status status = REQUIRE(source);
+    if (status == PLAIT_OK) status = struct_take(&full, sizeof full, options);
+    if (status == PLAIT_OK) status = user_kernel_create(source, &full, &kernel);
+    return return_kernel(status, kernel);
+}
+
+plait_kernel plait_kernel_create_native(const plait_native_source *source,
+                                        const plait_kernel_options *options) {
+    call_begin(__func__);
+    plait_native_source full_source;
+    plait_kernel_options full;
+    UserKernel *kernel = NULL;
+    plait_status status = REQUIRE(source);
+    if (status == PLAIT_OK) status = struct_take(&full_source, sizeof full_source, source);
+    if (status == PLAIT_OK) status = struct_take(&full, sizeof full, options);
+    if (status == PLAIT_OK) status = user_kernel_create_native(&full_source, full, &kernel);
+    return return_kernel(status, kernel);
 }
 
 plait_status plait_kernel_status(plait_kernel kernel) {

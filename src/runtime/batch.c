@@ -9,13 +9,13 @@ static Buffer *buffer_of(const Batch *batch, const Binding *binding) {
 
 static void bind_spans(Batch *batch, size_t index) {
     Command *command = &batch->commands[index];
+    const Binding *bindings = batch->usages[index].bindings;
     for (uint32_t i = 0; i < command->binding_count; i++) {
-        Span span = buffer_of(batch, &batch->usages[index].bindings[i])->span;
-        Span *bound = &command->bindings[i];
-        if (span.memory != bound->memory || span.offset != bound->offset) {
-            batch->changed[index] = true;
-        }
-        *bound = span;
+        Span span = buffer_of(batch, &bindings[i])->span;
+        /* Imported memory has no spare room after its contents. */
+        if (command->kind == COMMAND_COPY) span.size = buffer_of(batch, &bindings[0])->span.size;
+        if (memcmp(&span, &command->bindings[i], sizeof span) != 0) batch->changed[index] = true;
+        command->bindings[i] = span;
     }
 }
 

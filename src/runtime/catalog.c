@@ -191,7 +191,9 @@ void catalog_describe(const DeviceChoice *choice, const Target *target, plait_de
     };
     snprintf(info->name, sizeof info->name, "%s", choice->facts->name);
     snprintf(info->vendor, sizeof info->vendor, "%s", choice->facts->vendor);
-    if (choice->backend == &CPU_BACKEND) {
+    if (choice->ordinal == ADOPTED_ORDINAL) {
+        snprintf(info->selector, sizeof info->selector, "%s:native", choice->backend->name);
+    } else if (choice->backend == &CPU_BACKEND) {
         snprintf(info->selector, sizeof info->selector, "%s", choice->backend->name);
     } else {
         snprintf(info->selector, sizeof info->selector, "%s:%zu", choice->backend->name,

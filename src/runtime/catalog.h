@@ -4,6 +4,9 @@
 
 #include "backend/backend.h"
 
+/* The ordinal of a device on a user's queue, which no selector names. */
+#define ADOPTED_ORDINAL SIZE_MAX
+
 typedef struct {
     const Backend *backend;
     size_t ordinal;

@@ -25,6 +25,35 @@ static Device *find_open(const DeviceChoice *choice, const plait_device_options 
     return NULL;
 }
 
+static Target target_for(const DeviceFacts *facts, const plait_device_options *options) {
+    if (options->portable_floor) return PORTABLE_FLOOR;
+    Target target = facts->target;
+    target.is_software = facts->kind == PLAIT_DEVICE_SOFTWARE_GPU;
+    return target;
+}
+
+/* Completes a device whose driver opened with `status`, or frees it. */
+static plait_status finish_opening(Device *fresh, plait_status status,
+                                   const plait_device_options *options, Device **device) {
+    if (status != PLAIT_OK) {
+        free(fresh);
+        return status;
+    }
+    plait_device_info info;
+    catalog_describe(&fresh->choice, &fresh->target, &info);
+    memcpy(fresh->selector, info.selector, sizeof fresh->selector);
+    fresh->references = 1;
+    fresh->options = *options;
+    fresh->backend = fresh->choice.backend;
+    fresh->fork_count = system_fork_count();
+    fresh->barrier_count = 1;
+    mutex_init(&fresh->driver_lock);
+    fresh->next_open = open_devices;
+    open_devices = fresh;
+    *device = fresh;
+    return PLAIT_OK;
+}
+
 plait_status device_open(DeviceChoice choice, const plait_device_options *options,
                          Device **device) {
     Device *known = find_open(&choice, options);
@@ -33,31 +62,28 @@ plait_status device_open(DeviceChoice choice, const plait_device_options *option
         *device = device_retain(known);
         return device_leave(known, PLAIT_OK);
     }
-
     Device *fresh = calloc(1, sizeof *fresh);
     if (!fresh) return FAIL_HOST_MEMORY();
-    fresh->target = options->portable_floor ? PORTABLE_FLOOR : choice.facts->target;
-    fresh->target.is_software =
-        choice.facts->kind == PLAIT_DEVICE_SOFTWARE_GPU && !options->portable_floor;
-    plait_status status = choice.backend->open(choice.ordinal, &fresh->target, &fresh->driver);
-    if (status != PLAIT_OK) {
-        free(fresh);
-        return status;
-    }
-    plait_device_info info;
-    catalog_describe(&choice, &fresh->target, &info);
-    memcpy(fresh->selector, info.selector, sizeof fresh->selector);
-    fresh->references = 1;
     fresh->choice = choice;
-    fresh->options = *options;
-    fresh->backend = choice.backend;
-    fresh->fork_count = system_fork_count();
-    fresh->barrier_count = 1;
-    mutex_init(&fresh->driver_lock);
-    fresh->next_open = open_devices;
-    open_devices = fresh;
-    *device = fresh;
-    return PLAIT_OK;
+    fresh->target = target_for(choice.facts, options);
+    return finish_opening(fresh,
+                          choice.backend->open(choice.ordinal, &fresh->target, &fresh->driver),
+                          options, device);
+}
+
+plait_status device_adopt(const Backend *backend, const plait_native_queue *queue,
+                          const plait_device_options *options, Device **device) {
+    if (!backend->interop || !backend->interop->adopt_queue) {
+        return FAIL(PLAIT_ERROR_UNSUPPORTED, "the %s back end has no queue to take over",
+                    backend->name);
+    }
+    Device *fresh = calloc(1, sizeof *fresh);
+    if (!fresh) return FAIL_HOST_MEMORY();
+    fresh->choice = (DeviceChoice){backend, ADOPTED_ORDINAL, &fresh->own_facts};
+    plait_status status = backend->interop->adopt_queue(queue, options->portable_floor,
+                                                        &fresh->own_facts, &fresh->driver);
+    fresh->target = target_for(&fresh->own_facts, options);
+    return finish_opening(fresh, status, options, device);
 }
 
 Device *device_retain(Device *device) {
@@ -121,6 +147,12 @@ bool device_takes_matmul(Device *device, const Matmul *matmul) {
     bool is_taken = device->backend->takes_matmul(device->driver, matmul, allows_vendor);
     device_leave(device, PLAIT_OK);
     return is_taken;
+}
+
+plait_status device_check_interop(const Device *device) {
+    if (device->backend->interop) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_UNSUPPORTED, "the %s back end does not share its objects",
+                device->backend->name);
 }
 
 plait_status device_check_dtype(const Device *device, plait_dtype dtype) {

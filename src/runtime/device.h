@@ -17,6 +17,7 @@ struct Device {
     size_t references;
     Device *next_open;
     DeviceChoice choice;
+    DeviceFacts own_facts; /* What `choice` points to, for a device on a user's queue. */
     plait_device_options options;
     Target target;
     char selector[32];
@@ -37,6 +38,9 @@ struct Device {
 
 /* The device with one more reference, shared with earlier callers who gave the same options. */
 plait_status device_open(DeviceChoice choice, const plait_device_options *options, Device **device);
+/* A new device on a user's queue. */
+plait_status device_adopt(const Backend *backend, const plait_native_queue *queue,
+                          const plait_device_options *options, Device **device);
 Device *device_retain(Device *device);
 void device_release(Device *device);
 
@@ -71,6 +75,9 @@ plait_status device_flush(Device *device);
 plait_status device_wait(Device *device);
 
 bool device_takes_matmul(Device *device, const Matmul *matmul);
+
+/* Fails unless the back end has an Interop. */
+plait_status device_check_interop(const Device *device);
 
 /* Fails, naming the feature, if the device cannot hold `dtype`. */
 plait_status device_check_dtype(const Device *device, plait_dtype dtype);

@@ -117,6 +117,30 @@ plait_status kernel_cache_user(Device *device, KernelKey key, const UserSource *
     return finish_kernel(device, *kernel, build_from_source(device, source->text, source, *kernel));
 }
 
+/* Native code may include files that change, so what it compiles to never goes to the disk. */
+plait_status kernel_cache_foreign(Device *device, KernelKey key, plait_language language,
+                                  const ForeignKernel *foreign, Kernel **kernel) {
+    static const char *const LANGUAGES[] = {"", "CUDA C", "OpenCL C", "WGSL", "SPIR-V"};
+    *kernel = kernel_cache_find(device, key);
+    if (*kernel) return PLAIT_OK;
+    if (!device->backend->interop || device->backend->interop->language != language) {
+        return FAIL(PLAIT_ERROR_UNSUPPORTED, "kernel %s is %s, which %s does not run",
+                    foreign->entry, LANGUAGES[language], device->selector);
+    }
+    if (foreign->buffer_count > device->target.max_bindings) {
+        return FAIL(PLAIT_ERROR_UNSUPPORTED, "kernel %s has %u buffers, and %s takes %u",
+                    foreign->entry, foreign->buffer_count, device->selector,
+                    device->target.max_bindings);
+    }
+    TRY(create_kernel(key, kernel));
+    snprintf((*kernel)->name, sizeof(*kernel)->name, "%s", foreign->entry);
+    bytes_print(&(*kernel)->source, "// A kernel in %s.\n", LANGUAGES[language]);
+    bytes_append(&(*kernel)->code, foreign->code->data, foreign->code->size);
+    return finish_kernel(
+        device, *kernel,
+        DRIVER_CALL(device, interop->load_foreign, foreign, &(*kernel)->executable));
+}
+
 plait_status kernel_cache_native(Device *device, const Fusion *fusion, Kernel **kernel) {
     KernelKey key = {fusion, fusion_bytes(fusion)};
     *kernel = kernel_cache_find(device, key);

@@ -44,6 +44,9 @@ plait_status kernel_cache_compile(Device *device, KernelKey key, const char *sou
 plait_status kernel_cache_user(Device *device, KernelKey key, const UserSource *source,
                                Kernel **kernel);
 
+plait_status kernel_cache_foreign(Device *device, KernelKey key, plait_language language,
+                                  const ForeignKernel *foreign, Kernel **kernel);
+
 /* Finds or makes the kernel of a native back end. */
 plait_status kernel_cache_native(Device *device, const Fusion *fusion, Kernel **kernel);
 

@@ -133,6 +133,32 @@ plait_status pool_acquire(Device *device, uint64_t bytes, Buffer **buffer) {
     return PLAIT_OK;
 }
 
+plait_status buffer_import(Device *device, uint64_t handle, uint64_t offset, uint64_t bytes,
+                           Buffer **buffer) {
+    TRY(device_check_interop(device));
+    if (!handle) return FAIL(PLAIT_ERROR_ARGUMENT, "the buffer's handle is 0");
+    if (bytes > largest_buffer(device)) return refuse_size(device, bytes);
+    Buffer *imported = malloc(sizeof *imported);
+    if (!imported) return FAIL_HOST_MEMORY();
+    *imported = (Buffer){.references = 1, .written_at = device->barrier_count};
+    plait_status status =
+        DRIVER_CALL(device, interop->wrap, handle, offset, bytes, &imported->span);
+    if (status == PLAIT_OK) {
+        *buffer = imported;
+    } else {
+        free(imported);
+    }
+    return status;
+}
+
+static void return_imported(Device *device, Buffer *buffer) {
+    (void)device_wait(device);
+    DRIVER_RETURN(device, deallocate, buffer->span.memory);
+    device->pool.generation++;
+    if (buffer->release) buffer->release(buffer->release_context);
+    free(buffer);
+}
+
 Buffer *buffer_retain(Buffer *buffer) {
     if (buffer) buffer->references++;
     return buffer;
@@ -140,6 +166,10 @@ Buffer *buffer_retain(Buffer *buffer) {
 
 void buffer_release(Device *device, Buffer *buffer) {
     if (!buffer || --buffer->references > 0) return;
+    if (buffer_is_imported(buffer)) {
+        return_imported(device, buffer);
+        return;
+    }
     buffer->slab->used_count--;
     device->pool.bytes_in_use -= buffer->span.size;
     push_free(&device->pool, buffer);

@@ -14,7 +14,9 @@ enum { POOL_CLASS_COUNT = 8 * 64 };
 struct Buffer {
     Span span;
     size_t references;
-    struct Slab *slab;
+    struct Slab *slab;              /* NULL for memory that a user owns. */
+    void (*release)(void *context); /* Tells that user when it is no longer needed. May be NULL. */
+    void *release_context;
     Buffer *next_free;
     uint64_t read_at; /* Device.barrier_count when a command last read it, and wrote it. */
     uint64_t written_at;
@@ -40,6 +42,19 @@ uint64_t pool_capacity(const Device *device, uint64_t bytes);
 /* A buffer of at least `bytes` (1 or more) with one reference, unspecified contents and no taint.
  */
 plait_status pool_acquire(Device *device, uint64_t bytes, Buffer **buffer);
+/* A buffer with one reference over a user's memory, outside the pool's accounts. */
+plait_status buffer_import(Device *device, uint64_t handle, uint64_t offset, uint64_t bytes,
+                           Buffer **buffer);
+
+static inline bool buffer_is_imported(const Buffer *buffer) {
+    return buffer && !buffer->slab;
+}
+
+/* Whether its one holder may write to it. */
+static inline bool buffer_is_private(const Buffer *buffer) {
+    return buffer->references == 1 && !buffer_is_imported(buffer);
+}
+
 Buffer *buffer_retain(Buffer *buffer);
 void buffer_release(Device *device, Buffer *buffer);
 

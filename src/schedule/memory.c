@@ -16,7 +16,7 @@ static plait_status add_leaf_slot(MemoryPlanner *planner, Value *leaf) {
     if (!leaf || !node_is_leaf(leaf->node) || leaf->slot != NO_SLOT) return PLAIT_OK;
     Slot slot = {.bytes = node_bytes(leaf->node), .input = leaf->node, .occupant = leaf};
     /* A program may hold the buffer as a constant, whatever becomes of the node. */
-    slot.is_reusable = !planner->is_program && leaf->node->buffer->references == 1;
+    slot.is_reusable = !planner->is_program && buffer_is_private(leaf->node->buffer);
     return add_slot(planner, slot, &leaf->slot);
 }
 

@@ -257,7 +257,7 @@ static bool is_exclusive(const Trace *trace, Node *const *arguments, size_t inde
     for (; node != holder && node_is_lazy_view(node); node = node->sources[0]) {
         if (node->references > 1) return false;
     }
-    return holder->references == 1 && holder->buffer->references == 1;
+    return holder->references == 1 && buffer_is_private(holder->buffer);
 }
 
 static plait_status bind_argument(Trace *trace, Node *const *arguments, size_t index) {

@@ -81,8 +81,10 @@ static plait_status bind_arguments(Emitter *emitter, const Draft *draft, UserEmi
         }
         TRY(bind_buffer(emitter, draft, cell, index, &user->emission.bindings[place],
                         &user->is_borrowed[place]));
-        memcpy(&user->words[interface->lengths_word + 2 * place], &argument->count,
-               sizeof argument->count);
+        if (!draft->launch->kernel->language) {
+            memcpy(&user->words[interface->lengths_word + 2 * place], &argument->count,
+                   sizeof argument->count);
+        }
         if (stored_argument(&emitter->plan->schedule, cell)) user->sources |= 1U << place;
     }
     return PLAIT_OK;
@@ -100,17 +102,23 @@ static plait_status note_scalars(Emitter *emitter, const Node *launch) {
     return PLAIT_OK;
 }
 
+static plait_status find_kernel(Device *device, const UserKernel *user, Kernel **kernel) {
+    KernelKey key = {user->key.data, user->key.size};
+    if (user->language)
+        return kernel_cache_foreign(device, key, user->language, &user->foreign, kernel);
+    return kernel_cache_user(device, key, &user->source, kernel);
+}
+
 plait_status emit_user_launch(Emitter *emitter, const Draft *draft) {
     const UserKernel *kernel = draft->launch->kernel;
     uint32_t buffer_count = kernel->interface.buffer_count;
-    uint32_t word_count = kernel->interface.lengths_word + 2 * buffer_count;
+    uint32_t word_count = kernel->language ? kernel->foreign.argument_bytes / 4
+                                           : kernel->interface.lengths_word + 2 * buffer_count;
     bool is_checked = kernel->source.is_checked;
     UserEmission user = {.sources = is_checked ? OWN_CHECK : 0};
     Emission *emission = &user.emission;
     /* Compiling comes first: it refuses more bindings or parameters than there is room for here. */
-    TRY(kernel_cache_user(emitter->plan->schedule.device,
-                          (KernelKey){kernel->key.data, kernel->key.size}, &kernel->source,
-                          &emission->usage.kernel));
+    TRY(find_kernel(emitter->plan->schedule.device, kernel, &emission->usage.kernel));
     TRY(bind_arguments(emitter, draft, &user));
     for (uint32_t i = 0; i < buffer_count; i++) emission->bindings[i].sources = user.sources;
     if (is_checked) {

@@ -328,6 +328,7 @@ static void types_and_refusals(void) {
 }
 
 static void arithmetic_is_one_kernel(void) {
+    if (target.options.portable_floor) skip(); /* Four bindings are too few to promise it. */
     plait_tensor z = evaluated(ONES(PLAIT_COMPLEX64, 64));
     uint64_t before = target_stats().kernel_launches;
     CHECK_OK(plait_eval(plait_add(plait_mul(z, plait_exp(z)), plait_conj(z))));
