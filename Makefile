@@ -3,7 +3,7 @@
 #   make            build into build/
 #   make demo       install what is missing, then train a network on the best device
 #   make test       install what is missing, then run a sample of the tests. Software OpenCL and
-#                   WebGPU drivers get only the first shard of each table.
+#                   WebGPU drivers get the part that docs/platforms.md states.
 #   make test-full  the same with every case
 #   make install    install under PREFIX
 #   make lint       check format, layers and static analysis
@@ -39,6 +39,8 @@ demo:
 
 # Tests run side by side, so idle threads must sleep rather than spin.
 test test-full: export OMP_WAIT_POLICY ?= passive
+# Otherwise PoCL builds each kernel a second time, at its first launch.
+test: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 test-full: export PLAIT_TEST_FULL = 1
 test test-full:
 	@scripts/install-packages test

@@ -11,9 +11,19 @@ set(shards_of_sizes 4)
 set(shards_of_matmul 3)
 set(shards_of_gradients 3)
 set(shards_of_hard_cases 4)
-# Software drivers of these run only the first shard of each table, unless the run is full.
-set(back_ends_slow_in_software opencl webgpu)
 set(topics_without_back_end devices handles)
+
+# Unless the run is full, a software driver of these back ends runs only the first shard of each
+# topic, and none of the topics listed. PoCL takes over half a second to build a kernel.
+set(slow_on_opencl autograd gradients hard_cases kernels matmul memory random sizes)
+set(slow_on_webgpu memory)
+
+function(add_device_test name backend topic shard)
+    plait_add_test(${name} test_${topic} ${backend} ${ARGN})
+    if(DEFINED slow_on_${backend} AND (shard GREATER 1 OR topic IN_LIST slow_on_${backend}))
+        set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT PLAIT_TEST_HARDWARE_ONLY=1)
+    endif()
+endfunction()
 
 file(GLOB programs CONFIGURE_DEPENDS api/test_*.c)
 foreach(program ${programs})
@@ -30,16 +40,12 @@ foreach(program ${programs})
     endif()
     foreach(backend IN LISTS backends)
         if(NOT shards_of_${topic})
-            plait_add_test(${backend}.${topic} ${stem} ${backend})
+            add_device_test(${backend}.${topic} ${backend} ${topic} 1)
             continue()
         endif()
         foreach(shard RANGE 1 ${shards_of_${topic}})
-            plait_add_test(${backend}.${topic}.${shard}
-                           ${stem} ${backend} ${shard}/${shards_of_${topic}})
-            if(shard GREATER 1 AND backend IN_LIST back_ends_slow_in_software)
-                set_property(TEST ${backend}.${topic}.${shard} APPEND
-                             PROPERTY ENVIRONMENT PLAIT_TEST_HARDWARE_ONLY=1)
-            endif()
+            add_device_test(${backend}.${topic}.${shard} ${backend} ${topic} ${shard}
+                            ${shard}/${shards_of_${topic}})
         endforeach()
     endforeach()
 endforeach()

@@ -36,6 +36,8 @@ if [[ -z $is_slow || ${PLAIT_TEST_FULL:-0} != 0 ]]; then
     train "$device"
     expect_match "$out" "^epoch 5/5 "
     expect_true "$accuracy >= 0.86"
+elif [[ $backend == opencl || $backend == webgpu ]]; then
+    skip "a software driver runs this only in a full run"
 else
     copy_slice train 1024
     copy_slice t10k 500
