@@ -222,7 +222,12 @@ static void the_end_of_a_huge_buffer_is_reached(void **state) {
                                 "    data[i64(last) + 3] = words.x;\n"
                                 "}\n",
                                 NULL);
-    Span data = rig_span(rig, bytes);
+    Span data = rig_filled_span(rig, bytes, 7);
+    for (uint64_t sixteenth = 0; sixteenth <= 16; sixteenth++) {
+        uint32_t word = 0;
+        CALL(rig, download, data, (data.size / 4 - 1) * sixteenth / 16 * 4, &word, sizeof word);
+        assert_int_equal(word, 7);
+    }
     uint32_t words[] = {1, 2, 3, 4};
     CALL(rig, upload, data, data.size - sizeof words, words, sizeof words);
     rig_submit(rig, launch_command(turn, 1, &data, 1, PARAMS((uint32_t)(data.size / 4 - 4))));
