@@ -82,14 +82,14 @@ static void close_device(Driver *driver) {
 
 static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
     (void)target;
-    Driver *opened = calloc(1, sizeof(OpenclDevice));
+    OpenclDevice *opened = calloc(1, sizeof *opened);
     if (!opened) return FAIL_HOST_MEMORY();
-    plait_status status = start_device(device_of(opened), ordinal);
+    plait_status status = start_device(opened, ordinal);
     if (status != PLAIT_OK) {
-        close_device(opened);
+        close_device((Driver *)opened);
         return status;
     }
-    *driver = opened;
+    *driver = (Driver *)opened;
     return PLAIT_OK;
 }
 
