@@ -1,0 +1,145 @@
+/* Users' elementwise functions. */
+#include "test_user_support.h"
+
+#define SOFTPLUS "auto softplus(auto x) { if (x > 40) return x; return log1p(exp(x)); }"
+
+static void a_function_fuses_with_built_in_operations(void) {
+    enum { ROWS = 5, COLUMNS = 37 };
+    plait_kernel softplus = kernel_of(SOFTPLUS);
+    Array *a = array_random(PLAIT_F32, PLAIT_SHAPE(ROWS, COLUMNS), VALUES_ORDINARY);
+    Array *expected = array_new(PLAIT_F32, PLAIT_SHAPE(ROWS));
+    for (int i = 0; i < ROWS * COLUMNS; i++) {
+        double term = log1p(exp(32 * a->at[i].real)) * a->at[i].real;
+        expected->at[i / COLUMNS].real += term;
+        expected->at[i / COLUMNS].slack += 1e-6 * fabs(term);
+    }
+    plait_tensor x = array_upload(a, target.device);
+    uint64_t before = target_stats().kernel_launches;
+    plait_tensor y =
+        plait_sum(plait_mul(MAP(softplus, plait_mul(x, plait_int(32))), x), PLAIT_AXES(1));
+    CHECK_OK(plait_kernel_release(softplus));
+    CHECK_EQUAL(target_stats().kernel_launches, before);
+    check_tensor("rows", y, expected);
+    CHECK_EQUAL(target_stats().kernel_launches - before, 1);
+}
+
+static void auto_takes_the_value_type(void) {
+    static const plait_dtype DTYPES[][2] = {{PLAIT_F32, PLAIT_F32}, {PLAIT_F16, PLAIT_F32},
+                                            {PLAIT_I8, PLAIT_I32},  {PLAIT_U32, PLAIT_U32},
+                                            {PLAIT_I64, PLAIT_I64}, {PLAIT_F64, PLAIT_F64}};
+    plait_kernel huber = kernel_of("auto huber(auto x) { return x < 4 ? x * x : 8 * x - 16; }");
+    for (size_t i = 0; i < COUNT_OF(DTYPES); i++) {
+        if (!target_has(DTYPES[i][0])) continue;
+        check_tensor(plait_dtype_name(DTYPES[i][0]), MAP(huber, VECTOR(DTYPES[i][0], 0, 3, 5, 100)),
+                     array_of(DTYPES[i][1], PLAIT_SHAPE(4), NUMBERS(0, 9, 24, 784)));
+    }
+    CHECK_OK(plait_kernel_release(huber));
+}
+
+static void check_map(const char *source, plait_tensor x, plait_tensor y, plait_dtype dtype,
+                      const double expected[4]) {
+    plait_kernel function = kernel_of(source);
+    check_tensor(source, MAP(function, x, y), array_of(dtype, PLAIT_SHAPE(2, 2), expected));
+    CHECK_OK(plait_kernel_release(function));
+}
+
+static void arguments_broadcast_and_convert(void) {
+    plait_tensor column = TENSOR(PLAIT_I32, PLAIT_SHAPE(2, 1), -7, 2049);
+    plait_tensor row = VECTOR(PLAIT_F32, 2.5, -4);
+    check_map("f32 f(f32 x, f32 y) { return x * y; }", column, row, PLAIT_F32,
+              NUMBERS(-17.5, 28, 5122.5, -8196));
+    check_map("i32 f(i32 x, i32 y) { return x / y * 10 + x % y; }", column, row, PLAIT_I32,
+              NUMBERS(-31, 7, 10241, -5119));
+    check_map("f16 f(f16 x, f32 y) { return x + y; }", column, row, PLAIT_F16,
+              NUMBERS(-4.5, -11, 2050, 2044));
+    check_map("u8 f(f32 x, f32 y) { return x * y; }", column, row, PLAIT_U8,
+              NUMBERS(0, 28, 255, 0));
+    check_map("bool f(i32 x, f32 y) { return x < 0 && y > 0; }", column, row, PLAIT_BOOL,
+              NUMBERS(1, 0, 0, 0));
+    check_map("f32 f(f32 x, f32 y) { return y; }", column, row, PLAIT_F32,
+              NUMBERS(2.5, -4, 2.5, -4));
+    check_map("i64 f(f32 x, f32 y) { return 5; }", column, row, PLAIT_I64, NUMBERS(5, 5, 5, 5));
+    check_map("f32 f(f32 x, f32 y) { return x * y; }", plait_broadcast_to(row, PLAIT_SHAPE(2, 2)),
+              plait_float(0.5), PLAIT_F32, NUMBERS(1.25, -2, 1.25, -2));
+    check_map("auto f(auto x, auto y) { return x * y; }",
+              plait_broadcast_to(row, PLAIT_SHAPE(2, 2)), plait_float(0.5), PLAIT_F32,
+              NUMBERS(1.25, -2, 1.25, -2));
+}
+
+static void loops_arrays_and_constants(void) {
+    enum { SIZE = 30, LIMIT = 12 };
+    plait_kernel steps =
+        kernel_with("const i32 LIMIT = 1;"
+                    "i32 next(i32 n) { const i32 a[] = {n >> 1, 3 * n + 1}; return a[n & 1]; }"
+                    "i32 steps(i32 n) {"
+                    "    unroll for (i32 i = 0; i < LIMIT; i++) {"
+                    "        if (n == 1) return i;"
+                    "        n = next(n);"
+                    "    }"
+                    "    return -n;"
+                    "}",
+                    &(plait_constant){"LIMIT", "12"}, 1);
+    Array *expected = array_new(PLAIT_I32, PLAIT_SHAPE(SIZE));
+    for (int start = 0; start < SIZE; start++) {
+        int n = start, i = 0;
+        for (; i < LIMIT && n != 1; i++) n = n % 2 ? 3 * n + 1 : n / 2;
+        expected->at[start].whole = i < LIMIT ? i : -n;
+    }
+    check_tensor("steps", MAP(steps, counting(PLAIT_I32, SIZE)), expected);
+    CHECK_EQUAL(plait_size_of(MAP(steps, ZEROS(PLAIT_I32, 0, 2))), 0);
+    CHECK_VALUES(MAP(steps, plait_int(6)), 8);
+    CHECK_OK(plait_kernel_release(steps));
+}
+
+static void a_dtype_that_does_not_suit_is_placed(void) {
+    plait_kernel softplus = kernel_of(SOFTPLUS);
+    CHECK_ERROR(MAP(softplus, VECTOR(PLAIT_I32, 1)), PLAIT_ERROR_KERNEL);
+    CHECK_MESSAGE("1:60: 'exp' does not take i32");
+    CHECK_OK(plait_kernel_release(softplus));
+    if (target_has(PLAIT_F64)) return;
+    plait_kernel wide = kernel_of("f32 f(f64 x) { return (f32)(x * x); }");
+    CHECK_READ(MAP(wide, VECTOR(PLAIT_F32, 1)), PLAIT_ERROR_UNSUPPORTED);
+    CHECK_OK(plait_kernel_release(wide));
+}
+
+FUNCTION(total, sum_of(MAP(*(plait_kernel *)context, x[0])))
+FUNCTION(slope, gradient_of(total, context, x[0]))
+
+static void a_side_not_taken_does_not_spoil_the_gradient(void) {
+    plait_kernel softplus = kernel_of(SOFTPLUS);
+    CHECK_NEAR(gradient_of(total, &softplus, VECTOR(PLAIT_F32, 0, 1, 1000)), 1e-6, 0.5,
+               1 / (1 + exp(-1)), 1);
+    plait_kernel root =
+        kernel_of("f32 f(f32 x) { return x > 0 ? x * sqrt(x) : x < 0 ? 1 / x : 0; }");
+    plait_program program = plait_compile(slope, &root, 1, 0, 1);
+    CHECK_NEAR(run_on(program, VECTOR(PLAIT_F32, 4, 0, -2)), 1e-6, 3, 0, -0.25);
+    CHECK_NEAR(run_on(program, VECTOR(PLAIT_F32, -1, 16, 0)), 1e-6, -1, 6, 0);
+    CHECK_OK(plait_program_release(program));
+    CHECK_OK(plait_kernel_release(root));
+    CHECK_OK(plait_kernel_release(softplus));
+}
+
+/* Given x, the result and its cotangent. */
+FUNCTION(scaled_by_result, plait_mul(x[1], x[2]))
+
+static void a_rule_replaces_the_gradient(void) {
+    static const char SOURCE[] = "f32 f(f32 x) { return round(x); }";
+    plait_kernel plain = kernel_of(SOURCE);
+    plait_kernel ruled = kernel_with_rule(SOURCE, scaled_by_result, NULL);
+    plait_tensor x = VECTOR(PLAIT_F32, 1.25, -2.75);
+    CHECK_VALUES(gradient_of(total, &plain, x), 0, 0);
+    CHECK_VALUES(gradient_of(total, &ruled, x), 1, -3);
+    CHECK_OK(plait_kernel_release(ruled));
+    CHECK_OK(plait_kernel_release(plain));
+}
+
+int main(int argc, char **argv) {
+    static const Test tests[] = {TEST(a_function_fuses_with_built_in_operations),
+                                 TEST(auto_takes_the_value_type),
+                                 TEST(arguments_broadcast_and_convert),
+                                 TEST(loops_arrays_and_constants),
+                                 TEST(a_dtype_that_does_not_suit_is_placed),
+                                 TEST(a_side_not_taken_does_not_spoil_the_gradient),
+                                 TEST(a_rule_replaces_the_gradient)};
+    return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
+}
