@@ -131,7 +131,7 @@ int main(int argc, char **argv) {
     if (status == PLAIT_OK) status = simulate(device, bodies, velocities);
     plait_device_close(device);
     if (status != PLAIT_OK) {
-        fprintf(stderr, "nbody: %s\n", plait_last_error());
+        fprintf(stderr, "nbody: %s: %s\n", plait_status_name(status), plait_last_error());
         return EXIT_FAILURE;
     }
 

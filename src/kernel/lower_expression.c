@@ -145,6 +145,13 @@ static uint32_t constant_index(Lowerer *lowerer, Value array, Value index) {
     return value_count(lowerer, index, 0, array.length - 1, "the index");
 }
 
+static void prepare_search(Lowerer *lowerer, Value array, Value index) {
+    lower_spend(lowerer, array.length);
+    if (lowerer->mode != MODE_CHECKED || lowerer->frame->is_library) return;
+    Value arguments[] = {index, value_constant(lowerer, PLAIT_U32, array.length)};
+    lower_library_call(lowerer, "_check_element", arguments, COUNT_OF(arguments));
+}
+
 Value lower_index(Lowerer *lowerer, Value array, Value index) {
     index = check_index(lowerer, index);
     if (array.kind == VALUE_MEMORY) {
@@ -156,7 +163,7 @@ Value lower_index(Lowerer *lowerer, Value array, Value index) {
         return read_element(lowerer, array, constant_index(lowerer, array, index));
     }
     array = value_settle(lowerer, array);
-    lower_spend(lowerer, array.length);
+    prepare_search(lowerer, array, index);
     Value result = value_element(array, 0);
     for (uint32_t i = 1; i < array.length; i++) {
         Value is_wanted = index_equals(lowerer, index, i);
@@ -180,7 +187,7 @@ void lower_store_element(Lowerer *lowerer, Value array, Value index, Value eleme
         builder_set(builder, array.variable, constant_index(lowerer, array, index), element.scalar);
         return;
     }
-    lower_spend(lowerer, array.length);
+    prepare_search(lowerer, array, index);
     for (uint32_t i = 0; i < array.length; i++) {
         Value is_wanted = index_equals(lowerer, index, i);
         Value updated = value_select(lowerer, is_wanted, element, read_element(lowerer, array, i));

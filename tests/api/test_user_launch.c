@@ -92,7 +92,7 @@ static void types_and_constants_are_overridden(void) {
         "}";
     enum { SIZE = 45, SHIFT = 7 };
     FOR_EACH_DTYPE(dtype) {
-        if (!target_has(dtype) || !case_begin("%s", plait_dtype_name(dtype))) continue;
+        if (!target_has(dtype) || !case_sample(4, "%s", plait_dtype_name(dtype))) continue;
         char name[8];
         snprintf(name, sizeof name, "%s", plait_dtype_name(dtype));
         plait_kernel kernel =

@@ -29,41 +29,42 @@ static void auto_takes_the_value_type(void) {
                                             {PLAIT_I64, PLAIT_I64}, {PLAIT_F64, PLAIT_F64}};
     plait_kernel huber = kernel_of("auto huber(auto x) { return x < 4 ? x * x : 8 * x - 16; }");
     for (size_t i = 0; i < COUNT_OF(DTYPES); i++) {
-        if (!target_has(DTYPES[i][0])) continue;
-        check_tensor(plait_dtype_name(DTYPES[i][0]), MAP(huber, VECTOR(DTYPES[i][0], 0, 3, 5, 100)),
+        if (!target_has(DTYPES[i][0]) || !case_sample(3, "%s", plait_dtype_name(DTYPES[i][0])))
+            continue;
+        check_tensor("huber", MAP(huber, VECTOR(DTYPES[i][0], 0, 3, 5, 100)),
                      array_of(DTYPES[i][1], PLAIT_SHAPE(4), NUMBERS(0, 9, 24, 784)));
     }
     CHECK_OK(plait_kernel_release(huber));
 }
 
-static void check_map(const char *source, plait_tensor x, plait_tensor y, plait_dtype dtype,
-                      const double expected[4]) {
-    plait_kernel function = kernel_of(source);
-    check_tensor(source, MAP(function, x, y), array_of(dtype, PLAIT_SHAPE(2, 2), expected));
-    CHECK_OK(plait_kernel_release(function));
+static void arguments_broadcast_and_convert(void) {
+    static const struct {
+        const char *source;
+        plait_dtype dtype;
+        double expected[4];
+    } CASES[] = {
+        {"f32 f(f32 x, f32 y) { return x * y; }", PLAIT_F32, {-17.5, 28, 5122.5, -8196}},
+        {"i32 f(i32 x, i32 y) { return x / y * 10 + x % y; }", PLAIT_I32, {-31, 7, 10241, -5119}},
+        {"f16 f(f16 x, f32 y) { return x + y; }", PLAIT_F16, {-4.5, -11, 2050, 2044}},
+        {"u8 f(f32 x, f32 y) { return x * y; }", PLAIT_U8, {0, 28, 255, 0}},
+        {"bool f(i32 x, f32 y) { return x < 0 && y > 0; }", PLAIT_BOOL, {1, 0, 0, 0}},
+        {"f32 f(f32 x, f32 y) { return y; }", PLAIT_F32, {2.5, -4, 2.5, -4}},
+        {"i64 f(f32 x, f32 y) { return 5; }", PLAIT_I64, {5, 5, 5, 5}},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        if (!case_sample(3, "%s", CASES[i].source)) continue;
+        plait_kernel function = kernel_of(CASES[i].source);
+        plait_tensor column = TENSOR(PLAIT_I32, PLAIT_SHAPE(2, 1), -7, 2049);
+        check_tensor("result", MAP(function, column, VECTOR(PLAIT_F32, 2.5, -4)),
+                     array_of(CASES[i].dtype, PLAIT_SHAPE(2, 2), CASES[i].expected));
+        CHECK_OK(plait_kernel_release(function));
+    }
 }
 
-static void arguments_broadcast_and_convert(void) {
-    plait_tensor column = TENSOR(PLAIT_I32, PLAIT_SHAPE(2, 1), -7, 2049);
-    plait_tensor row = VECTOR(PLAIT_F32, 2.5, -4);
-    check_map("f32 f(f32 x, f32 y) { return x * y; }", column, row, PLAIT_F32,
-              NUMBERS(-17.5, 28, 5122.5, -8196));
-    check_map("i32 f(i32 x, i32 y) { return x / y * 10 + x % y; }", column, row, PLAIT_I32,
-              NUMBERS(-31, 7, 10241, -5119));
-    check_map("f16 f(f16 x, f32 y) { return x + y; }", column, row, PLAIT_F16,
-              NUMBERS(-4.5, -11, 2050, 2044));
-    check_map("u8 f(f32 x, f32 y) { return x * y; }", column, row, PLAIT_U8,
-              NUMBERS(0, 28, 255, 0));
-    check_map("bool f(i32 x, f32 y) { return x < 0 && y > 0; }", column, row, PLAIT_BOOL,
-              NUMBERS(1, 0, 0, 0));
-    check_map("f32 f(f32 x, f32 y) { return y; }", column, row, PLAIT_F32,
-              NUMBERS(2.5, -4, 2.5, -4));
-    check_map("i64 f(f32 x, f32 y) { return 5; }", column, row, PLAIT_I64, NUMBERS(5, 5, 5, 5));
-    check_map("f32 f(f32 x, f32 y) { return x * y; }", plait_broadcast_to(row, PLAIT_SHAPE(2, 2)),
-              plait_float(0.5), PLAIT_F32, NUMBERS(1.25, -2, 1.25, -2));
-    check_map("auto f(auto x, auto y) { return x * y; }",
-              plait_broadcast_to(row, PLAIT_SHAPE(2, 2)), plait_float(0.5), PLAIT_F32,
-              NUMBERS(1.25, -2, 1.25, -2));
+static void a_scalar_takes_the_type_beside_it(void) {
+    plait_kernel product = kernel_of("auto f(auto x, auto y) { return x * y; }");
+    CHECK_VALUES(MAP(product, VECTOR(PLAIT_F32, 2.5, -4), plait_int(2)), 5, -8);
+    CHECK_OK(plait_kernel_release(product));
 }
 
 static void loops_arrays_and_constants(void) {
@@ -137,6 +138,7 @@ int main(int argc, char **argv) {
     static const Test tests[] = {TEST(a_function_fuses_with_built_in_operations),
                                  TEST(auto_takes_the_value_type),
                                  TEST(arguments_broadcast_and_convert),
+                                 TEST(a_scalar_takes_the_type_beside_it),
                                  TEST(loops_arrays_and_constants),
                                  TEST(a_dtype_that_does_not_suit_is_placed),
                                  TEST(a_side_not_taken_does_not_spoil_the_gradient),

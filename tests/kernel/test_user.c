@@ -191,6 +191,9 @@ TEST(a_fault_is_raised_exactly_when_a_bad_access_runs) {
         {"if (i > count(s)) return; s[i] = 1;", true},
         {"u32 k = 0; while (k < count(m)) k++; out[0] = m[k];", true},
         {"out[0] = m[3];", true},
+        {"u32 a[6] = i; out[0] = a[i];", true},
+        {"u32 a[7]; a[-i32(i)] = 1;", true},
+        {"u32 a[7]; a[i] = 1; out[0] = a[i] + (i == 2 ? a[2 * i] : 0);", false},
         {"if (i < count(m)) out[0] = m[i];", false},
         {"out[0] = i == 2 ? m[i] : 0;", false},
         {"out[0] = u32(i < 3 && m[i] > 0);", false},
@@ -276,6 +279,36 @@ TEST(habits_from_c_work) {
     }
 }
 
+TEST(every_damaged_source_is_taken_or_refused) {
+    static const char *const SOURCES[] = {
+        "const buffer u8 a; buffer f32 m; shared u32 s[4]; f16 f(f16 x) { x += 1.f; return x; }"
+        "kernel(4) void k() { u32 i = (u32)-1, t[] = {1, 2}; do atomic_or(s, a[i], t[i]);"
+        "while (i < count(a)); m[i] = f(load(m, s[0], 2)).y; }",
+        "u8 f(f32 x, i64 n) { f32 a[2] = {0}; unroll for (i64 i = 0; i < 2; i++) { if (n % 3 && !x)"
+        "break; a[n] = x > 1 ? exp(x) : (f16)n; if (a.y) return n >> i; } x = a.x; return x; }",
+    };
+    static const char REPLACEMENTS[] = " (){}[];,.0nxa=-?";
+    for (size_t k = 0; k < COUNT_OF(SOURCES); k++) {
+        char damaged[256];
+        size_t size = strlen(SOURCES[k]);
+        for (size_t i = 0; i <= size * strlen(REPLACEMENTS); i++) {
+            memcpy(damaged, SOURCES[k], size + 1);
+            bool is_whole = i == size * strlen(REPLACEMENTS);
+            if (!is_whole) damaged[i % size] = REPLACEMENTS[i / size];
+            UserSource source = {damaged, .is_checked = true};
+            Interface interface;
+            Ir ir = {0};
+            plait_status status = user_inspect(&source, &interface);
+            if (interface.has_kernel) status = user_compile(&source, &PORTABLE_FLOOR, &ir);
+            ir_free(&ir);
+            free(interface.declared.items);
+            bool is_placed = *plait_last_error() >= '1' && *plait_last_error() <= '9';
+            if (status == PLAIT_OK || (is_placed && !is_whole)) continue;
+            fail_msg("%s in\n%s", plait_last_error(), damaged);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_interface_lists_arguments_in_order),
@@ -286,6 +319,7 @@ int main(void) {
         cmocka_unit_test(checks_that_are_decided_cost_nothing),
         cmocka_unit_test(count_saturates_and_can_be_hidden),
         cmocka_unit_test(habits_from_c_work),
+        cmocka_unit_test(every_damaged_source_is_taken_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
