@@ -3,6 +3,12 @@ target_link_libraries(hello PRIVATE plait)
 
 add_executable(nbody nbody.c)
 target_link_libraries(nbody PRIVATE plait m)
+foreach(backend IN LISTS backends)
+    add_test(NAME ${backend}.nbody COMMAND nbody --device ${backend})
+    set_tests_properties(${backend}.nbody PROPERTIES
+        ENVIRONMENT PLAIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel-cache
+        SKIP_REGULAR_EXPRESSION "nbody: no such device")
+endforeach()
 
 if(TARGET external::zlib)
     add_executable(fashion_mnist fashion_mnist.c common/dataset.c common/progress.c)
