@@ -67,6 +67,19 @@ typedef struct {
 
 typedef void (*LaneLoop)(const Lanes *lanes);
 
+/* Ways to move lanes between those that are running and those that wait. */
+typedef enum {
+    REGROUP_SPLIT, /* Just the running lanes whose condition is false wait. */
+    REGROUP_LEAVE, /* The running lanes whose condition is true wait too. */
+    REGROUP_SWAP,
+    REGROUP_JOIN, /* All run, and `waiting` is of no more use. */
+    REGROUP_COUNT
+} Regrouping;
+
+/* For whole chunks. Lanes that are not running may have any byte for a condition. */
+typedef void (*Regroup)(uint8_t *running, uint8_t *waiting, const uint8_t *condition,
+                        int64_t count);
+
 /* Tables by dtype take a computed type unless said. Entries that make no sense are NULL. */
 typedef struct {
     const char *name; /* NULL if the compiler could not target this instruction set. */
@@ -92,6 +105,7 @@ typedef struct {
     /* By whether the index is a U64, and then by the words loaded or the bytes stored. */
     LaneLoop load[2][MAX_ACCESS_WORDS + 1];
     LaneLoop store[2][4 * MAX_ACCESS_WORDS + 1];
+    Regroup regroup[REGROUP_COUNT];
 } Loops;
 
 extern const Loops LOOPS_AVX512;

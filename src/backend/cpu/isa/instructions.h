@@ -28,40 +28,61 @@ BINARY(rest_u32, u32, u32, a - quotient(a, b) * b)
 BINARY(mul_high_u32, u32, u32, ((u64)a * b) >> 32)
 BINARY(join_u32, u64, u32, a | (u64)b << 32)
 
-/* Accesses are sorted out a vector of lanes at a time, by looking at their indices. That finds the
- * rows of a tile and the inside of a guarded range, which no analysis of the code could promise. */
-#define EACH_OF_VECTOR for (int i = 0; i < FLOAT_LANES; i++)
+#define REGROUP_LOOP(name, statement)                                                              \
+    static void name(u8 *running, u8 *waiting, const u8 *condition, i64 count) {                   \
+        for (; count > 0;                                                                          \
+             count -= CHUNK, running += CHUNK, waiting += CHUNK, condition += CHUNK) {             \
+            VECTORISE for (int i = 0; i < CHUNK; i++) {                                            \
+                const u8 runs = running[i], waits = waiting[i], holds = runs & condition[i];       \
+                (void)waits, (void)holds;                                                          \
+                statement;                                                                         \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
+REGROUP_LOOP(split_lanes, (running[i] = holds, waiting[i] = runs ^ holds))
+REGROUP_LOOP(leave_lanes, (running[i] = runs ^ holds, waiting[i] = waits | holds))
+REGROUP_LOOP(swap_lanes, (running[i] = waits, waiting[i] = runs))
+REGROUP_LOOP(join_lanes, running[i] = runs | waits)
+
+/* Accesses are sorted out by looking at their indices: a chunk at a time while they are contiguous,
+ * and then a vector at a time. That finds the rows of a tile and the inside of a guarded range,
+ * which no analysis of the code could promise. */
+#define EACH_OF(count) for (int i = 0; i < (count); i++)
 #define EACH_WORD UNROLL for (int word = 0; word < words; word++)
 
-INLINE bool are_all(const u8 *running, u8 state) {
-    u32 differences = 0;
-    UNROLL for (int i = 0; i < FLOAT_LANES; i += 4) {
-        u32 four = 0;
-        memcpy(&four, running + i, sizeof four);
-        differences |= four ^ state * 0x01010101U;
+INLINE bool are_all(const u8 *running, int count, u8 state) {
+    const int size = count < 8 ? count : 8;
+    u64 wanted = 0;
+    u64 differences = 0;
+    memset(&wanted, state, size);
+    UNROLL for (int i = 0; i < count; i += size) {
+        u64 states = 0;
+        memcpy(&states, running + i, size);
+        differences |= states ^ wanted;
     }
     return !differences;
 }
 
-/* Whether a vector of indices goes up by `stride`. A U32 that wraps around does not count. */
-INLINE bool is_progression(const void *indices, bool is_wide, u32 stride) {
+/* Whether `count` indices go up by `stride`. A U32 that wraps around does not count. */
+INLINE bool is_progression(const void *indices, bool is_wide, int count, u32 stride) {
     static const u32 RAMP[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     static const u64 LONG_RAMP[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    if (!is_wide) {
-        Words ramp;
+    Words ramp;
+    memcpy(&ramp, is_wide ? (const void *)LONG_RAMP : RAMP, sizeof ramp);
+    const int size = is_wide ? 8 : 4;
+    Words differences = {0};
+    UNROLL for (int i = 0; i < count; i += VECTOR_BYTES / size) {
         Words given;
-        memcpy(&ramp, RAMP, sizeof ramp);
-        memcpy(&given, indices, sizeof given);
-        const u32 first = *(const u32 *)indices;
-        return !any_lane(given - ramp * stride != first) && first <= ~((FLOAT_LANES - 1) * stride);
+        memcpy(&given, (const char *)indices + (i64)i * size, sizeof given);
+        const Words steps = ramp * stride;
+        const u32 ahead = i * stride;
+        differences |=
+            given ^ (is_wide ? (Words)((LongWords)steps + (u64)ahead + *(const u64 *)indices)
+                             : steps + ahead + *(const u32 *)indices);
     }
-    LongWords ramp;
-    LongWords given[2];
-    memcpy(&ramp, LONG_RAMP, sizeof ramp);
-    memcpy(given, indices, sizeof given);
-    const LongWords low = ramp * stride + *(const u64 *)indices;
-    const LongWords high = low + (u64)stride * (FLOAT_LANES / 2);
-    return !any_lane((Ints)((given[0] ^ low) | (given[1] ^ high)) != 0);
+    return !any_lane(differences != 0) &&
+           (is_wide || *(const u32 *)indices <= ~((count - 1) * stride));
 }
 
 INLINE const void *vector_at(Operand operand, i64 lane, bool is_wide) {
@@ -72,34 +93,54 @@ INLINE u64 index_at(const void *indices, bool is_wide, int i) {
     return is_wide ? ((const u64 *)indices)[i] : ((const u32 *)indices)[i];
 }
 
+/* Loads `count` lanes if they all run and are contiguous. */
+INLINE bool load_run(const Lanes *lanes, i64 lane, int count, bool is_wide, int words) {
+    const void *indices = vector_at(lanes->index, lane, is_wide);
+    if (!is_progression(indices, is_wide, count, words) ||
+        !are_all(lanes->running + lane, count, 1))
+        return false;
+    const u32 *from = (const u32 *)lanes->memory + index_at(indices, is_wide, 0);
+    u32 *out[MAX_ACCESS_WORDS];
+    EACH_WORD out[word] = (u32 *)lanes->words[word].data + lane;
+    VECTORISE EACH_OF(count) EACH_WORD out[word][i] = from[i * words + word];
+    return true;
+}
+
 /* Idle lanes get zeros, which unlike stale bits cannot slow the arithmetic that follows. */
-INLINE void load_lanes(const Lanes *given, bool is_wide, int words) {
-    const Lanes lanes = *given;
-    const u32 *memory = lanes.memory;
-    for (i64 lane = 0; lane < lanes.count; lane += FLOAT_LANES) {
-        const u8 *running = lanes.running + lane;
-        const void *indices = (const char *)lanes.index.data + lane * (is_wide ? 8 : 4);
-        const u64 first = index_at(indices, is_wide, 0);
-        u32 *out[MAX_ACCESS_WORDS];
-        EACH_WORD out[word] = (u32 *)lanes.words[word].data + lane;
-        if (!are_all(running, 1)) {
-            EACH_WORD memset(out[word], 0, VECTOR_BYTES);
-            if (are_all(running, 0)) continue;
-            ROLLED EACH_OF_VECTOR {
-                if (!running[i]) continue;
-                EACH_WORD out[word][i] = memory[index_at(indices, is_wide, i) + word];
-            }
-        } else if (is_progression(indices, is_wide, words)) {
-            const u32 *from = memory + first;
-            VECTORISE EACH_OF_VECTOR EACH_WORD out[word][i] = from[i * words + word];
-        } else if (is_progression(indices, is_wide, 0)) {
-            EACH_WORD {
-                const Words copies = memory[first + word] + (Words){0};
-                memcpy(out[word], &copies, sizeof copies);
-            }
-        } else {
-            EACH_OF_VECTOR EACH_WORD out[word][i] = memory[index_at(indices, is_wide, i) + word];
+INLINE void gather_vector(const Lanes *lanes, i64 lane, bool is_wide, int words) {
+    const u32 *memory = lanes->memory;
+    const u8 *running = lanes->running + lane;
+    const void *indices = vector_at(lanes->index, lane, is_wide);
+    u32 *out[MAX_ACCESS_WORDS];
+    EACH_WORD out[word] = (u32 *)lanes->words[word].data + lane;
+    if (!are_all(running, FLOAT_LANES, 1)) {
+        EACH_WORD memset(out[word], 0, VECTOR_BYTES);
+        if (are_all(running, FLOAT_LANES, 0)) return;
+        ROLLED EACH_OF(FLOAT_LANES) {
+            if (!running[i]) continue;
+            EACH_WORD out[word][i] = memory[index_at(indices, is_wide, i) + word];
         }
+    } else if (is_progression(indices, is_wide, FLOAT_LANES, 0)) {
+        EACH_WORD {
+            const Words copies = memory[index_at(indices, is_wide, 0) + word] + (Words){0};
+            memcpy(out[word], &copies, sizeof copies);
+        }
+    } else {
+        _Pragma("GCC unroll 4") EACH_OF(FLOAT_LANES) {
+            const u32 *from = memory + index_at(indices, is_wide, i);
+            EACH_WORD out[word][i] = from[word];
+        }
+    }
+}
+
+INLINE void load_lanes(const Lanes *given, bool is_wide, int words) {
+    Lanes lanes = *given;
+    lanes.index.step = CHUNK;
+    i64 lane = 0;
+    while (lane < lanes.count && load_run(&lanes, lane, CHUNK, is_wide, words)) lane += CHUNK;
+    for (; lane < lanes.count; lane += FLOAT_LANES) {
+        if (load_run(&lanes, lane, FLOAT_LANES, is_wide, words)) continue;
+        gather_vector(&lanes, lane, is_wide, words);
     }
 }
 
@@ -109,23 +150,39 @@ INLINE void put(void *memory, u64 index, int size, u32 value) {
     if (size == 4) ((u32 *)memory)[index] = value;
 }
 
+/* Stores `count` lanes if they all run and are contiguous. */
+INLINE bool store_run(const Lanes *lanes, i64 lane, int count, bool is_wide, int size, int words) {
+    const void *indices = vector_at(lanes->index, lane, is_wide);
+    if (!is_progression(indices, is_wide, count, words) ||
+        !are_all(lanes->running + lane, count, 1))
+        return false;
+    void *to = (char *)lanes->memory + index_at(indices, is_wide, 0) * size;
+    const u32 *in[MAX_ACCESS_WORDS];
+    EACH_WORD in[word] = vector_at(lanes->words[word], lane, false);
+    VECTORISE EACH_OF(count) EACH_WORD put(to, (u64)i * words + word, size, in[word][i]);
+    return true;
+}
+
+INLINE void scatter_vector(const Lanes *lanes, i64 lane, bool is_wide, int size, int words) {
+    if (are_all(lanes->running + lane, FLOAT_LANES, 0)) return;
+    const void *indices = vector_at(lanes->index, lane, is_wide);
+    const u32 *in[MAX_ACCESS_WORDS];
+    EACH_WORD in[word] = vector_at(lanes->words[word], lane, false);
+    ROLLED EACH_OF(FLOAT_LANES) {
+        if (!lanes->running[lane + i]) continue;
+        const u64 index = index_at(indices, is_wide, i);
+        EACH_WORD put(lanes->memory, index + word, size, in[word][i]);
+    }
+}
+
 INLINE void store_lanes(const Lanes *given, bool is_wide, int size, int words) {
     const Lanes lanes = *given;
-    for (i64 lane = 0; lane < lanes.count; lane += FLOAT_LANES) {
-        const u8 *running = lanes.running + lane;
-        const void *indices = vector_at(lanes.index, lane, is_wide);
-        const u32 *in[MAX_ACCESS_WORDS];
-        EACH_WORD in[word] = vector_at(lanes.words[word], lane, false);
-        if (are_all(running, 1) && is_progression(indices, is_wide, words)) {
-            void *to = (char *)lanes.memory + index_at(indices, is_wide, 0) * size;
-            VECTORISE EACH_OF_VECTOR EACH_WORD put(to, (u64)i * words + word, size, in[word][i]);
-        } else if (!are_all(running, 0)) {
-            ROLLED EACH_OF_VECTOR {
-                if (!running[i]) continue;
-                const u64 index = index_at(indices, is_wide, i);
-                EACH_WORD put(lanes.memory, index + word, size, in[word][i]);
-            }
-        }
+    i64 lane = 0;
+    while (lane < lanes.count && store_run(&lanes, lane, CHUNK, is_wide, size, words))
+        lane += CHUNK;
+    for (; lane < lanes.count; lane += FLOAT_LANES) {
+        if (store_run(&lanes, lane, FLOAT_LANES, is_wide, size, words)) continue;
+        scatter_vector(&lanes, lane, is_wide, size, words);
     }
 }
 

@@ -136,7 +136,9 @@
     .gather = {FOR_SIZES(gather)},                                                                 \
     .instruction = {INSTRUCTION_TABLE},                                                            \
     .load = {LOAD_ROW(u32), LOAD_ROW(u64)},                                                        \
-    .store = {STORE_ROW(u32), STORE_ROW(u64)}}
+    .store = {STORE_ROW(u32), STORE_ROW(u64)},                                                     \
+    .regroup = {[REGROUP_SPLIT] = split_lanes, [REGROUP_LEAVE] = leave_lanes,                      \
+                [REGROUP_SWAP] = swap_lanes, [REGROUP_JOIN] = join_lanes}}
 /* clang-format on */
 
 #endif

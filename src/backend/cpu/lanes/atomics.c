@@ -80,7 +80,14 @@ INLINE void update_all(Update update, const Action *action, const Lanes *given, 
     for (int64_t lane = 0; lane < lanes.count; lane++) {
         if (!lanes.running[lane]) continue;
         uint32_t *place = words + operand_word(lanes.index, has_wide_index, lane);
-        update_place(update, &lanes, lane, lane + 1, place, olds, is_contended);
+        if (!is_contended) {
+            update_place(update, &lanes, lane, lane + 1, place, olds, false);
+        } else if (update.op == IR_ATOMIC_ADD && update.type == IR_U32) {
+            uint32_t addend = (uint32_t)operand_word(lanes.words[0], false, lane);
+            write_word(olds, lane, false, __atomic_fetch_add(place, addend, __ATOMIC_RELAXED));
+        } else {
+            update_place(update, &lanes, lane, lane + 1, place, olds, true);
+        }
     }
 }
 

@@ -8,12 +8,21 @@ typedef struct {
     const Cpu *cpu;
     const Script *script;
     const Command *command;
+    int64_t thread_bytes; /* The script's, and then a Call for each action. */
     bool is_contended;
 } Grid;
+
+/* The arguments of a Loop. */
+typedef struct {
+    void *out;
+    const Operand *args[3];
+    Operand operands[3];
+} Call;
 
 typedef struct {
     const Grid *grid;
     char *memory;
+    Call *calls; /* For each action, prepared for when the first chunk has a running lane. */
     uint32_t id[3];
     int64_t lanes; /* The group's size, in whole chunks. */
     /* The chunks from the first to the last that has a running lane. Actions skip the others. */
@@ -28,12 +37,21 @@ static Operand operand_of(const Group *group, Register place) {
     return (Operand){lanes_of(group, place), place.step};
 }
 
-static void apply(const Group *group, const Action *action) {
-    const Operand a = operand_of(group, action->args[0]);
-    const Operand b = operand_of(group, action->args[1]);
-    const Operand c = operand_of(group, action->args[2]);
-    const Operand *args[] = {&a, &b, &c};
-    action->loop(lanes_of(group, action->out), args, action->out.step ? group->count : CHUNK);
+static void prepare_call(const Group *group, const Action *action, Call *call) {
+    call->out = lanes_of(group, action->out);
+    for (size_t i = 0; i < COUNT_OF(call->args); i++) {
+        call->operands[i] = operand_of(group, action->args[i]);
+        call->args[i] = &call->operands[i];
+    }
+}
+
+static void apply(const Group *group, const Action *action, const Call *call) {
+    Call shifted;
+    if (group->first) {
+        prepare_call(group, action, &shifted);
+        call = &shifted;
+    }
+    action->loop(call->out, call->args, action->out.step ? group->count : CHUNK);
 }
 
 static void set_input(const Group *group, const Action *action) {
@@ -108,40 +126,20 @@ static bool find_running(Group *group) {
     return first < end;
 }
 
-/* Lanes that are not running may have any byte for a condition. */
-#define EACH_LANE(now_running, now_waiting)                                                        \
-    for (int64_t chunk = 0; chunk < lanes; chunk += CHUNK) {                                       \
-        _Pragma("omp simd") for (int i = 0; i < CHUNK; i++) {                                      \
-            const uint8_t runs = running[chunk + i], waits = waiting[chunk + i];                   \
-            const uint8_t holds = condition[chunk + i];                                            \
-            (void)waits, (void)holds;                                                              \
-            running[chunk + i] = (uint8_t)(now_running);                                           \
-            waiting[chunk + i] = (uint8_t)(now_waiting);                                           \
-        }                                                                                          \
-    }
-
-static bool move_lanes(Group *group, const Action *action) {
+static bool regroup(Group *group, const Action *action) {
     uint8_t *running = (uint8_t *)group->memory;
-    uint8_t *waiting = running + action->out.offset;
-    const uint8_t *condition = running + action->args[0].offset;
-    const int64_t lanes = group->lanes;
-    switch ((ActionKind)action->kind) {
-    case ACTION_OPEN: memset(waiting, 0, (size_t)lanes); return true;
-    case ACTION_SPLIT: EACH_LANE(runs & holds, runs & ~holds) break;
-    case ACTION_LEAVE: EACH_LANE(runs & ~holds, waits | (runs & holds)) break;
-    case ACTION_SWAP: EACH_LANE(waits, runs) break;
-    default: EACH_LANE(runs | waits, waits) break;
-    }
+    group->grid->cpu->loops->regroup[action->op](running, running + action->out.offset,
+                                                 running + action->args[0].offset, group->lanes);
     return find_running(group);
 }
 
 static void run_actions(Group *group, uint32_t first, uint32_t end) {
     const Action *actions = group->grid->script->actions;
-    for (const Action *next = actions + first; next < actions + end;) {
-        const Action *action = next++;
+    for (uint32_t at = first; at < end; at++) {
+        const Action *action = &actions[at];
         /* By far the commonest, and cheaper to test for than to find in a table. */
         if (action->kind == ACTION_APPLY) {
-            apply(group, action);
+            apply(group, action, &group->calls[at]);
             continue;
         }
         bool jumps = false;
@@ -152,9 +150,12 @@ static void run_actions(Group *group, uint32_t first, uint32_t end) {
         case ACTION_ATOMIC: access_memory(group, action); break;
         case ACTION_JUMP: jumps = true; break;
         case ACTION_JUMP_UNLESS: jumps = !group->memory[action->args[0].offset]; break;
-        default: jumps = !move_lanes(group, action); break;
+        case ACTION_OPEN:
+            memset(group->memory + action->out.offset, 0, (size_t)group->lanes);
+            break;
+        default: jumps = !regroup(group, action); break;
         }
-        if (jumps) next = actions + action->target;
+        if (jumps) at = action->target - 1;
     }
 }
 
@@ -166,12 +167,15 @@ static void run_groups(void *context, int thread, int64_t first, int64_t end) {
     const int64_t row = first / counts[0];
     Group group = {
         .grid = grid,
-        .memory = grid->cpu->scratch + thread * script->thread_bytes,
+        .memory = grid->cpu->scratch + thread * grid->thread_bytes,
         .id = {(uint32_t)(first % counts[0]), (uint32_t)(row % counts[1]),
                (uint32_t)(row / counts[1])},
         .lanes = lanes,
         .count = lanes,
     };
+    group.calls = (Call *)(group.memory + script->thread_bytes);
+    for (uint32_t i = 0; i < script->count; i++)
+        prepare_call(&group, &script->actions[i], &group.calls[i]);
     /* Each group ends as it began, with all its lanes running. */
     memset(group.memory, 0, (size_t)lanes);
     memset(group.memory, 1, script->group_size);
@@ -186,8 +190,10 @@ plait_status executor_run(Cpu *cpu, const Script *script, const Command *command
     int64_t groups = (int64_t)command->groups[0] * command->groups[1] * command->groups[2];
     Team team = cpu_team(cpu, (double)groups * script->group_work);
     team.threads = (int)min_i64(team.threads, groups);
-    TRY(cpu_reserve(cpu, team.threads * script->thread_bytes));
-    Grid grid = {cpu, script, command, team.threads > 1};
+    int64_t bytes =
+        script->thread_bytes + round_up(script->count * (int64_t)sizeof(Call), CACHE_LINE);
+    TRY(cpu_reserve(cpu, team.threads * bytes));
+    Grid grid = {cpu, script, command, bytes, team.threads > 1};
     cpu_share(team, groups, run_groups, &grid);
     return PLAIT_OK;
 }

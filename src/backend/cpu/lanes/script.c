@@ -143,12 +143,12 @@ static void write_jump(Writer *writer, ActionKind kind, int32_t past, Register c
 }
 
 /* `construct` owns the waiting lanes. If none is left running, `fallback` closes. */
-static void write_masking(Writer *writer, ActionKind kind, int32_t construct, int32_t fallback,
+static void write_regroup(Writer *writer, Regrouping how, int32_t construct, int32_t fallback,
                           Register condition) {
     /* Outside all masked constructs, every lane runs. */
     int32_t closer = fallback == NOWHERE ? construct : writer->analysis.facts[fallback].closer;
-    append(writer, (Action){kind, .target = (uint32_t)closer, .out = register_of(writer, construct),
-                            .args = {condition}});
+    append(writer, (Action){ACTION_REGROUP, how, .target = (uint32_t)closer,
+                            .out = register_of(writer, construct), .args = {condition}});
 }
 
 static bool is_conditional_break(const Analysis *analysis, int32_t position) {
@@ -169,19 +169,20 @@ static void write_flow(Writer *writer, int32_t position) {
         write_jump(writer, ACTION_JUMP, fact->opener, condition);
     }
     if (is_conditional_break(analysis, position)) {
-        write_masking(writer, ACTION_LEAVE, fact[1].opener, around, condition);
+        write_regroup(writer, REGROUP_LEAVE, fact[1].opener, around, condition);
     } else if (op == IR_BREAK && analysis->facts[fact->opener].varies) {
-        write_masking(writer, ACTION_LEAVE, fact->opener, around, condition);
+        write_regroup(writer, REGROUP_LEAVE, fact->opener, around, condition);
     } else if (op == IR_BREAK) {
         write_jump(writer, ACTION_JUMP, analysis->facts[fact->opener].closer, condition);
     } else if (op <= IR_ELSE && fact->varies) {
-        write_masking(writer, op == IR_IF ? ACTION_SPLIT : ACTION_SWAP, position, position,
+        write_regroup(writer, op == IR_IF ? REGROUP_SPLIT : REGROUP_SWAP, position, position,
                       condition);
     } else if (op <= IR_ELSE) {
         write_jump(writer, op == IR_IF ? ACTION_JUMP_UNLESS : ACTION_JUMP, fact->closer, condition);
+    } else if (op == IR_END && fact->varies) {
+        write_regroup(writer, REGROUP_JOIN, position, around, condition);
     } else if (fact->varies) {
-        write_masking(writer, op == IR_END ? ACTION_JOIN : ACTION_OPEN, position, around,
-                      condition);
+        append(writer, (Action){ACTION_OPEN, .out = register_of(writer, position)});
     }
 }
 
@@ -209,8 +210,9 @@ static void write_group_actions(Writer *writer) {
 static void link_jumps(const Writer *writer) {
     for (uint32_t i = 0; i < writer->script->count; i++) {
         Action *action = &writer->script->actions[i];
-        if (action->kind < ACTION_JUMP) continue;
-        action->target = writer->first_actions[action->target + 1] - (action->kind >= ACTION_OPEN);
+        if (action->kind < ACTION_JUMP || action->kind == ACTION_OPEN) continue;
+        action->target =
+            writer->first_actions[action->target + 1] - (action->kind == ACTION_REGROUP);
     }
 }
 

@@ -25,19 +25,14 @@ typedef enum {
     ACTION_ATOMIC,      /* The instruction `op`. */
     ACTION_JUMP,        /* To `target`. */
     ACTION_JUMP_UNLESS, /* Likewise, if `args[0]` is false. */
-
-    /* These move lanes between the running ones and the waiting ones in `out`, and jump to
-     * `target` if none is left running. */
-    ACTION_OPEN,  /* None waits yet. */
-    ACTION_SPLIT, /* Just those for which `args[0]` is false wait. */
-    ACTION_LEAVE, /* Those for which `args[0]` is true wait too. */
-    ACTION_SWAP,
-    ACTION_JOIN,
+    ACTION_OPEN,        /* No lane waits in `out` yet. */
+    /* The Regrouping `op` with the lanes that wait in `out`, and a jump if none is left running. */
+    ACTION_REGROUP,
 } ActionKind;
 
 typedef struct {
     uint8_t kind; /* ActionKind */
-    uint8_t op;   /* IrOp */
+    uint8_t op;   /* IrOp, unless said. */
     uint8_t type; /* IrType */
     uint8_t words;
     bool is_shared;      /* Whether `memory` is an offset in working memory, or a binding. */
