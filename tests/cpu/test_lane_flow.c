@@ -157,7 +157,7 @@ static void write_program(void) {
 
 typedef struct {
     uint32_t inputs[IR_GROUP_ID + 1];
-    uint32_t *memory;
+    uint32_t memory[THREADS];
     uint32_t values[MAX_CODE];
     uint32_t variables[MAX_CODE];
 } Thread;
@@ -223,10 +223,8 @@ static void check_program(const Bench *bench, uint32_t group_size) {
              .code = {draft.code, draft.count, MAX_CODE}};
     if (ir_validate(&ir, &bench->target) != PLAIT_OK) fail_msg("%s", error_detail());
 
-    static Thread thread;
-    uint32_t expected[THREADS] = {0};
+    Thread thread = {0};
     uint32_t actual[THREADS] = {0};
-    thread.memory = expected;
     thread.inputs[IR_PARAM] = (uint32_t)random_bits();
     for (uint32_t i = 0; i < GROUPS * group_size; i++) {
         thread.inputs[IR_THREAD_ID] = i % group_size;
@@ -234,7 +232,7 @@ static void check_program(const Bench *bench, uint32_t group_size) {
         walk(&thread, &(uint32_t){0}, true);
     }
     run_ir(bench, &ir, (Arguments){{actual}, {thread.inputs[IR_PARAM]}, {GROUPS}});
-    assert_memory_equal(actual, expected, sizeof actual);
+    assert_memory_equal(actual, thread.memory, sizeof actual);
 }
 
 static void random_programs_match_single_threads(Cpu *cpu) {

@@ -1,8 +1,11 @@
 /* Whole kernels in the kernel language, against plain C. */
+#include "backend/cpu/lanes/script.h"
+#include "kernel/compile.h"
 #include "kernels.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define INDEX "const u32 i = group_id.x * group_size + thread_id;"
@@ -231,7 +234,7 @@ KERNEL_CHECK(histogram_counts_every_byte) {
     static _Alignas(uint32_t) uint8_t bytes[COUNT + 3];
     uint32_t counts[BINS] = {0};
     uint32_t wanted[BINS] = {0};
-    for (int i = 0; i < COUNT; i++) wanted[bytes[i] = (uint8_t)(random_bits() & random_bits())]++;
+    for (int i = 0; i < COUNT; i++) wanted[bytes[i] = (uint8_t)random_below(1 + i % BINS)]++;
     run_kernel(
         bench,
         "buffer u8 bytes; buffer u32 counts; param u32 count; shared u32 own[256];"
@@ -296,6 +299,39 @@ KERNEL_CHECK(long_chains_of_variables_vary) {
     for (uint32_t i = 0; i < COUNT_OF(out); i++) assert_int_equal(out[i], i * 100 + 5);
 }
 
+static Script *script_of(const Bench *bench, const char *source) {
+    Ir ir;
+    Script *script = NULL;
+    assert_int_equal(kernel_compile(source, &bench->target, &ir), PLAIT_OK);
+    assert_int_equal(script_build(&ir, bench->cpu->loops, &script), PLAIT_OK);
+    ir_free(&ir);
+    return script;
+}
+
+KERNEL_CHECK(counters_stay_uniform_while_lanes_leave) {
+    Script *script = script_of(
+        bench, "buffer u32 in; buffer u32 out; param u32 count; kernel(64) void k() {" INDEX
+               "  if (i >= count) return; u32 sum = 0;"
+               "  for (u32 j = 0; j < i; j++) { if (sum > 99) break; sum += in[j]; }"
+               "  out[i] = sum; }");
+    int broadcasts = 0;
+    for (uint32_t i = 0; i < script->count; i++) {
+        broadcasts += script->actions[i].kind == ACTION_BROADCAST;
+    }
+    assert_int_equal(broadcasts, 1);
+    free(script);
+}
+
+KERNEL_CHECK(registers_are_reused) {
+    Script *script =
+        script_of(bench, "buffer f32 out; kernel(128) void k() {" INDEX "  f32 x = out[i];"
+                         "  unroll for (u32 j = 0; j < 500; j++) x = x * x - x;"
+                         "  out[i] = x; }");
+    assert_true(script->count > 1000);
+    assert_true(script->thread_bytes < (int64_t)sizeof(float) * 128 * 8);
+    free(script);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BUILD_TEST(loops_diverge_and_exit_early),
@@ -309,6 +345,8 @@ int main(void) {
         BUILD_TEST(histogram_counts_every_byte),
         BUILD_TEST(tiled_bodies_attract),
         BUILD_TEST(long_chains_of_variables_vary),
+        BUILD_TEST(counters_stay_uniform_while_lanes_leave),
+        BUILD_TEST(registers_are_reused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -48,6 +48,11 @@ REGROUP_LOOP(join_lanes, running[i] = runs | waits)
 /* Accesses are sorted out by looking at their indices: a chunk at a time while they are contiguous,
  * and then a vector at a time. That finds the rows of a tile and the inside of a guarded range,
  * which no analysis of the code could promise. */
+#ifdef __clang__
+#define INDEPENDENT /* Clang checks for overlap by itself, and warns of an unrolled inner loop. */
+#else
+#define INDEPENDENT VECTORISE
+#endif
 #define EACH_OF(count) for (int i = 0; i < (count); i++)
 #define EACH_WORD UNROLL for (int word = 0; word < words; word++)
 
@@ -102,7 +107,7 @@ INLINE bool load_run(const Lanes *lanes, i64 lane, int count, bool is_wide, int 
     const u32 *from = (const u32 *)lanes->memory + index_at(indices, is_wide, 0);
     u32 *out[MAX_ACCESS_WORDS];
     EACH_WORD out[word] = (u32 *)lanes->words[word].data + lane;
-    VECTORISE EACH_OF(count) EACH_WORD out[word][i] = from[i * words + word];
+    INDEPENDENT EACH_OF(count) EACH_WORD out[word][i] = from[i * words + word];
     return true;
 }
 
@@ -159,7 +164,7 @@ INLINE bool store_run(const Lanes *lanes, i64 lane, int count, bool is_wide, int
     void *to = (char *)lanes->memory + index_at(indices, is_wide, 0) * size;
     const u32 *in[MAX_ACCESS_WORDS];
     EACH_WORD in[word] = vector_at(lanes->words[word], lane, false);
-    VECTORISE EACH_OF(count) EACH_WORD put(to, (u64)i * words + word, size, in[word][i]);
+    INDEPENDENT EACH_OF(count) EACH_WORD put(to, (u64)i * words + word, size, in[word][i]);
     return true;
 }
 
