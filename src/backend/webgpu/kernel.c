@@ -115,7 +115,7 @@ plait_status webgpu_move_as_launch(WebgpuDevice *device, const Command *move, Co
         IrMemory buffers[] = {{.is_written = true}, {.is_written = true}};
         Ir ir = {.name = "move",
                  .param_words = is_fill,
-                 .buffer_count = move->binding_count,
+                 .buffer_count = is_fill ? 1 : 2,
                  .memories.items = buffers};
         const char *source = is_fill ? FILL_SOURCE : COPY_SOURCE;
         TRY(create_kernel(device, &ir, (WgpuText){source, strlen(source)}, kernel));
