@@ -32,7 +32,8 @@ typedef struct plait_kernel_options {
     bool unchecked;
 } plait_kernel_options;
 
-/** How many groups to run along each axis. Each group has the threads that `kernel(N)` names. */
+/** How many groups to run along each axis. Each group has the threads that `kernel(N)` names. An
+ * axis that is not used is 1; giving `x` alone is an error. */
 typedef struct plait_grid {
     int64_t x, y, z;
 } plait_grid;

@@ -33,7 +33,7 @@ plait_status bytes_status(const Bytes *bytes);
 /* Appends a value. False, with an error recorded and the list unchanged, if memory ran out. */
 #define LIST_PUSH(list, ...)                                                                       \
     (((list).count < (list).capacity ||                                                            \
-      list_grow(&(list).items, &(list).capacity, sizeof((list).items[0]))) &&                      \
+      list_grow(&(list).items, &(list).capacity, sizeof(__typeof__((list).items[0])))) &&          \
      ((list).items[(list).count++] = (__VA_ARGS__), true))
 
 bool list_grow(void *items_pointer, size_t *capacity, size_t item_size);

@@ -58,7 +58,7 @@ typedef struct {
     void *context;
     size_t input_count;
     size_t output_count;
-    Node *nodes[]; /* The inputs, then the outputs. */
+    Node **nodes; /* The inputs, then the outputs. They follow it in memory. */
 } GradientRule;
 
 struct Node {

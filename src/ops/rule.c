@@ -8,6 +8,7 @@ static GradientRule *create_rule(GradientRule rule, Node *const *inputs, Node *c
         malloc(sizeof *stored + (rule.input_count + rule.output_count) * sizeof(Node *));
     if (!stored) return NULL;
     *stored = rule;
+    stored->nodes = (Node **)(stored + 1);
     for (size_t i = 0; i < rule.input_count; i++) stored->nodes[i] = node_retain(inputs[i]);
     for (size_t i = 0; i < rule.output_count; i++)
         stored->nodes[rule.input_count + i] = node_retain(outputs[i]);
@@ -40,7 +41,7 @@ plait_tensor plait_custom_gradient(plait_tensor value, const plait_tensor *input
     Node **nodes = call_tensors(inputs, input_count);
     bool is_attached =
         node && nodes && REQUIRE(rule) == PLAIT_OK &&
-        attach_rule((GradientRule){rule, context, input_count, 1}, nodes, &node) == PLAIT_OK;
+        attach_rule((GradientRule){rule, context, input_count, 1, NULL}, nodes, &node) == PLAIT_OK;
     free(nodes);
     return call_return(is_attached ? node : NULL);
 }

@@ -67,7 +67,7 @@ static Node *map(UserKernel *kernel, Node *const *arguments, size_t count) {
     Node *result = follow_formula(formula, arguments);
     if (result && device) result = op_full(device, result->dtype, shape, result);
     if (!result || !kernel->gradient) return result;
-    GradientRule rule = {kernel->gradient, kernel->gradient_context, count, 1};
+    GradientRule rule = {kernel->gradient, kernel->gradient_context, count, 1, NULL};
     return attach_rule(rule, arguments, &result) == PLAIT_OK ? result : NULL;
 }
 

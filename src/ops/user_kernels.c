@@ -63,13 +63,6 @@ static plait_status check_counts(const Interface *interface, size_t argument_cou
     size_t written_count = 0;
     for (size_t i = 0; i < interface->declared.count; i++)
         written_count += interface->declared.items[i].role == ROLE_OUTPUT;
-    if (written_count == 0)
-        return FAIL(PLAIT_ERROR_ARGUMENT, "kernel %s has no writable buffer", interface->name);
-    if (interface->buffer_count > MAX_BINDINGS) {
-        return FAIL(PLAIT_ERROR_UNSUPPORTED,
-                    "kernel %s has %u buffers, and no device takes more than %d", interface->name,
-                    interface->buffer_count, MAX_BINDINGS);
-    }
     if (argument_count == interface->declared.count && result_count == written_count)
         return PLAIT_OK;
     return FAIL(PLAIT_ERROR_ARGUMENT,
@@ -79,6 +72,10 @@ static plait_status check_counts(const Interface *interface, size_t argument_cou
 }
 
 static plait_status check_grid(plait_grid grid, const Device *device) {
+    if (grid.x > 0 && grid.y == 0 && grid.z == 0) {
+        return FAIL(PLAIT_ERROR_ARGUMENT,
+                    "the grid's y and z are both 0: an axis that is not used is 1");
+    }
     const int64_t counts[] = {grid.x, grid.y, grid.z};
     for (int axis = 0; axis < 3; axis++) {
         uint32_t limit = device->target.max_groups[axis];
@@ -154,7 +151,7 @@ static plait_status create_results(UserKernel *kernel, plait_grid grid, Node *co
         if (!is_idle) result->argument = (uint32_t)i;
         results[made_count++] = result;
     }
-    GradientRule rule = {kernel->gradient, kernel->gradient_context, count, made_count};
+    GradientRule rule = {kernel->gradient, kernel->gradient_context, count, made_count, NULL};
     return is_idle ? PLAIT_OK : attach_rule(rule, arguments, results);
 }
 

@@ -1,5 +1,6 @@
 #include "ops/ops.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static Node *create_view(ViewKind kind, Node *x, const Region *region, uint64_t added_tapes,
@@ -158,7 +159,7 @@ static plait_status narrow_axis(Region *region, int axis, plait_range range) {
     int64_t start = clip_bound(range.start, size, step, true);
     int64_t distance = clip_bound(range.stop, size, step, false) - start;
     region->shape.dims[axis] =
-        step > 0 ? ceil_div(max_i64(distance, 0), step) : ceil_div(max_i64(-distance, 0), -step);
+        ceil_div(max_i64(step > 0 ? distance : -distance, 0), max_i64(llabs(step), 1));
     region->offset += start * region->strides[axis];
     region->strides[axis] *= step;
     return PLAIT_OK;

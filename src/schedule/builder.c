@@ -49,7 +49,8 @@ static int add_term(Builder *builder, Term term) {
 
 /* Adds a term on the terms `args`. It is per result if it says so, and they all are. */
 static int add_dependent(Builder *builder, Term term, const int *args) {
-    for (int i = 0; i < term_arity(&term); i++) {
+    const int arity = term_arity(&term);
+    for (int i = 0; i < arity; i++) {
         if (args[i] == FAILED) return FAILED;
         term.args[i] = (uint8_t)args[i];
         if (term.kind != TERM_REDUCE)
@@ -178,7 +179,7 @@ static int build_gather(Builder *builder, Node *node, const IndexMap *map, Part 
 }
 
 static int build_product(Builder *builder, Node *node) {
-    int operands[2];
+    int operands[MAX_SOURCES] = {0};
     for (int side = 0; side < 2; side++) {
         Access access;
         Node *stored = indexed_access(builder, node->sources[side], node->rank - 1 - side,

@@ -80,7 +80,7 @@ bool map_through_views(Space space, IndexMap *map, Node **node,
                        bool (*is_inlined)(const void *context, const Node *), const void *context) {
     for (; node_is_lazy_view(*node) && is_inlined(context, *node); *node = (*node)->sources[0]) {
         if ((*node)->op == VIEW_RESHAPE) continue;
-        IndexMap layout;
+        IndexMap layout = {0};
         map_of_strides(node_space(*node), *node, &layout);
         if (!map_compose(space, map, node_space(*node), &layout)) return false;
     }

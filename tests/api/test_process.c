@@ -99,10 +99,14 @@ static void check_crowd(void) {
     for (int i = 0; i < count; i++) CHECK_RANGE(wait_for(children[i]), BUILT_SOME, ALL_FROM_DISK);
 }
 
-/* The CPU's kernels are native code, with nothing to store. */
+/* The CPU's kernels are native code, and wgpu-native cannot save a pipeline. */
+static bool stores_kernels(void) {
+    return !target_is_cpu() && strncmp(target.info.selector, "webgpu", 6) != 0;
+}
+
 static void check_child(Outcome expected) {
     int outcome = wait_for(start_child("--compute"));
-    if (target_is_cpu())
+    if (!stores_kernels())
         CHECK_RANGE(outcome, BUILT_SOME, ALL_FROM_DISK);
     else
         CHECK_EQUAL(outcome, expected);
@@ -117,7 +121,7 @@ static void disk_cache(void) {
     setenv("PLAIT_CACHE_DIR", inner, 1);
 
     check_crowd();
-    assert_true(target_is_cpu() || for_each_entry(folder, NULL) > 0);
+    assert_true(!stores_kernels() || for_each_entry(folder, NULL) > 0);
     check_child(ALL_FROM_DISK);
     for_each_entry(folder, cut_in_half);
     check_child(BUILT_SOME);

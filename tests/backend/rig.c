@@ -148,7 +148,7 @@ Executable *rig_load(Rig *rig, const char *source, Bytes *binary) {
     Bytes unused = {0};
     Executable *executable = NULL;
     CHECK(kernel_compile(source, &rig->target, &ir));
-    CHECK(rig->backend->generate(&ir, &rig->target, &code));
+    if (rig->backend->generate) CHECK(rig->backend->generate(&ir, &rig->target, &code));
     CALL(rig, load, &ir, &code, binary ? binary : &unused, &executable);
     ir_free(&ir);
     bytes_free(&code);

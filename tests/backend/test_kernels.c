@@ -430,5 +430,6 @@ int main(void) {
         RIG_TEST(doubles_keep_the_sign_of_zero),
         RIG_TEST(halves_round_to_even),
     };
-    return rig_run(tests, COUNT_OF(tests));
+    return rig_combine(rig_run_on(&CPU_BACKEND, tests, COUNT_OF(tests)),
+                       rig_run(tests, COUNT_OF(tests)));
 }

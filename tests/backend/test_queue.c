@@ -171,7 +171,8 @@ static void a_saved_binary_loads_again(void **state) {
     Span spans[] = {rig_filled_span(rig, STEP_GROUP * 4, 2), rig_span(rig, STEP_GROUP * 4)};
     for (uint32_t round = 0; round < 2; round++) {
         Executable *step = rig_load(rig, STEP_KERNEL, &binary);
-        assert_true(binary.size > 0);
+        /* wgpu-native cannot save a pipeline. */
+        assert_true(binary.size > 0 || rig->backend == &WEBGPU_BACKEND);
         rig_submit(rig, launch_command(step, 1, spans, 2, &round, 1));
         rig_expect_filled(rig, spans[1], 6 + round);
     }
