@@ -15,8 +15,9 @@ set(topics_without_back_end devices handles)
 
 # Unless the run is full, a software driver of these back ends runs only the first shard of each
 # topic, and none of the topics listed. PoCL takes over half a second to build a kernel.
-set(slow_on_opencl autograd complex gradients hard_cases kernels matmul memory random sizes)
-set(slow_on_webgpu memory)
+set(slow_on_opencl autograd complex gradients hard_cases kernels matmul memory random sizes
+                   user_map user_transforms)
+set(slow_on_webgpu complex memory)
 
 function(add_device_test name backend topic shard)
     plait_add_test(${name} test_${topic} ${backend} ${ARGN})
