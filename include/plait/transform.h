@@ -61,7 +61,7 @@ PLAIT_API plait_program plait_compile(plait_function function, void *context, si
  *  `inputs` are borrowed. Each of `state` is replaced as by plait_assign(), by a value of the same
  *  shape and dtype, in the same memory if nothing else can see it. `outputs` are owned like any
  *  returned tensor, and later runs never change them. On failure `state` is left as it was, and
- *  each output is an error tensor.
+ *  each output is an error tensor, unless `program` itself is invalid.
  *
  *  Inside another trace, or on tensors being differentiated, it simply calls the function. */
 PLAIT_API plait_status plait_run(plait_program program, const plait_tensor *inputs,

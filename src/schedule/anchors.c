@@ -221,6 +221,13 @@ static void decide_launch_node(const Schedule *schedule, Value *value) {
     if (!argument->node->is_blank || node->op != ROLE_OUTPUT) make_anchor(argument);
 }
 
+/* Such as all the pairs of two long lists, which exist only to be summed. */
+static bool is_too_large_to_store(const Node *node) {
+    const Device *device = node_device(node);
+    uint64_t room = device->pool.limit ? device->pool.limit : device->choice.facts->memory_bytes;
+    return node_bytes(node) > room / 4 || node_bytes(node) > device->target.max_buffer_bytes;
+}
+
 static void decide(const Schedule *schedule, Value *value) {
     Node *node = value->node;
     anchor_operands(schedule, node);
@@ -233,6 +240,8 @@ static void decide(const Schedule *schedule, Value *value) {
 
     bool is_elementwise =
         node->kind != NODE_REDUCE && node->kind != NODE_MATMUL && !writes_into_base(node);
+    if (is_elementwise && is_too_large_to_store(node) && !schedule->device->options.no_fusion)
+        return;
     bool is_costly = !is_elementwise || value->weight.work > CHEAP_WORK ||
                      value->weight.accesses > CHEAP_ACCESSES;
     /* A later evaluation would otherwise do this work again, or has just been caught doing so. */

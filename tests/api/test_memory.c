@@ -153,6 +153,20 @@ static void many_shapes_leave_memory_level(void) {
     CHECK_EQUAL(settle(), base);
 }
 
+/* All the pairs would take 16 MiB, and are wanted by two sums that cannot share a kernel. */
+static void what_cannot_be_stored_is_computed_twice(void) {
+    enum { COUNT = 2048 };
+    settle();
+    CHECK_OK(
+        plait_device_limit_memory(target.device, target_stats().bytes_reserved + 8 * MEBIBYTE));
+    plait_tensor x = evaluated(counting(PLAIT_F32, COUNT));
+    plait_tensor pairs = plait_sqrt(plait_square(plait_sub(plait_expand_dims(x, 1), x)));
+    plait_tensor sums[] = {plait_sum(pairs, PLAIT_AXES(0)), plait_sum(pairs, PLAIT_AXES(1))};
+    CHECK_OK(plait_eval_all(sums, 2));
+    for (int i = 0; i < 2; i++) CHECK_VALUES(part_of(sums[i], 0, 1), COUNT * (COUNT - 1) / 2.0);
+    CHECK_OK(plait_device_limit_memory(target.device, 0));
+}
+
 int main(int argc, char **argv) {
     static const Test tests[] = {TEST(measure_and_trim),
                                  TEST(freed_memory_is_reused),
@@ -162,6 +176,7 @@ int main(int argc, char **argv) {
                                  TEST(absurd_sizes_fail_cleanly),
                                  TEST(updates_are_in_place),
                                  TEST(a_lazy_sum_of_uploads_stays_small),
+                                 TEST(what_cannot_be_stored_is_computed_twice),
                                  TEST(many_shapes_leave_memory_level)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }
