@@ -43,6 +43,10 @@ bool opencl_api_load(char *reason, size_t reason_size) {
                  FUNCTIONS[i].name);
         return false;
     }
+    if (library_function(library, "clSVMFree", (void *)&opencl_api.clSVMFree)) {
+        (void)library_function(library, "clSVMAlloc", (void *)&opencl_api.clSVMAlloc);
+    }
+    opencl_api.is_loaded = true;
     return true;
 }
 

@@ -26,6 +26,7 @@ enum {
     OPENCL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST = -14,
     OPENCL_INVALID_COMMAND_QUEUE = -36,
     OPENCL_INVALID_BINARY = -42,
+    OPENCL_INVALID_KERNEL_NAME = -46,
     OPENCL_INVALID_WORK_GROUP_SIZE = -54,
     OPENCL_INVALID_BUFFER_SIZE = -61,
 
@@ -38,6 +39,7 @@ enum {
     OPENCL_DEVICE_ADDRESS_BITS = 0x100D,
     OPENCL_DEVICE_MAX_MEM_ALLOC_SIZE = 0x1010,
     OPENCL_DEVICE_MAX_PARAMETER_SIZE = 0x1017,
+    OPENCL_DEVICE_MEM_BASE_ADDR_ALIGN = 0x1019,
     OPENCL_DEVICE_SINGLE_FP_CONFIG = 0x101B,
     OPENCL_DEVICE_GLOBAL_MEM_SIZE = 0x101F,
     OPENCL_DEVICE_LOCAL_MEM_SIZE = 0x1023,
@@ -49,28 +51,53 @@ enum {
     OPENCL_DRIVER_VERSION = 0x102D,
     OPENCL_DEVICE_PROFILE = 0x102E,
     OPENCL_DEVICE_EXTENSIONS = 0x1030,
+    OPENCL_DEVICE_PLATFORM = 0x1031,
     OPENCL_DEVICE_HOST_UNIFIED_MEMORY = 0x1035,
     OPENCL_DEVICE_OPENCL_C_VERSION = 0x103D,
+    OPENCL_DEVICE_SVM_CAPABILITIES = 0x1053,
     OPENCL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV = 0x4000,
 
     OPENCL_DEVICE_TYPE_CPU = 1 << 1,
     OPENCL_DEVICE_TYPE_GPU = 1 << 2,
+    OPENCL_DEVICE_SVM_FINE_GRAIN_BUFFER = 1 << 1,
     OPENCL_FP_INF_NAN = 1 << 1,
     OPENCL_FP_ROUND_TO_NEAREST = 1 << 2,
     OPENCL_FP_FMA = 1 << 5,
     OPENCL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT = 1 << 7,
 
     OPENCL_CONTEXT_PLATFORM = 0x1084,
+    OPENCL_QUEUE_CONTEXT = 0x1090,
+    OPENCL_QUEUE_DEVICE = 0x1091,
+    OPENCL_QUEUE_PROPERTIES = 0x1093,
+    OPENCL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE = 1 << 0,
     OPENCL_QUEUE_PROFILING_ENABLE = 1 << 1,
     OPENCL_MEM_READ_WRITE = 1 << 0,
+    OPENCL_MEM_WRITE_ONLY = 1 << 1,
+    OPENCL_MEM_USE_HOST_PTR = 1 << 3,
     OPENCL_MEM_ALLOC_HOST_PTR = 1 << 4,
+    OPENCL_MEM_HOST_WRITE_ONLY = 1 << 7,
+    OPENCL_MEM_HOST_NO_ACCESS = 1 << 9,
+    OPENCL_MEM_SVM_FINE_GRAIN_BUFFER = 1 << 10,
+    OPENCL_MEM_OBJECT_BUFFER = 0x10F0,
+    OPENCL_MEM_TYPE = 0x1100,
+    OPENCL_MEM_FLAGS = 0x1101,
+    OPENCL_MEM_SIZE = 0x1102,
+    OPENCL_MEM_CONTEXT = 0x1106,
+    OPENCL_BUFFER_CREATE_TYPE_REGION = 0x1220,
     OPENCL_MAP_READ = 1 << 0,
     OPENCL_MAP_WRITE = 1 << 1,
     OPENCL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED = 1 << 1,
     OPENCL_PROGRAM_BINARY_SIZES = 0x1165,
     OPENCL_PROGRAM_BINARIES = 0x1166,
     OPENCL_PROGRAM_BUILD_LOG = 0x1183,
+    OPENCL_KERNEL_NUM_ARGS = 0x1191,
+    OPENCL_KERNEL_ARG_ADDRESS_QUALIFIER = 0x1196,
+    OPENCL_KERNEL_ARG_TYPE_NAME = 0x1198,
+    OPENCL_KERNEL_ARG_ADDRESS_LOCAL = 0x119C,
+    OPENCL_KERNEL_ARG_ADDRESS_PRIVATE = 0x119E,
     OPENCL_KERNEL_WORK_GROUP_SIZE = 0x11B0,
+    OPENCL_KERNEL_COMPILE_WORK_GROUP_SIZE = 0x11B1,
+    OPENCL_KERNEL_LOCAL_MEM_SIZE = 0x11B2,
     OPENCL_PROFILING_COMMAND_END = 0x1283,
 };
 
@@ -90,10 +117,15 @@ enum {
     X(ClContext *, clCreateContext, const intptr_t *, uint32_t, ClDevice *const *,                 \
       void (*)(const char *, const void *, size_t, void *), void *, ClResult *)                    \
     X(ClQueue *, clCreateCommandQueue, ClContext *, ClDevice *, uint64_t, ClResult *)              \
+    X(ClResult, clGetCommandQueueInfo, ClQueue *, OPENCL_QUERY)                                    \
+    X(ClResult, clRetainCommandQueue, ClQueue *)                                                   \
     X(ClResult, clReleaseCommandQueue, ClQueue *)                                                  \
     X(ClResult, clFlush, ClQueue *)                                                                \
     X(ClResult, clFinish, ClQueue *)                                                               \
     X(ClBuffer *, clCreateBuffer, ClContext *, uint64_t, size_t, void *, ClResult *)               \
+    X(ClBuffer *, clCreateSubBuffer, ClBuffer *, uint64_t, uint32_t, const void *, ClResult *)     \
+    X(ClResult, clGetMemObjectInfo, ClBuffer *, OPENCL_QUERY)                                      \
+    X(ClResult, clRetainMemObject, ClBuffer *)                                                     \
     X(ClResult, clReleaseMemObject, ClBuffer *)                                                    \
     X(ClProgram *, clCreateProgramWithSource, ClContext *, uint32_t, const char **,                \
       const size_t *, ClResult *)                                                                  \
@@ -105,6 +137,8 @@ enum {
     X(ClResult, clGetProgramBuildInfo, ClProgram *, ClDevice *, OPENCL_QUERY)                      \
     X(ClResult, clReleaseProgram, ClProgram *)                                                     \
     X(ClKernel *, clCreateKernel, ClProgram *, const char *, ClResult *)                           \
+    X(ClResult, clGetKernelInfo, ClKernel *, OPENCL_QUERY)                                         \
+    X(ClResult, clGetKernelArgInfo, ClKernel *, uint32_t, OPENCL_QUERY)                            \
     X(ClResult, clGetKernelWorkGroupInfo, ClKernel *, ClDevice *, OPENCL_QUERY)                    \
     X(ClResult, clSetKernelArg, ClKernel *, uint32_t, size_t, const void *)                        \
     X(ClResult, clReleaseKernel, ClKernel *)                                                       \
@@ -133,6 +167,10 @@ enum {
 
 typedef struct {
     OPENCL_FUNCTIONS(OPENCL_DECLARE_FUNCTION)
+    /* From OpenCL 2.0, so they may be NULL. */
+    void *(*clSVMAlloc)(ClContext *, uint64_t, size_t, uint32_t);
+    void (*clSVMFree)(ClContext *, void *);
+    bool is_loaded;
 } OpenclApi;
 
 /* Filled by opencl_api_load(), and constant from then on. */

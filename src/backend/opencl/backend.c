@@ -7,10 +7,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static OpenclDevice *device_of(Driver *driver) {
-    return (OpenclDevice *)driver;
-}
-
 /* A context is kept for the life of the process: making it again would cost every later open a
  * large part of a second on some drivers. */
 static plait_status find_context(size_t ordinal, ClContext **context) {
@@ -38,7 +34,7 @@ static plait_status create_queue(const OpenclDevice *device, uint64_t properties
 
 /* Drivers find the memory for a buffer at its first use. Moving it to the device is such a use, and
  * reports a shortage while it is still harmless. */
-static plait_status create_buffer(const OpenclDevice *device, uint64_t size, ClBuffer **buffer) {
+plait_status opencl_buffer_create(const OpenclDevice *device, uint64_t size, ClBuffer **buffer) {
     ClResult result = OPENCL_INVALID_BUFFER_SIZE;
     ClBuffer *made = NULL;
     if (size <= device->adapter->max_allocation_bytes) {
@@ -61,57 +57,60 @@ static plait_status create_buffer(const OpenclDevice *device, uint64_t size, ClB
     }
 }
 
-static plait_status start_device(OpenclDevice *device, size_t ordinal) {
-    device->adapter = &opencl_adapters[ordinal];
-    TRY(find_context(ordinal, &device->context));
-    TRY(create_queue(device, 0, &device->plain_queue));
-    device->queue = device->plain_queue;
-    TRY(create_buffer(device, OPENCL_MAX_ARGUMENT_WORDS * sizeof(uint32_t), &device->scratch));
-    return opencl_staging_create(device);
-}
-
 static void close_device(Driver *driver) {
-    OpenclDevice *device = device_of(driver);
+    OpenclDevice *device = opencl_device(driver);
     opencl_staging_destroy(device);
     for (size_t slot = 0; slot < TIMESTAMP_SLOTS; slot++) opencl_forget(&device->timestamps[slot]);
+    for (size_t i = 0; i < MAX_BINDINGS; i++) {
+        if (device->spares[i].buffer) opencl_api.clReleaseMemObject(device->spares[i].buffer);
+    }
+    free(device->host_blocks.items);
     if (device->scratch) opencl_api.clReleaseMemObject(device->scratch);
     if (device->timed_queue) opencl_api.clReleaseCommandQueue(device->timed_queue);
     if (device->plain_queue) opencl_api.clReleaseCommandQueue(device->plain_queue);
     free(device);
 }
 
+plait_status opencl_start(OpenclDevice *device, Driver **driver) {
+    device->queue = device->plain_queue;
+    plait_status status = opencl_buffer_create(device, OPENCL_MAX_ARGUMENT_WORDS * sizeof(uint32_t),
+                                               &device->scratch);
+    if (status == PLAIT_OK) status = opencl_staging_create(device);
+    if (status == PLAIT_OK) {
+        *driver = (Driver *)device;
+    } else {
+        close_device((Driver *)device);
+    }
+    return status;
+}
+
 static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
     (void)target;
     OpenclDevice *opened = calloc(1, sizeof *opened);
     if (!opened) return FAIL_HOST_MEMORY();
-    plait_status status = start_device(opened, ordinal);
-    if (status != PLAIT_OK) {
-        close_device((Driver *)opened);
-        return status;
-    }
-    *driver = (Driver *)opened;
-    return PLAIT_OK;
+    opened->adapter = &opencl_adapters[ordinal];
+    plait_status status = find_context(ordinal, &opened->context);
+    if (status == PLAIT_OK) status = create_queue(opened, 0, &opened->plain_queue);
+    if (status == PLAIT_OK) return opencl_start(opened, driver);
+    free(opened);
+    return status;
 }
 
 static plait_status allocate(Driver *driver, uint64_t size, Memory **memory) {
     ClBuffer *buffer = NULL;
-    TRY(create_buffer(device_of(driver), size, &buffer));
+    TRY(opencl_buffer_create(opencl_device(driver), size, &buffer));
     *memory = (Memory *)buffer;
     return PLAIT_OK;
 }
 
-static void deallocate(Driver *driver, Memory *memory) {
-    (void)driver;
-    opencl_api.clReleaseMemObject((ClBuffer *)memory);
-}
-
 static plait_status upload(Driver *driver, Span span, uint64_t offset, const void *data,
                            size_t size) {
-    return opencl_upload(device_of(driver), opencl_buffer(span), span.offset + offset, data, size);
+    return opencl_upload(opencl_device(driver), opencl_buffer(span), span.offset + offset, data,
+                         size);
 }
 
 static plait_status download(Driver *driver, Span span, uint64_t offset, void *data, size_t size) {
-    return opencl_download(device_of(driver), data, opencl_buffer(span), span.offset + offset,
+    return opencl_download(opencl_device(driver), data, opencl_buffer(span), span.offset + offset,
                            size);
 }
 
@@ -120,19 +119,13 @@ static plait_status generate(const Ir *ir, const Target *target, Bytes *code) {
     return printer_print(ir, &OPENCL_DIALECT, code);
 }
 
-static void unload(Driver *driver, Executable *executable) {
-    (void)driver;
-    opencl_kernel_release((OpenclKernel *)executable);
-    free(executable);
-}
-
 static plait_status load(Driver *driver, const Ir *ir, const Bytes *code, Bytes *binary,
                          Executable **executable) {
     OpenclKernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel) return FAIL_HOST_MEMORY();
-    plait_status status = opencl_kernel_load(device_of(driver), ir, code, binary, kernel);
+    plait_status status = opencl_kernel_load(opencl_device(driver), ir, code, binary, kernel);
     if (status != PLAIT_OK) {
-        unload(driver, (Executable *)kernel);
+        opencl_unload(driver, (Executable *)kernel);
         return status;
     }
     *executable = (Executable *)kernel;
@@ -140,17 +133,17 @@ static plait_status load(Driver *driver, const Ir *ir, const Bytes *code, Bytes 
 }
 
 static plait_status submit(Driver *driver, const Command *command) {
-    return opencl_submit(device_of(driver), command);
+    return opencl_submit(opencl_device(driver), command);
 }
 
 static plait_status wait_for_queue(Driver *driver) {
-    return OPENCL_CALL(clFinish, device_of(driver)->queue);
+    return OPENCL_CALL(clFinish, opencl_device(driver)->queue);
 }
 
 /* PoCL finishes compiling a kernel on its own threads as it launches it, and crashes if the process
  * ends meanwhile. So no work is left running on a software device. */
 static plait_status flush(Driver *driver) {
-    OpenclDevice *device = device_of(driver);
+    OpenclDevice *device = opencl_device(driver);
     if (device->adapter->is_software) return wait_for_queue(driver);
     return OPENCL_CALL(clFlush, device->queue);
 }
@@ -163,19 +156,20 @@ static plait_status switch_queue(OpenclDevice *device, ClQueue *queue) {
 
 /* Not every driver times a marker, so the reading is the end of the smallest real command. */
 static plait_status timestamp(Driver *driver, uint32_t slot) {
-    OpenclDevice *device = device_of(driver);
+    OpenclDevice *device = opencl_device(driver);
     if (!device->timed_queue) {
         TRY(create_queue(device, OPENCL_QUEUE_PROFILING_ENABLE, &device->timed_queue));
     }
     if (device->queue != device->timed_queue) TRY(switch_queue(device, device->timed_queue));
     opencl_forget(&device->timestamps[slot]);
     const uint32_t word = 0;
-    return OPENCL_CALL(clEnqueueFillBuffer, device->queue, device->scratch, &word, sizeof word, 0,
-                       sizeof word, 0, NULL, &device->timestamps[slot]);
+    TRY(OPENCL_CALL(clEnqueueFillBuffer, device->queue, device->scratch, &word, sizeof word, 0,
+                    sizeof word, 0, NULL, &device->timestamps[slot]));
+    return device->is_shared ? switch_queue(device, device->plain_queue) : PLAIT_OK;
 }
 
 static plait_status read_timestamps(Driver *driver, uint32_t count, double *seconds) {
-    OpenclDevice *device = device_of(driver);
+    OpenclDevice *device = opencl_device(driver);
     TRY(switch_queue(device, device->plain_queue));
     uint64_t origin = 0;
     for (uint32_t slot = 0; slot < count; slot++) {
@@ -190,17 +184,18 @@ static plait_status read_timestamps(Driver *driver, uint32_t count, double *seco
 
 const Backend OPENCL_BACKEND = {
     .name = "opencl",
+    .interop = &OPENCL_INTEROP,
     .code_extension = "cl",
     .survey = opencl_survey,
     .open = open_device,
     .close = close_device,
     .allocate = allocate,
-    .deallocate = deallocate,
+    .deallocate = opencl_deallocate,
     .upload = upload,
     .download = download,
     .generate = generate,
     .load = load,
-    .unload = unload,
+    .unload = opencl_unload,
     .submit = submit,
     .flush = flush,
     .wait = wait_for_queue,

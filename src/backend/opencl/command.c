@@ -36,6 +36,7 @@ static plait_status set_arguments(OpenclDevice *device, const Command *command) 
 
 static plait_status launch(OpenclDevice *device, const Command *command) {
     const OpenclKernel *kernel = (const OpenclKernel *)command->executable;
+    if (kernel->foreign_arguments) return opencl_foreign_launch(device, command);
     TRY(set_arguments(device, command));
     const size_t group[] = {kernel->group_size, 1, 1};
     const size_t threads[] = {command->groups[0] * group[0], command->groups[1],
@@ -44,7 +45,7 @@ static plait_status launch(OpenclDevice *device, const Command *command) {
                        group, 0, NULL, NULL);
 }
 
-static plait_status copy(OpenclDevice *device, Span from, Span to) {
+plait_status opencl_copy(OpenclDevice *device, Span from, Span to) {
     return OPENCL_CALL(clEnqueueCopyBuffer, device->queue, opencl_buffer(from), opencl_buffer(to),
                        from.offset, to.offset, to.size, 0, NULL, NULL);
 }
@@ -54,7 +55,7 @@ static plait_status fill_by_copying(OpenclDevice *device, Span span, const void 
     TRY(opencl_upload(device, opencl_buffer(span), span.offset, word, sizeof(uint32_t)));
     for (uint64_t filled = sizeof(uint32_t); filled < span.size; filled *= 2) {
         uint64_t size = (uint64_t)min_i64((int64_t)filled, (int64_t)(span.size - filled));
-        TRY(copy(device, span, (Span){span.memory, span.offset + filled, size}));
+        TRY(opencl_copy(device, span, (Span){span.memory, span.offset + filled, size}));
     }
     return PLAIT_OK;
 }
@@ -69,7 +70,7 @@ static plait_status fill(OpenclDevice *device, Span span, const void *word) {
 plait_status opencl_submit(OpenclDevice *device, const Command *command) {
     switch (command->kind) {
     case COMMAND_LAUNCH: return launch(device, command);
-    case COMMAND_COPY: return copy(device, command->bindings[0], command->bindings[1]);
+    case COMMAND_COPY: return opencl_copy(device, command->bindings[0], command->bindings[1]);
     case COMMAND_FILL: return fill(device, command->bindings[0], command->arguments);
     default: return FAIL(PLAIT_ERROR_ARGUMENT, "OpenCL: unknown command %d", (int)command->kind);
     }

@@ -5,10 +5,15 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 /* Options follow from the device and the code alone, as those are what names a saved binary. Some
  * compilers print their warnings, so there are none. */
 static ClResult build(const OpenclAdapter *adapter, const OpenclKernel *kernel) {
+    if (kernel->foreign_arguments) {
+        return opencl_api.clBuildProgram(kernel->program, 1, &adapter->handle,
+                                         "-w -cl-kernel-arg-info", NULL, NULL);
+    }
     bool divides_exactly = adapter->float_abilities & OPENCL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     char options[160];
     snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s%s%s",
@@ -43,8 +48,8 @@ static plait_status fail_with_log(ClProgram *program, ClDevice *device, const ch
     return PLAIT_ERROR_KERNEL;
 }
 
-static plait_status build_from_source(const OpenclDevice *device, const char *name,
-                                      const Bytes *code, OpenclKernel *kernel) {
+plait_status opencl_kernel_build(const OpenclDevice *device, const char *name, const Bytes *code,
+                                 OpenclKernel *kernel) {
     const char *text = code->data;
     ClResult result = OPENCL_SUCCESS;
     kernel->program =
@@ -69,17 +74,18 @@ static void save_binary(ClProgram *program, Bytes *binary) {
     }
 }
 
-static plait_status check_group_size(const OpenclAdapter *adapter, const Ir *ir, ClKernel *kernel) {
+plait_status opencl_kernel_check_threads(const OpenclAdapter *adapter, const char *name,
+                                         const OpenclKernel *kernel) {
     /* NVIDIA's driver answers 256 for any kernel, though it fits each to its required size. */
     if (adapter->is_nvidia) return PLAIT_OK;
     size_t limit = 0;
-    TRY(OPENCL_CALL(clGetKernelWorkGroupInfo, kernel, adapter->handle,
+    TRY(OPENCL_CALL(clGetKernelWorkGroupInfo, kernel->handle, adapter->handle,
                     OPENCL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL));
-    if (limit >= ir->group_size) return PLAIT_OK;
+    if (limit >= kernel->group_size) return PLAIT_OK;
     return FAIL(PLAIT_ERROR_UNSUPPORTED,
                 "kernel %s has groups of %" PRIu32
                 " threads, but the OpenCL device can run it with at most %zu",
-                ir->name, ir->group_size, limit);
+                name, kernel->group_size, limit);
 }
 
 plait_status opencl_kernel_load(const OpenclDevice *device, const Ir *ir, const Bytes *code,
@@ -92,7 +98,7 @@ plait_status opencl_kernel_load(const OpenclDevice *device, const Ir *ir, const 
     kernel->param_words = ir->param_words;
     if (!binary->size || !build_from_binary(device, binary, kernel)) {
         bytes_free(binary);
-        TRY(build_from_source(device, ir->name, code, kernel));
+        TRY(opencl_kernel_build(device, ir->name, code, kernel));
         save_binary(kernel->program, binary);
     }
     char entry[sizeof PRINTER_ENTRY_PREFIX + sizeof ir->name];
@@ -100,7 +106,7 @@ plait_status opencl_kernel_load(const OpenclDevice *device, const Ir *ir, const 
     ClResult result = OPENCL_SUCCESS;
     kernel->handle = opencl_api.clCreateKernel(kernel->program, entry, &result);
     TRY(opencl_check(result, "clCreateKernel"));
-    return check_group_size(device->adapter, ir, kernel->handle);
+    return opencl_kernel_check_threads(device->adapter, ir->name, kernel);
 }
 
 void opencl_kernel_release(OpenclKernel *kernel) {
@@ -108,4 +114,12 @@ void opencl_kernel_release(OpenclKernel *kernel) {
     if (kernel->program) opencl_api.clReleaseProgram(kernel->program);
     kernel->handle = NULL;
     kernel->program = NULL;
+}
+
+void opencl_unload(Driver *driver, Executable *executable) {
+    (void)driver;
+    OpenclKernel *kernel = (OpenclKernel *)executable;
+    opencl_kernel_release(kernel);
+    free(kernel->foreign_arguments);
+    free(kernel);
 }

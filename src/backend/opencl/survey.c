@@ -6,7 +6,7 @@
 
 OpenclAdapter opencl_adapters[MAX_BACKEND_DEVICES];
 
-enum { MAX_PLATFORMS = 16, MAX_AXES = 16 };
+enum { MAX_PLATFORMS = 16 };
 
 /* These leave zero, or no text, when the driver does not answer. */
 
@@ -43,7 +43,9 @@ static bool has_extension(ClDevice *device, const char *name) {
     return is_listed;
 }
 
-static OpenclAdapter examine(ClPlatform *platform, ClDevice *device) {
+static OpenclAdapter examine(ClDevice *device) {
+    ClPlatform *platform = NULL;
+    query(device, OPENCL_DEVICE_PLATFORM, (void *)&platform, sizeof(ClPlatform *));
     bool is_nvidia = has_extension(device, "cl_nv_compiler_options");
     uint64_t largest = query_u64(device, OPENCL_DEVICE_MAX_MEM_ALLOC_SIZE);
     return (OpenclAdapter){
@@ -51,8 +53,13 @@ static OpenclAdapter examine(ClPlatform *platform, ClDevice *device) {
         .handle = device,
         .max_allocation_bytes = (uint64_t)min_i64((int64_t)largest, PTRDIFF_MAX),
         .max_argument_bytes = query_size(device, OPENCL_DEVICE_MAX_PARAMETER_SIZE),
+        .sub_buffer_alignment =
+            (uint32_t)max_i64(query_u32(device, OPENCL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1),
         .float_abilities = query_u64(device, OPENCL_DEVICE_SINGLE_FP_CONFIG),
         .is_software = query_u64(device, OPENCL_DEVICE_TYPE) & OPENCL_DEVICE_TYPE_CPU,
+        .shares_host_memory =
+            opencl_api.clSVMAlloc && (query_u64(device, OPENCL_DEVICE_SVM_CAPABILITIES) &
+                                      OPENCL_DEVICE_SVM_FINE_GRAIN_BUFFER),
         .is_nvidia = is_nvidia,
         /* Drivers for older chips may not know the synchronising shuffle. */
         .takes_ptx = is_nvidia && query_u32(device, OPENCL_DEVICE_ADDRESS_BITS) == 64 &&
@@ -85,7 +92,7 @@ static uint64_t features_of(const OpenclAdapter *adapter) {
 
 /* The GPUs of phones reach their stated limit only in kernels that need few registers. */
 static uint32_t largest_group(ClDevice *device, plait_device_kind kind) {
-    size_t axis_limits[MAX_AXES] = {0};
+    size_t axis_limits[OPENCL_MAX_AXES] = {0};
     query(device, OPENCL_DEVICE_MAX_WORK_ITEM_SIZES, axis_limits, sizeof axis_limits);
     size_t stated = query_size(device, OPENCL_DEVICE_MAX_WORK_GROUP_SIZE);
     return (uint32_t)min_i64(min_i64((int64_t)stated, (int64_t)axis_limits[0]),
@@ -165,6 +172,12 @@ static const char *shortcoming(const OpenclAdapter *adapter, const Target *targe
     return NULL;
 }
 
+const char *opencl_examine(ClDevice *device, OpenclAdapter *adapter, DeviceFacts *facts) {
+    *adapter = examine(device);
+    describe(adapter, facts);
+    return shortcoming(adapter, &facts->target);
+}
+
 /* Adds the usable devices, and says why the last of the others is left out. */
 static void list_devices(ClPlatform *platform, Census *census) {
     ClDevice *devices[MAX_BACKEND_DEVICES];
@@ -173,10 +186,9 @@ static void list_devices(ClPlatform *platform, Census *census) {
                                                 MAX_BACKEND_DEVICES, devices, &count);
     if (result != OPENCL_SUCCESS) return;
     for (size_t i = 0; i < count && i < COUNT_OF(devices); i++) {
-        OpenclAdapter adapter = examine(platform, devices[i]);
+        OpenclAdapter adapter;
         DeviceFacts facts = {0};
-        describe(&adapter, &facts);
-        const char *lack = shortcoming(&adapter, &facts.target);
+        const char *lack = opencl_examine(devices[i], &adapter, &facts);
         if (lack) {
             snprintf(census->reason, sizeof census->reason, "the OpenCL device \"%.128s\" %s",
                      facts.name, lack);
