@@ -20,12 +20,24 @@ enum {
     CUDA_OK = 0,
     CUDA_OUT_OF_MEMORY = 2,
     CUDA_NO_DEVICE = 100,
+    CUDA_NOT_FOUND = 500,
 
     CUDA_ATTRIBUTE_INTEGRATED = 18,
     CUDA_ATTRIBUTE_CAPABILITY_MAJOR = 75,
     CUDA_ATTRIBUTE_CAPABILITY_MINOR = 76,
 
+    CUDA_FUNCTION_MAX_GROUP_SIZE = 0,
+
+    CUDA_POINTER_MEMORY_TYPE = 2,
+    CUDA_POINTER_DEVICE_ADDRESS = 3,
+    CUDA_POINTER_RANGE_START = 11,
+    CUDA_POINTER_RANGE_SIZE = 12,
+    CUDA_MEMORY_TYPE_HOST = 1,
+    CUDA_HOST_PORTABLE = 1,
+    CUDA_HOST_MAPPED = 2,
+
     CUDA_STREAM_NON_BLOCKING = 1,
+    CUDA_STREAM_PER_THREAD = 2, /* A handle. */
     CUDA_EVENT_WITH_TIMING = 0,
     CUDA_EVENT_WITHOUT_TIMING = 2,
     CUDA_CAPTURE_RELAXED = 2,
@@ -59,6 +71,8 @@ typedef struct {
     X(cuDevicePrimaryCtxRetain, "", CudaContext **, int)                                           \
     X(cuCtxPushCurrent, "_v2", CudaContext *)                                                      \
     X(cuCtxPopCurrent, "_v2", CudaContext **)                                                      \
+    X(cuCtxGetDevice, "", int *)                                                                   \
+    X(cuStreamGetCtx, "", CudaStream *, CudaContext **)                                            \
     X(cuStreamCreate, "", CudaStream **, unsigned)                                                 \
     X(cuStreamDestroy, "_v2", CudaStream *)                                                        \
     X(cuStreamSynchronize, "", CudaStream *)                                                       \
@@ -72,13 +86,15 @@ typedef struct {
     X(cuMemAlloc, "_v2", CudaAddress *, size_t)                                                    \
     X(cuMemFree, "_v2", CudaAddress)                                                               \
     X(cuMemHostAlloc, "", void **, size_t, unsigned)                                               \
+    X(cuMemHostGetDevicePointer, "_v2", CudaAddress *, void *, unsigned)                           \
+    X(cuPointerGetAttributes, "", unsigned, int *, void **, const char *)                          \
     X(cuMemFreeHost, "", void *)                                                                   \
     X(cuMemcpyHtoDAsync, "_v2", CudaAddress, const void *, size_t, CudaStream *)                   \
-    X(cuMemcpyDtoHAsync, "_v2", void *, CudaAddress, size_t, CudaStream *)                         \
-    X(cuMemcpyDtoDAsync, "_v2", CudaAddress, CudaAddress, size_t, CudaStream *)                    \
+    X(cuMemcpyAsync, "", char *, const char *, size_t, CudaStream *)                               \
     X(cuMemsetD32Async, "", CudaAddress, unsigned, size_t, CudaStream *)                           \
     X(cuModuleLoadData, "", CudaModule **, const void *)                                           \
     X(cuModuleGetFunction, "", CudaFunction **, CudaModule *, const char *)                        \
+    X(cuFuncGetAttribute, "", int *, int, CudaFunction *)                                          \
     X(cuModuleUnload, "", CudaModule *)                                                            \
     X(cuLaunchKernel, "", CudaFunction *, unsigned, unsigned, unsigned, unsigned, unsigned,        \
       unsigned, unsigned, CudaStream *, void **, void **)                                          \

@@ -5,18 +5,17 @@
 #include "codegen/printer.h"
 #include "core/error.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 static CudaDevice *device_of(Driver *driver) {
     return (CudaDevice *)driver;
 }
 
-static plait_status enter(Driver *driver) {
+plait_status cuda_enter(Driver *driver) {
     return CUDA_CALL(cuCtxPushCurrent, device_of(driver)->context);
 }
 
-static plait_status leave(plait_status status) {
+plait_status cuda_leave(plait_status status) {
     CudaContext *popped = NULL;
     cuda_api.cuCtxPopCurrent(&popped);
     return status;
@@ -28,7 +27,7 @@ static bool enter_quietly(Driver *driver) {
 }
 
 static void leave_quietly(bool has_entered) {
-    if (has_entered) leave(PLAIT_OK);
+    if (has_entered) cuda_leave(PLAIT_OK);
 }
 
 /* The context is kept for the life of the process, as CUDA's own runtime keeps it: making it again
@@ -41,7 +40,7 @@ static void close_device(Driver *driver) {
     for (size_t slot = 0; slot < TIMESTAMP_SLOTS; slot++) {
         if (device->timestamps[slot]) cuda_api.cuEventDestroy(device->timestamps[slot]);
     }
-    if (device->stream) cuda_api.cuStreamDestroy(device->stream);
+    if (device->own_stream) cuda_api.cuStreamDestroy(device->own_stream);
     leave_quietly(has_entered);
     free(device);
 }
@@ -49,23 +48,17 @@ static void close_device(Driver *driver) {
 static plait_status create_queue(CudaDevice *device) {
     CudaStream *stream = NULL;
     TRY(CUDA_CALL(cuStreamCreate, &stream, CUDA_STREAM_NON_BLOCKING));
-    device->stream = stream;
+    device->stream = device->own_stream = stream;
     return cuda_staging_create(&device->staging);
 }
 
-static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
-    (void)target;
+plait_status cuda_open(CudaCard card, CudaContext *context, Driver **driver) {
     CudaDevice *device = calloc(1, sizeof *device);
     if (!device) return FAIL_HOST_MEMORY();
-    device->card = cuda_machine.cards[ordinal];
-    plait_status status =
-        CUDA_CALL(cuDevicePrimaryCtxRetain, &device->context, device->card.handle);
-    if (status != PLAIT_OK) {
-        free(device);
-        return status;
-    }
-    status = enter((Driver *)device);
-    if (status == PLAIT_OK) status = leave(create_queue(device));
+    device->card = card;
+    device->context = context;
+    plait_status status = cuda_enter((Driver *)device);
+    if (status == PLAIT_OK) status = cuda_leave(create_queue(device));
     if (status == PLAIT_OK) {
         *driver = (Driver *)device;
     } else {
@@ -74,31 +67,29 @@ static plait_status open_device(size_t ordinal, const Target *target, Driver **d
     return status;
 }
 
-/* A Memory is the device address itself. */
-static plait_status allocate(Driver *driver, uint64_t size, Memory **memory) {
-    TRY(enter(driver));
-    CudaAddress address = NULL;
-    CudaResult result = cuda_api.cuMemAlloc(&address, size);
-    if (result == CUDA_OK) *memory = (Memory *)address;
-    if (result != CUDA_OUT_OF_MEMORY) return leave(cuda_check(result, "cuMemAlloc"));
-    return leave(FAIL(PLAIT_ERROR_MEMORY, "the GPU has no room for %" PRIu64 " bytes", size));
+static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
+    (void)target;
+    CudaCard card = cuda_machine.cards[ordinal];
+    CudaContext *context = NULL;
+    TRY(CUDA_CALL(cuDevicePrimaryCtxRetain, &context, card.handle));
+    return cuda_open(card, context, driver);
 }
 
 static void deallocate(Driver *driver, Memory *memory) {
     bool has_entered = enter_quietly(driver);
-    cuda_api.cuMemFree((CudaAddress)memory);
+    cuda_memory_free((CudaMemory *)memory);
     leave_quietly(has_entered);
 }
 
 static plait_status upload(Driver *driver, Span span, uint64_t offset, const void *data,
                            size_t size) {
-    TRY(enter(driver));
-    return leave(cuda_upload(device_of(driver), cuda_address(span) + offset, data, size));
+    TRY(cuda_enter(driver));
+    return cuda_leave(cuda_upload(device_of(driver), cuda_address(span) + offset, data, size));
 }
 
 static plait_status download(Driver *driver, Span span, uint64_t offset, void *data, size_t size) {
-    TRY(enter(driver));
-    return leave(cuda_download(device_of(driver), data, cuda_address(span) + offset, size));
+    TRY(cuda_enter(driver));
+    return cuda_leave(cuda_download(device_of(driver), data, cuda_address(span) + offset, size));
 }
 
 static plait_status generate(const Ir *ir, const Target *target, Bytes *code) {
@@ -108,16 +99,16 @@ static plait_status generate(const Ir *ir, const Target *target, Bytes *code) {
 
 static plait_status load(Driver *driver, const Ir *ir, const Bytes *code, Bytes *binary,
                          Executable **executable) {
-    TRY(enter(driver));
+    TRY(cuda_enter(driver));
     CudaKernel *kernel = calloc(1, sizeof *kernel);
-    if (!kernel) return leave(FAIL_HOST_MEMORY());
+    if (!kernel) return cuda_leave(FAIL_HOST_MEMORY());
     plait_status status = cuda_kernel_load(device_of(driver), ir, code, binary, kernel);
     if (status == PLAIT_OK) {
         *executable = (Executable *)kernel;
     } else {
         free(kernel);
     }
-    return leave(status);
+    return cuda_leave(status);
 }
 
 static void unload(Driver *driver, Executable *executable) {
@@ -131,13 +122,13 @@ static void unload(Driver *driver, Executable *executable) {
 static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendor) {
     if (!allows_vendor || !cuda_blas_is_worthwhile(matmul) || !enter_quietly(driver)) return false;
     bool is_taken = cuda_blas_takes(device_of(driver), matmul);
-    leave(PLAIT_OK);
+    cuda_leave(PLAIT_OK);
     return is_taken;
 }
 
 static plait_status submit(Driver *driver, const Command *command) {
-    TRY(enter(driver));
-    return leave(cuda_submit(device_of(driver), command));
+    TRY(cuda_enter(driver));
+    return cuda_leave(cuda_submit(device_of(driver), command));
 }
 
 /* The driver starts each command as it is queued. */
@@ -147,23 +138,24 @@ static plait_status flush(Driver *driver) {
 }
 
 static plait_status wait_for_queue(Driver *driver) {
-    TRY(enter(driver));
-    return leave(CUDA_CALL(cuStreamSynchronize, device_of(driver)->stream));
+    TRY(cuda_enter(driver));
+    return cuda_leave(CUDA_CALL(cuStreamSynchronize, device_of(driver)->stream));
 }
 
 static plait_status record(Driver *driver, const Command *commands, size_t count,
                            Recording **recording) {
-    TRY(enter(driver));
+    TRY(cuda_enter(driver));
     CudaRecording *made = NULL;
     plait_status status = cuda_record(device_of(driver), commands, count, &made);
     *recording = (Recording *)made;
-    return leave(status);
+    return cuda_leave(status);
 }
 
 static plait_status replay(Driver *driver, Recording *recording, const Command *commands,
                            const bool *changed) {
-    TRY(enter(driver));
-    return leave(cuda_replay(device_of(driver), (CudaRecording *)recording, commands, changed));
+    TRY(cuda_enter(driver));
+    return cuda_leave(
+        cuda_replay(device_of(driver), (CudaRecording *)recording, commands, changed));
 }
 
 static void discard(Driver *driver, Recording *recording) {
@@ -182,8 +174,8 @@ static plait_status record_timestamp(CudaDevice *device, uint32_t slot) {
 }
 
 static plait_status timestamp(Driver *driver, uint32_t slot) {
-    TRY(enter(driver));
-    return leave(record_timestamp(device_of(driver), slot));
+    TRY(cuda_enter(driver));
+    return cuda_leave(record_timestamp(device_of(driver), slot));
 }
 
 /* Intervals come as floats, which would lose a short kernel in a long one, so each is taken from
@@ -201,16 +193,17 @@ static plait_status sum_intervals(CudaDevice *device, uint32_t count, double *se
 }
 
 static plait_status read_timestamps(Driver *driver, uint32_t count, double *seconds) {
-    TRY(enter(driver));
-    return leave(sum_intervals(device_of(driver), count, seconds));
+    TRY(cuda_enter(driver));
+    return cuda_leave(sum_intervals(device_of(driver), count, seconds));
 }
 
 const Backend CUDA_BACKEND = {
     .name = "cuda",
+    .interop = &CUDA_INTEROP,
     .survey = cuda_survey,
     .open = open_device,
     .close = close_device,
-    .allocate = allocate,
+    .allocate = cuda_allocate,
     .deallocate = deallocate,
     .upload = upload,
     .download = download,

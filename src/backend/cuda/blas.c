@@ -238,10 +238,18 @@ bool cuda_blas_takes(CudaDevice *device, const Matmul *matmul) {
            find_plan(device->blas, &product)->result == LT_OK;
 }
 
+/* Wrapped memory may be less aligned than takes_matmul() had to assume. */
+static void limit_alignment(Operand *operand, Span span) {
+    if ((uintptr_t)cuda_address(span) % SPAN_ALIGNMENT)
+        operand->alignment = min_i64(operand->alignment, WRAPPED_ALIGNMENT);
+}
+
 static int multiply(CudaDevice *device, const Matmul *matmul, const Span *bindings) {
     CudaBlas *blas = device->blas;
     Product product;
     if (!blas || !describe_product(matmul, &product)) return LT_NOT_SUPPORTED;
+    limit_alignment(&product.operands[FIRST], bindings[1]);
+    limit_alignment(&product.operands[SECOND], bindings[0]);
     const Plan *plan = find_plan(blas, &product);
     LT_TRY(plan->result);
 

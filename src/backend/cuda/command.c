@@ -19,7 +19,8 @@ plait_status cuda_kernel_load(CudaDevice *device, const Ir *ir, const Bytes *cod
     TRY(load_module(device, ir, code, binary, &kernel->module));
     char entry[sizeof PRINTER_ENTRY_PREFIX + sizeof ir->name];
     snprintf(entry, sizeof entry, PRINTER_ENTRY_PREFIX "%s", ir->name);
-    kernel->group_size = ir->group_size;
+    kernel->group_size[0] = ir->group_size;
+    kernel->group_size[1] = kernel->group_size[2] = 1;
     plait_status status = CUDA_CALL(cuModuleGetFunction, &kernel->function, kernel->module, entry);
     if (status != PLAIT_OK) cuda_api.cuModuleUnload(kernel->module);
     return status;
@@ -33,10 +34,15 @@ void cuda_launch_prepare(CudaLaunch *launch, const Command *command) {
     }
     /* The driver reads only as many arguments as the kernel has. */
     launch->arguments[command->binding_count] = command->arguments;
+    for (size_t i = 0; i < kernel->argument_count; i++) {
+        ForeignArgument argument = kernel->arguments[i];
+        launch->arguments[i] = argument.is_buffer ? (void *)&launch->addresses[argument.place]
+                                                  : (char *)command->arguments + argument.place;
+    }
     launch->node = (CudaKernelNode){
         .function = kernel->function,
         .groups = {command->groups[0], command->groups[1], command->groups[2]},
-        .group_size = {kernel->group_size, 1, 1},
+        .group_size = {kernel->group_size[0], kernel->group_size[1], kernel->group_size[2]},
         .arguments = launch->arguments,
     };
 }
@@ -46,8 +52,8 @@ static plait_status submit_launch(CudaDevice *device, const Command *command) {
     cuda_launch_prepare(&launch, command);
     const CudaKernelNode *node = &launch.node;
     return CUDA_CALL(cuLaunchKernel, node->function, node->groups[0], node->groups[1],
-                     node->groups[2], node->group_size[0], 1, 1, 0, device->stream, node->arguments,
-                     NULL);
+                     node->groups[2], node->group_size[0], node->group_size[1], node->group_size[2],
+                     0, device->stream, node->arguments, NULL);
 }
 
 static plait_status submit_fill(CudaDevice *device, const Command *command) {
@@ -65,7 +71,7 @@ plait_status cuda_submit(CudaDevice *device, const Command *command) {
     case COMMAND_MATMUL: return cuda_blas_multiply(device, command);
     case COMMAND_FILL: return submit_fill(device, command);
     case COMMAND_COPY:
-        return CUDA_CALL(cuMemcpyDtoDAsync, cuda_address(bindings[1]), cuda_address(bindings[0]),
+        return CUDA_CALL(cuMemcpyAsync, cuda_address(bindings[1]), cuda_address(bindings[0]),
                          bindings[0].size, device->stream);
     }
     return FAIL(PLAIT_ERROR_ARGUMENT, "CUDA: unknown command %d", (int)command->kind);

@@ -3,6 +3,7 @@
 #include "core/error.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { NVRTC_OK = 0, NVRTC_OUT_OF_MEMORY = 1 };
 
@@ -48,18 +49,21 @@ static plait_status fail_with_log(const CudaCompiler *compiler, NvrtcProgram *pr
     return PLAIT_ERROR_KERNEL;
 }
 
+enum { MAX_OPTIONS = 8 };
+
+typedef struct {
+    int count;
+    const char *items[MAX_OPTIONS];
+} Options;
+
 static int compile_program(const CudaCompiler *compiler, NvrtcProgram *program, int chip,
-                           Bytes *cubin) {
+                           Options options, Bytes *cubin) {
     char architecture[48];
     snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d", chip);
-    /* Warnings about unused helpers would crowd errors out of the log. The last option, new in
-     * 12.4, saves parsing declarations that kernels never use. */
-    const char *const options[] = {architecture,       "--fmad=false", "--prec-div=true",
-                                   "--prec-sqrt=true", "--ftz=false",  "--disable-warnings",
-                                   "--minimal"};
-    bool has_minimal = compiler->major > 12 || compiler->minor >= 4;
-    int result =
-        compiler->nvrtcCompileProgram(program, (int)COUNT_OF(options) - !has_minimal, options);
+    options.items[options.count++] = architecture;
+    /* Warnings about unused helpers would crowd errors out of the log. */
+    options.items[options.count++] = "--disable-warnings";
+    int result = compiler->nvrtcCompileProgram(program, options.count, options.items);
     size_t size = 0;
     if (result == NVRTC_OK) result = compiler->nvrtcGetCUBINSize(program, &size);
     if (result != NVRTC_OK) return result;
@@ -67,15 +71,32 @@ static int compile_program(const CudaCompiler *compiler, NvrtcProgram *program, 
     return room ? compiler->nvrtcGetCUBIN(program, room) : NVRTC_OUT_OF_MEMORY;
 }
 
-plait_status cuda_compile(const CudaCompiler *compiler, const char *name, const char *source,
-                          int chip, Bytes *cubin) {
+static plait_status compile_with(const CudaCompiler *compiler, const char *name, const char *source,
+                                 int chip, Options options, Bytes *cubin) {
     NvrtcProgram *program = NULL;
     int result = compiler->nvrtcCreateProgram(&program, source, "kernel.cu", 0, NULL, NULL);
-    if (result == NVRTC_OK) result = compile_program(compiler, program, chip, cubin);
+    if (result == NVRTC_OK) result = compile_program(compiler, program, chip, options, cubin);
     plait_status status = PLAIT_OK;
     if (result != NVRTC_OK) status = fail_with_log(compiler, program, name, result);
     if (program) compiler->nvrtcDestroyProgram(&program);
     return status;
+}
+
+plait_status cuda_compile(const CudaCompiler *compiler, const char *name, const char *source,
+                          int chip, Bytes *cubin) {
+    Options options = {4, {"--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"}};
+    /* This saves parsing declarations that kernels never use. */
+    if (compiler->major > 12 || compiler->minor >= 4) options.items[options.count++] = "--minimal";
+    return compile_with(compiler, name, source, chip, options, cubin);
+}
+
+plait_status cuda_compile_foreign(const CudaCompiler *compiler, const char *name,
+                                  const char *source, int chip, Bytes *cubin) {
+    const char *toolkit = getenv("CUDA_PATH");
+    if (!toolkit || !*toolkit) toolkit = "/usr/local/cuda";
+    char headers[512];
+    snprintf(headers, sizeof headers, "--include-path=%s/include", toolkit);
+    return compile_with(compiler, name, source, chip, (Options){1, {headers}}, cubin);
 }
 
 Target cuda_target(uint64_t memory_bytes) {

@@ -44,6 +44,10 @@ bool cuda_compiler_knows(const CudaCompiler *compiler, int chip);
 plait_status cuda_compile(const CudaCompiler *compiler, const char *name, const char *source,
                           int chip, Bytes *cubin);
 
+/* The same for a user's source, with NVRTC's usual arithmetic and the toolkit's headers. */
+plait_status cuda_compile_foreign(const CudaCompiler *compiler, const char *name,
+                                  const char *source, int chip, Bytes *cubin);
+
 /* What kernels may assume of every chip that NVRTC knows, given this much memory. */
 Target cuda_target(uint64_t memory_bytes);
 

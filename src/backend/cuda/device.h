@@ -15,7 +15,9 @@ typedef struct {
 typedef struct {
     int driver_version; /* 1000 * major + 10 * minor, of the newest CUDA that it runs. */
     CudaCompiler compiler;
+    size_t card_count;
     CudaCard cards[MAX_BACKEND_DEVICES];
+    DeviceFacts facts[MAX_BACKEND_DEVICES];
 } CudaMachine;
 
 extern CudaMachine cuda_machine;
@@ -24,7 +26,7 @@ void cuda_survey(Census *census);
 
 enum { STAGING_SEGMENTS = 4, STAGING_SEGMENT_BYTES = 2 << 20 };
 
-/* A ring of pinned host memory, through which all transfers pass. */
+/* A ring of pinned host memory, through which transfers of other memory pass. */
 typedef struct {
     char *memory;
     CudaEvent *finished[STAGING_SEGMENTS]; /* Follows the last transfer of a segment not in use. */
@@ -37,16 +39,54 @@ typedef struct CudaBlas CudaBlas;
 typedef struct {
     CudaCard card;
     CudaContext *context;
-    CudaStream *stream;
+    CudaStream *stream; /* The user's, or else `own_stream`. */
+    CudaStream *own_stream;
     CudaStaging staging;
     CudaBlas *blas; /* NULL until a product is large enough for it. */
     bool lacks_blas;
     CudaEvent *timestamps[TIMESTAMP_SLOTS]; /* Made when first used. */
 } CudaDevice;
 
+enum { WRAPPED_ALIGNMENT = 16 };
+
+/* What a Memory of this back end points to. */
+typedef struct {
+    CudaAddress address;
+    void *pinned; /* The host's address, if it is from allocate_host(). */
+    bool is_wrapped;
+} CudaMemory;
+
 static inline CudaAddress cuda_address(Span span) {
-    return (CudaAddress)span.memory + span.offset;
+    return ((const CudaMemory *)span.memory)->address + span.offset;
 }
+
+/* backend.c */
+
+/* Opens a card on a stream of its own in `context`, which need not be current. */
+plait_status cuda_open(CudaCard card, CudaContext *context, Driver **driver);
+/* Makes the device's context current, until cuda_leave() passes on `status`. */
+plait_status cuda_enter(Driver *driver);
+plait_status cuda_leave(plait_status status);
+
+/* memory.c */
+
+/* What the driver knows of an address. All zero for ordinary host memory. */
+typedef struct {
+    unsigned memory_type;
+    CudaAddress on_device; /* NULL if the current context cannot reach it. */
+    uint64_t start;        /* Of its allocation. */
+    size_t size;
+} CudaPointer;
+
+CudaPointer cuda_pointer_describe(const char *pointer);
+plait_status cuda_allocate(Driver *driver, uint64_t size, Memory **memory);
+plait_status cuda_allocate_host(Driver *driver, uint64_t size, Memory **memory, void **pointer);
+plait_status cuda_wrap(Driver *driver, uint64_t handle, uint64_t offset, uint64_t size, Span *span);
+void cuda_memory_free(CudaMemory *memory);
+
+/* interop.c */
+
+extern const Interop CUDA_INTEROP;
 
 /* transfer.c */
 
@@ -61,13 +101,16 @@ plait_status cuda_download(CudaDevice *device, char *to, CudaAddress from, size_
 typedef struct {
     CudaModule *module;
     CudaFunction *function;
-    uint32_t group_size;
+    uint32_t group_size[3];
+    /* Of a native kernel. Any other takes its buffers and then one struct of parameter words. */
+    size_t argument_count;
+    ForeignArgument arguments[];
 } CudaKernel;
 
 /* A launch in the driver's terms. It points into itself and into its command. */
 typedef struct {
     CudaKernelNode node;
-    void *arguments[MAX_BINDINGS + 1];
+    void *arguments[MAX_BINDINGS + MAX_PARAM_WORDS];
     CudaAddress addresses[MAX_BINDINGS];
 } CudaLaunch;
 

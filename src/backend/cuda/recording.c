@@ -17,13 +17,22 @@ struct CudaRecording {
     CudaNode *nodes[];
 };
 
-static plait_status capture(CudaDevice *device, const Command *command, CudaGraph **graph) {
+static plait_status capture_stream(CudaDevice *device, const Command *command, CudaGraph **graph) {
     /* Relaxed, so that cuBLASLt may load its kernels and other threads may allocate meanwhile. */
     TRY(CUDA_CALL(cuStreamBeginCapture, device->stream, CUDA_CAPTURE_RELAXED));
     plait_status status = cuda_submit(device, command);
     CudaResult ending = cuda_api.cuStreamEndCapture(device->stream, graph);
     if (status == PLAIT_OK) return cuda_check(ending, "cuStreamEndCapture");
     if (ending == CUDA_OK) cuda_api.cuGraphDestroy(*graph);
+    return status;
+}
+
+/* A user's stream may be the default one, which cannot be captured, or in use by another thread. */
+static plait_status capture(CudaDevice *device, const Command *command, CudaGraph **graph) {
+    CudaStream *stream = device->stream;
+    device->stream = device->own_stream;
+    plait_status status = capture_stream(device, command, graph);
+    device->stream = stream;
     return status;
 }
 

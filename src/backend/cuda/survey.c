@@ -77,7 +77,9 @@ static void list_cards(Census *census, int card_count) {
             explain_unknown_chip(census, facts.name, card.chip);
         } else {
             cuda_machine.cards[census->count] = card;
+            cuda_machine.facts[census->count] = facts;
             census->devices[census->count++] = facts;
+            cuda_machine.card_count = census->count;
         }
     }
 }

@@ -1,8 +1,15 @@
-/* Copies between host and device. The GPU can reach only pinned memory, so data is staged there a
- * segment at a time, and the host copies one segment while the GPU moves another. */
+/* Copies between host and device. The GPU can reach only pinned memory, so other data is staged
+ * there a segment at a time, and the host copies one segment while the GPU moves another. */
 #include "backend/cuda/device.h"
 
 #include <string.h>
+
+enum {
+    /* A direct upload must wait for the queue, as only one that overruns the ring otherwise does.
+     */
+    MIN_DIRECT_UPLOAD = STAGING_SEGMENTS * STAGING_SEGMENT_BYTES + 1,
+    MIN_DIRECT_DOWNLOAD = 64 << 10,
+};
 
 plait_status cuda_staging_create(CudaStaging *staging) {
     for (size_t i = 0; i < STAGING_SEGMENTS; i++) {
@@ -42,7 +49,21 @@ static plait_status start_next_segment(CudaDevice *device) {
     return PLAIT_OK;
 }
 
+static bool is_pinned(const char *data, size_t size) {
+    CudaPointer pointer = cuda_pointer_describe(data);
+    uint64_t offset = (uintptr_t)data - pointer.start;
+    return pointer.memory_type == CUDA_MEMORY_TYPE_HOST && offset < pointer.size &&
+           size <= pointer.size - offset;
+}
+
+static plait_status copy_directly(CudaDevice *device, char *to, const char *from, size_t size) {
+    TRY(CUDA_CALL(cuMemcpyAsync, to, from, size, device->stream));
+    return CUDA_CALL(cuStreamSynchronize, device->stream);
+}
+
 plait_status cuda_upload(CudaDevice *device, CudaAddress to, const char *from, size_t size) {
+    if (size >= MIN_DIRECT_UPLOAD && is_pinned(from, size))
+        return copy_directly(device, to, from, size);
     CudaStaging *staging = &device->staging;
     for (size_t start = 0; start < size; start += STAGING_SEGMENT_BYTES) {
         size_t bytes = chunk_bytes(size, start);
@@ -63,7 +84,7 @@ static size_t download_segment(size_t start) {
 static plait_status queue_download(CudaDevice *device, CudaAddress from, size_t size,
                                    size_t start) {
     size_t segment = download_segment(start);
-    TRY(CUDA_CALL(cuMemcpyDtoHAsync, segment_memory(&device->staging, segment), from + start,
+    TRY(CUDA_CALL(cuMemcpyAsync, segment_memory(&device->staging, segment), from + start,
                   chunk_bytes(size, start), device->stream));
     bool is_last = size - start <= STAGING_SEGMENT_BYTES;
     if (is_last) return PLAIT_OK;
@@ -87,6 +108,8 @@ static plait_status download_chunks(CudaDevice *device, char *to, CudaAddress fr
 }
 
 plait_status cuda_download(CudaDevice *device, char *to, CudaAddress from, size_t size) {
+    if (size >= MIN_DIRECT_DOWNLOAD && is_pinned(to, size))
+        return copy_directly(device, to, from, size);
     plait_status status = download_chunks(device, to, from, size);
     /* A copy left in the queue would overwrite what a later upload stages. */
     if (status != PLAIT_OK) cuda_api.cuStreamSynchronize(device->stream);
