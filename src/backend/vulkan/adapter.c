@@ -58,6 +58,7 @@ typedef struct {
 } Properties;
 
 static Adapter adapters[MAX_BACKEND_DEVICES];
+static bool has_started;
 
 const Adapter *vulkan_adapter(size_t ordinal) {
     return &adapters[ordinal];
@@ -124,11 +125,12 @@ static bool find_extensions(Adapter *adapter) {
     return is_listed;
 }
 
+/* Takes the first that can compute, from the adapter's own on. */
 static bool find_queue_family(Adapter *adapter) {
     VkQueueFamilyProperties families[MAX_QUEUE_FAMILIES];
     uint32_t count = MAX_QUEUE_FAMILIES;
     vulkan.GetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = adapter->queue_family; i < count; i++) {
         if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
         adapter->queue_family = i;
         adapter->timestamp_bits = families[i].timestampValidBits;
@@ -223,7 +225,7 @@ static uint64_t feature_bits(const Adapter *adapter, const Properties *propertie
 static Target describe_target(const Adapter *adapter, const Properties *properties) {
     const VkPhysicalDeviceLimits *limits = &adapter->limits;
     Target target = {
-        .features = feature_bits(adapter, properties),
+        .features = adapter->is_adopted ? 0 : feature_bits(adapter, properties),
         .max_buffer_bytes = adapter->max_allocation_bytes,
         .max_group_size = (uint32_t)min_u64(limits->maxComputeWorkGroupInvocations,
                                             limits->maxComputeWorkGroupSize[0]),
@@ -260,18 +262,20 @@ static plait_device_kind kind_of(VkPhysicalDeviceType type) {
                                                         : PLAIT_DEVICE_INTEGRATED_GPU;
 }
 
-/* False if the device cannot run kernels. */
-static bool examine(VkPhysicalDevice handle, Adapter *adapter, DeviceFacts *facts) {
+/* Completes an adapter that has its handle. False if the device cannot run kernels. */
+static bool examine(Adapter *adapter, DeviceFacts *facts) {
     VkPhysicalDeviceProperties core;
-    vulkan.GetPhysicalDeviceProperties(handle, &core);
-    *adapter = (Adapter){.handle = handle, .kind = kind_of(core.deviceType), .limits = core.limits};
-    if (core.apiVersion < VK_API_VERSION_1_1) return false;
-    if (!find_queue_family(adapter) || !find_extensions(adapter)) return false;
+    vulkan.GetPhysicalDeviceProperties(adapter->handle, &core);
+    adapter->kind = kind_of(core.deviceType);
+    adapter->limits = core.limits;
+    if (core.apiVersion < VK_API_VERSION_1_1 || !find_queue_family(adapter)) return false;
+    if (!adapter->is_adopted && !find_extensions(adapter)) return false;
 
     Properties properties;
     query_properties(adapter, &properties);
     measure_memory(adapter, &properties);
     adapter->float_controls = float_controls(&properties.floats);
+    adapter->subgroup_operations = properties.subgroups.supportedOperations;
     adapter->has_many_subgroup_sizes =
         properties.subgroup_sizes.minSubgroupSize != properties.subgroup_sizes.maxSubgroupSize;
 
@@ -290,16 +294,33 @@ static bool examine(VkPhysicalDevice handle, Adapter *adapter, DeviceFacts *fact
 void vulkan_survey(Census *census) {
     VkInstance instance = vulkan_start(census);
     if (!instance) return;
+    has_started = true;
     VkPhysicalDevice handles[MAX_BACKEND_DEVICES];
     uint32_t count = MAX_BACKEND_DEVICES;
     if (vulkan.EnumeratePhysicalDevices(instance, &count, handles) < VK_SUCCESS) count = 0;
     for (uint32_t i = 0; i < count; i++) {
         size_t next = census->count;
-        if (examine(handles[i], &adapters[next], &census->devices[next])) census->count++;
+        adapters[next] = (Adapter){.instance = instance, .handle = handles[i]};
+        if (examine(&adapters[next], &census->devices[next])) census->count++;
     }
     if (census->count) return;
     vulkan_explain_no_driver(census, count ? "none has Vulkan 1.1 and a compute queue"
                                            : "its drivers list no device");
+}
+
+/* The loader's functions dispatch on their first argument, so they serve the user's instance too.
+ */
+plait_status vulkan_adapter_adopt(const plait_native_queue *queue, Adapter *adapter,
+                                  DeviceFacts *facts) {
+    if (!has_started) return FAIL(PLAIT_ERROR_NO_DEVICE, "there is no Vulkan driver");
+    *adapter = (Adapter){.instance = queue->instance,
+                         .handle = queue->adapter,
+                         .is_adopted = true,
+                         .queue_family = queue->queue_family};
+    if (examine(adapter, facts) && adapter->queue_family == queue->queue_family) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_ARGUMENT,
+                "the device lacks Vulkan 1.1, or its queue family %" PRIu32 " cannot compute",
+                queue->queue_family);
 }
 
 static void choose_features(const Adapter *adapter, const Target *target, Features *features) {

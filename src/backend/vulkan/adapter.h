@@ -6,8 +6,10 @@
 #include "codegen/spirv.h"
 
 typedef struct {
+    VkInstance instance;
     VkPhysicalDevice handle;
     plait_device_kind kind;
+    bool is_adopted;     /* Its VkDevice is the user's, with unknown features and extensions. */
     uint32_t extensions; /* A bit for each optional extension that it offers. */
     uint32_t queue_family;
     uint32_t timestamp_bits;
@@ -16,6 +18,7 @@ typedef struct {
     uint64_t heap_bytes; /* Of the heap that holds tensors. */
     uint64_t max_allocation_bytes;
     bool has_many_subgroup_sizes;
+    VkSubgroupFeatureFlags subgroup_operations;
     FloatControls float_controls;
 } Adapter;
 
@@ -23,6 +26,10 @@ void vulkan_survey(Census *census);
 
 /* `ordinal` is a position in the census. */
 const Adapter *vulkan_adapter(size_t ordinal);
+
+/* Describes the user's device and queue family, without any optional feature. */
+plait_status vulkan_adapter_adopt(const plait_native_queue *queue, Adapter *adapter,
+                                  DeviceFacts *facts);
 
 /* With one queue, of the adapter's family. */
 plait_status vulkan_create_device(const Adapter *adapter, const Target *target, VkDevice *device);

@@ -44,7 +44,6 @@
     X(DestroyPipelineLayout)                                                                       \
     X(DestroyQueryPool)                                                                            \
     X(DestroyShaderModule)                                                                         \
-    X(DeviceWaitIdle)                                                                              \
     X(EndCommandBuffer)                                                                            \
     X(EnumerateDeviceExtensionProperties)                                                          \
     X(EnumeratePhysicalDevices)                                                                    \

@@ -1,45 +1,50 @@
-/* How a launch gets its arguments and buffers, as codegen/spirv.h lays them out.
+/* How a launch gets its arguments and buffers, as codegen/spirv.h or <plait/native.h> says.
  *
  * Arguments are in memory rather than in push constants, so that they can change without a
  * command buffer being recorded again. */
 #include "backend/vulkan/driver.h"
 
+#include "core/error.h"
+
+#include <inttypes.h>
 #include <string.h>
 
 _Static_assert(MAX_BINDINGS * sizeof(VkDeviceAddress) + MAX_PARAM_WORDS * sizeof(uint32_t) <=
                    MAX_ARGUMENT_BYTES,
                "a launch sees all its arguments");
 
-static plait_status create_pool(VulkanDriver *driver, VkDescriptorType type, uint32_t sets,
-                                uint32_t set_size, VkDescriptorPool *pool) {
-    VkDescriptorPoolSize size = {type, sets * set_size};
+static plait_status create_pool(VulkanDriver *driver, uint32_t sets,
+                                const VkDescriptorPoolSize *sizes, uint32_t size_count,
+                                VkDescriptorPool *pool) {
     VkDescriptorPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
                                        .maxSets = sets,
-                                       .poolSizeCount = 1,
-                                       .pPoolSizes = &size};
+                                       .poolSizeCount = size_count,
+                                       .pPoolSizes = sizes};
     VULKAN_CREATE(driver, DescriptorPool, &info, pool);
     return PLAIT_OK;
 }
 
-static plait_status create_set(VulkanDriver *driver, VkDescriptorPool pool, int layout,
-                               const VkDescriptorBufferInfo *buffers, uint32_t count,
-                               VkDescriptorSet *set) {
+static plait_status create_set(VulkanDriver *driver, VkDescriptorPool pool,
+                               VkDescriptorSetLayout layout, VkDescriptorSet *set) {
     VkDescriptorSetAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                         .descriptorPool = pool,
                                         .descriptorSetCount = 1,
-                                        .pSetLayouts = &driver->set_layouts[layout]};
-    TRY(vulkan_check(vulkan.AllocateDescriptorSets(driver->device, &info, set),
-                     "allocate descriptors"));
-    /* A write that is longer than its binding goes on into the next ones. */
+                                        .pSetLayouts = &layout};
+    return vulkan_check(vulkan.AllocateDescriptorSets(driver->device, &info, set),
+                        "allocate descriptors");
+}
+
+/* A write that is longer than its binding goes on into the next ones. */
+static void write_set(VulkanDriver *driver, VkDescriptorSet set, uint32_t binding,
+                      VkDescriptorType type, const VkDescriptorBufferInfo *buffers,
+                      uint32_t count) {
     VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                                  .dstSet = *set,
+                                  .dstSet = set,
+                                  .dstBinding = binding,
                                   .descriptorCount = count,
-                                  .descriptorType = layout == SPIRV_ARGUMENT_SET
-                                                        ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC
-                                                        : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                                  .descriptorType = type,
                                   .pBufferInfo = buffers};
     vulkan.UpdateDescriptorSets(driver->device, 1, &write, 0, NULL);
-    return PLAIT_OK;
 }
 
 plait_status vulkan_arguments_create(VulkanDriver *driver, uint64_t size,
@@ -47,9 +52,13 @@ plait_status vulkan_arguments_create(VulkanDriver *driver, uint64_t size,
     /* The descriptor's whole range must fit after the last offset. */
     TRY(vulkan_buffer_create(driver, BUFFER_FOR_ARGUMENTS, size + MAX_ARGUMENT_BYTES,
                              &arguments->buffer));
-    TRY(create_pool(driver, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1, 1, &arguments->pool));
+    const VkDescriptorPoolSize one = {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1};
+    TRY(create_pool(driver, 1, &one, 1, &arguments->pool));
+    TRY(create_set(driver, arguments->pool, driver->set_layouts[SPIRV_ARGUMENT_SET],
+                   &arguments->set));
     VkDescriptorBufferInfo range = {arguments->buffer.handle, 0, MAX_ARGUMENT_BYTES};
-    return create_set(driver, arguments->pool, SPIRV_ARGUMENT_SET, &range, 1, &arguments->set);
+    write_set(driver, arguments->set, 0, one.type, &range, 1);
+    return PLAIT_OK;
 }
 
 void vulkan_arguments_destroy(VulkanDriver *driver, ArgumentBuffer *arguments) {
@@ -58,7 +67,7 @@ void vulkan_arguments_destroy(VulkanDriver *driver, ArgumentBuffer *arguments) {
 }
 
 static uint32_t address_count(const VulkanDriver *driver, const Command *command) {
-    return vulkan_uses_addresses(driver) ? command->binding_count : 0;
+    return vulkan_uses_descriptors(driver, command) ? 0 : command->binding_count;
 }
 
 uint32_t vulkan_argument_room(const VulkanDriver *driver, const Command *command) {
@@ -82,24 +91,59 @@ void vulkan_write_arguments(const VulkanDriver *driver, const Command *command, 
 
 plait_status vulkan_binding_pool_create(VulkanDriver *driver, uint32_t launches,
                                         VkDescriptorPool *pool) {
-    if (vulkan_uses_addresses(driver)) return PLAIT_OK;
-    return create_pool(driver, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, launches,
-                       driver->target.max_bindings, pool);
+    const VkDescriptorPoolSize sizes[] = {
+        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, launches * driver->target.max_bindings},
+        {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, launches},
+    };
+    return launches ? create_pool(driver, launches, sizes, COUNT_OF(sizes), pool) : PLAIT_OK;
+}
+
+static plait_status create_buffer_set(VulkanDriver *driver, const Encoder *encoder,
+                                      const Command *command, VkDescriptorSetLayout layout,
+                                      VkDescriptorSet *set) {
+    uint32_t most = driver->adapter->limits.maxStorageBufferRange;
+    VkDescriptorBufferInfo buffers[MAX_BINDINGS];
+    for (uint32_t i = 0; i < command->binding_count; i++) {
+        Span span = command->bindings[i];
+        if (span.size > most) {
+            return FAIL(PLAIT_ERROR_UNSUPPORTED,
+                        "a buffer of %" PRIu64 " bytes passes the limit of %" PRIu32
+                        " for a SPIR-V kernel",
+                        span.size, most);
+        }
+        buffers[i] =
+            (VkDescriptorBufferInfo){vulkan_buffer_of(span)->handle, span.offset, span.size};
+    }
+    TRY(create_set(driver, encoder->descriptors, layout, set));
+    write_set(driver, *set, 0, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, buffers, command->binding_count);
+    return PLAIT_OK;
+}
+
+static plait_status bind_foreign(VulkanDriver *driver, const Encoder *encoder,
+                                 const Command *command, uint32_t argument_offset) {
+    const VulkanKernel *kernel = vulkan_kernel_of(command);
+    VkDescriptorSet set = VK_NULL_HANDLE;
+    TRY(create_buffer_set(driver, encoder, command, kernel->set_layout, &set));
+    if (command->argument_bytes) {
+        VkDescriptorBufferInfo params = {encoder->arguments->buffer.handle, argument_offset,
+                                         MAX_ARGUMENT_BYTES};
+        write_set(driver, set, command->binding_count, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, &params,
+                  1);
+    }
+    vulkan.CmdBindDescriptorSets(encoder->commands, VK_PIPELINE_BIND_POINT_COMPUTE, kernel->layout,
+                                 0, 1, &set, 0, NULL);
+    return PLAIT_OK;
 }
 
 plait_status vulkan_bind(VulkanDriver *driver, const Encoder *encoder, const Command *command,
                          uint32_t argument_offset) {
+    if (vulkan_kernel_of(command)->layout)
+        return bind_foreign(driver, encoder, command, argument_offset);
     VkDescriptorSet sets[2] = {[SPIRV_ARGUMENT_SET] = encoder->arguments->set};
     uint32_t set_count = 1;
     if (!vulkan_uses_addresses(driver) && command->binding_count) {
-        VkDescriptorBufferInfo buffers[MAX_BINDINGS];
-        for (uint32_t i = 0; i < command->binding_count; i++) {
-            Span span = command->bindings[i];
-            buffers[i] =
-                (VkDescriptorBufferInfo){vulkan_buffer_of(span)->handle, span.offset, span.size};
-        }
-        TRY(create_set(driver, encoder->descriptors, SPIRV_BUFFER_SET, buffers,
-                       command->binding_count, &sets[SPIRV_BUFFER_SET]));
+        TRY(create_buffer_set(driver, encoder, command, driver->set_layouts[SPIRV_BUFFER_SET],
+                              &sets[SPIRV_BUFFER_SET]));
         set_count = 2;
     }
     vulkan.CmdBindDescriptorSets(encoder->commands, VK_PIPELINE_BIND_POINT_COMPUTE,

@@ -15,8 +15,8 @@ enum {
     MAX_ARGUMENT_BYTES = 4096, /* What one launch sees of an argument buffer. */
 };
 
-/* A buffer with an allocation of its own. */
-typedef struct {
+/* A buffer with an allocation of its own, or else the user's. */
+typedef struct VulkanBuffer {
     VkBuffer handle;
     VkDeviceMemory memory;
     uint64_t allocated_bytes;
@@ -25,9 +25,28 @@ typedef struct {
     VkDeviceAddress address;
     char *mapped;
     bool is_coherent;
+    bool is_wrapped;
+    uint64_t size;
+    struct VulkanBuffer *next_on_host;
 } VulkanBuffer;
 
-typedef enum { BUFFER_FOR_TENSORS, BUFFER_FOR_STAGING, BUFFER_FOR_ARGUMENTS } BufferPurpose;
+typedef enum {
+    BUFFER_FOR_TENSORS,
+    BUFFER_FOR_HOST,
+    BUFFER_FOR_STAGING,
+    BUFFER_FOR_ARGUMENTS
+} BufferPurpose;
+
+/* What an Executable of this back end points to. */
+typedef struct {
+    VkPipeline pipeline;
+    /* Only a native kernel has layouts of its own. */
+    VkDescriptorSetLayout set_layout;
+    VkPipelineLayout layout;
+    /* Needed only while the pipeline is built. */
+    VkShaderModule module;
+    VkPipelineCache cache;
+} VulkanKernel;
 
 /* Launches' arguments, which the host writes and kernels read at a dynamic offset. */
 typedef struct {
@@ -46,7 +65,7 @@ typedef struct {
 /* A command buffer that is being recorded. */
 typedef struct {
     VkCommandBuffer commands;
-    VkDescriptorPool descriptors; /* For the bindings of launches, without buffer addresses. */
+    VkDescriptorPool descriptors; /* For the launches that use descriptors. */
     const ArgumentBuffer *arguments;
     Ordering *ordering;
 } Encoder;
@@ -65,6 +84,7 @@ typedef struct {
 
 typedef struct {
     const Adapter *adapter;
+    Adapter adopted; /* What `adapter` points to, if the device is the user's. */
     Target target;
     VkDevice device;
     PFN_vkGetBufferDeviceAddress get_address; /* NULL if kernels use descriptors. */
@@ -76,6 +96,7 @@ typedef struct {
     uint64_t heap_usage[VK_MAX_MEMORY_HEAPS];
     uint32_t allocation_count;
     uint64_t last_identity;
+    VulkanBuffer *on_host; /* The list of those from allocate_host(). */
 
     VkQueue queue;
     VkResult failure; /* Once work has been lost, nothing more runs. */
@@ -108,6 +129,16 @@ static inline bool vulkan_uses_addresses(const VulkanDriver *driver) {
     return target_has(&driver->target, PLAIT_FEATURE_BUFFER_ADDRESSES);
 }
 
+static inline const VulkanKernel *vulkan_kernel_of(const Command *command) {
+    return (const VulkanKernel *)command->executable;
+}
+
+/* Whether a command is a launch that gets its buffers as descriptors rather than addresses. */
+static inline bool vulkan_uses_descriptors(const VulkanDriver *driver, const Command *command) {
+    return command->kind == COMMAND_LAUNCH &&
+           (!vulkan_uses_addresses(driver) || vulkan_kernel_of(command)->layout);
+}
+
 /* Calls vkCreate<Type>, and returns from the enclosing function if that fails. What a failed call
  * writes is undefined, so it never reaches `result`. */
 #define VULKAN_CREATE(driver, Type, info, result)                                                  \
@@ -120,12 +151,21 @@ static inline bool vulkan_uses_addresses(const VulkanDriver *driver) {
 
 /* The functions that take a Driver are those of Backend. */
 
+/* interop_spirv.c */
+
+/* Refuses a user's module unless it suits its signature and the device. */
+plait_status vulkan_check_module(const VulkanDriver *driver, const ForeignKernel *foreign);
+
 /* memory.c */
 
 plait_status vulkan_buffer_create(VulkanDriver *driver, BufferPurpose purpose, uint64_t size,
                                   VulkanBuffer *buffer);
 void vulkan_buffer_destroy(VulkanDriver *driver, VulkanBuffer *buffer);
 plait_status vulkan_allocate(Driver *handle, uint64_t size, Memory **memory);
+plait_status vulkan_allocate_host(Driver *handle, uint64_t size, Memory **memory, void **pointer);
+plait_status vulkan_wrap(Driver *handle, uint64_t buffer, uint64_t offset, uint64_t size,
+                         Span *span);
+uint64_t vulkan_memory_handle(Memory *memory);
 void vulkan_deallocate(Driver *handle, Memory *memory);
 
 /* pipeline.c */
@@ -134,8 +174,9 @@ plait_status vulkan_layouts_create(VulkanDriver *driver);
 void vulkan_layouts_destroy(VulkanDriver *driver);
 plait_status vulkan_load(Driver *handle, const Ir *ir, const Bytes *code, Bytes *binary,
                          Executable **executable);
+plait_status vulkan_load_foreign(Driver *handle, const ForeignKernel *foreign,
+                                 Executable **executable);
 void vulkan_unload(Driver *handle, Executable *executable);
-VkPipeline vulkan_pipeline_of(const Executable *executable);
 
 /* arguments.c */
 
@@ -145,7 +186,7 @@ void vulkan_arguments_destroy(VulkanDriver *driver, ArgumentBuffer *arguments);
 /* The room that a command takes in an argument buffer, up to where the next may start. */
 uint32_t vulkan_argument_room(const VulkanDriver *driver, const Command *command);
 void vulkan_write_arguments(const VulkanDriver *driver, const Command *command, char *place);
-/* Makes a pool for the bindings of so many launches, if the driver needs one. */
+/* Makes a pool for the bindings of so many launches, unless that is 0. */
 plait_status vulkan_binding_pool_create(VulkanDriver *driver, uint32_t launches,
                                         VkDescriptorPool *pool);
 /* Points the next launch at its arguments and buffers. */

@@ -59,7 +59,7 @@ plait_status vulkan_encode(VulkanDriver *driver, const Encoder *encoder, const C
     switch (command->kind) {
     case COMMAND_LAUNCH:
         vulkan.CmdBindPipeline(encoder->commands, VK_PIPELINE_BIND_POINT_COMPUTE,
-                               vulkan_pipeline_of(command->executable));
+                               vulkan_kernel_of(command)->pipeline);
         TRY(vulkan_bind(driver, encoder, command, argument_offset));
         vulkan.CmdDispatch(encoder->commands, command->groups[0], command->groups[1],
                            command->groups[2]);

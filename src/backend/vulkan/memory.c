@@ -20,6 +20,8 @@ static const struct {
     VkMemoryPropertyFlags choices[MAX_CHOICES]; /* Best first. Vulkan promises the last. */
 } PURPOSES[] = {
     [BUFFER_FOR_TENSORS] = {TRANSFERS | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, {LOCAL}},
+    [BUFFER_FOR_HOST] = {TRANSFERS | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
+                         {VISIBLE | CACHED | COHERENT, VISIBLE | COHERENT}},
     [BUFFER_FOR_STAGING] = {TRANSFERS,
                             {VISIBLE | CACHED | COHERENT, VISIBLE | CACHED, VISIBLE | COHERENT}},
     [BUFFER_FOR_ARGUMENTS] = {VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT,
@@ -85,6 +87,15 @@ static VkResult back_buffer(VulkanDriver *driver, BufferPurpose purpose, bool ha
     return result;
 }
 
+static void identify(VulkanDriver *driver, bool has_address, VulkanBuffer *buffer) {
+    buffer->identity = ++driver->last_identity;
+    if (has_address) {
+        VkBufferDeviceAddressInfo address = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                             .buffer = buffer->handle};
+        buffer->address = driver->get_address(driver->device, &address);
+    }
+}
+
 plait_status vulkan_buffer_create(VulkanDriver *driver, BufferPurpose purpose, uint64_t size,
                                   VulkanBuffer *buffer) {
     if (size > driver->adapter->max_allocation_bytes) {
@@ -93,19 +104,16 @@ plait_status vulkan_buffer_create(VulkanDriver *driver, BufferPurpose purpose, u
                     " for one allocation",
                     size, driver->adapter->max_allocation_bytes);
     }
-    bool has_address = purpose == BUFFER_FOR_TENSORS && vulkan_uses_addresses(driver);
+    bool is_storage = PURPOSES[purpose].usage & VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+    bool has_address = is_storage && vulkan_uses_addresses(driver);
     VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                .size = size,
                                .usage = PURPOSES[purpose].usage};
     if (has_address) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     VULKAN_CREATE(driver, Buffer, &info, &buffer->handle);
     TRY(vulkan_check(back_buffer(driver, purpose, has_address, buffer), "allocate memory"));
-    buffer->identity = ++driver->last_identity;
-    if (has_address) {
-        VkBufferDeviceAddressInfo address = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
-                                             .buffer = buffer->handle};
-        buffer->address = driver->get_address(driver->device, &address);
-    }
+    buffer->size = size;
+    identify(driver, has_address, buffer);
     return PLAIT_OK;
 }
 
@@ -117,11 +125,11 @@ void vulkan_buffer_destroy(VulkanDriver *driver, VulkanBuffer *buffer) {
     driver->allocation_count--;
 }
 
-plait_status vulkan_allocate(Driver *handle, uint64_t size, Memory **memory) {
+static plait_status allocate(Driver *handle, BufferPurpose purpose, uint64_t size,
+                             Memory **memory) {
     VulkanBuffer *buffer = calloc(1, sizeof *buffer);
     if (!buffer) return FAIL_HOST_MEMORY();
-    plait_status status =
-        vulkan_buffer_create(vulkan_driver(handle), BUFFER_FOR_TENSORS, size, buffer);
+    plait_status status = vulkan_buffer_create(vulkan_driver(handle), purpose, size, buffer);
     if (status == PLAIT_OK) {
         *memory = (Memory *)buffer;
     } else {
@@ -130,7 +138,60 @@ plait_status vulkan_allocate(Driver *handle, uint64_t size, Memory **memory) {
     return status;
 }
 
+plait_status vulkan_allocate(Driver *handle, uint64_t size, Memory **memory) {
+    return allocate(handle, BUFFER_FOR_TENSORS, size, memory);
+}
+
+plait_status vulkan_allocate_host(Driver *handle, uint64_t size, Memory **memory, void **pointer) {
+    VulkanDriver *driver = vulkan_driver(handle);
+    TRY(allocate(handle, BUFFER_FOR_HOST, size, memory));
+    VulkanBuffer *buffer = (VulkanBuffer *)*memory;
+    buffer->next_on_host = driver->on_host;
+    driver->on_host = buffer;
+    *pointer = buffer->mapped;
+    return PLAIT_OK;
+}
+
+/* A VkBuffer is a pointer on 64-bit systems and an integer on others. */
+typedef union {
+    VkBuffer buffer;
+    uint64_t number;
+} Handle;
+
+uint64_t vulkan_memory_handle(Memory *memory) {
+    return (Handle){.buffer = ((VulkanBuffer *)memory)->handle}.number;
+}
+
+plait_status vulkan_wrap(Driver *handle, uint64_t buffer, uint64_t offset, uint64_t size,
+                         Span *span) {
+    VulkanDriver *driver = vulkan_driver(handle);
+    if (offset % SPAN_ALIGNMENT) {
+        return FAIL(PLAIT_ERROR_ARGUMENT, "the offset %" PRIu64 " is not a multiple of %d", offset,
+                    SPAN_ALIGNMENT);
+    }
+    /* Vulkan tells only the size of the memory behind a buffer, which may be a little more. */
+    VkBuffer given = (Handle){.number = buffer}.buffer;
+    VkMemoryRequirements needs;
+    vulkan.GetBufferMemoryRequirements(driver->device, given, &needs);
+    if (offset > needs.size || size > needs.size - offset) {
+        return FAIL(PLAIT_ERROR_ARGUMENT,
+                    "%" PRIu64 " bytes at offset %" PRIu64 " pass the end of the VkBuffer", size,
+                    offset);
+    }
+    VulkanBuffer *wrapped = malloc(sizeof *wrapped);
+    if (!wrapped) return FAIL_HOST_MEMORY();
+    *wrapped = (VulkanBuffer){.handle = given, .is_wrapped = true};
+    identify(driver, vulkan_uses_addresses(driver), wrapped);
+    *span = (Span){(Memory *)wrapped, offset, size};
+    return PLAIT_OK;
+}
+
 void vulkan_deallocate(Driver *handle, Memory *memory) {
-    vulkan_buffer_destroy(vulkan_driver(handle), (VulkanBuffer *)memory);
-    free(memory);
+    VulkanDriver *driver = vulkan_driver(handle);
+    VulkanBuffer *buffer = (VulkanBuffer *)memory;
+    VulkanBuffer **link = &driver->on_host;
+    while (*link && *link != buffer) link = &(*link)->next_on_host;
+    if (*link) *link = buffer->next_on_host;
+    if (!buffer->is_wrapped) vulkan_buffer_destroy(driver, buffer);
+    free(buffer);
 }

@@ -1,25 +1,18 @@
-/* Kernels as compute pipelines, which all have one layout. */
+/* Kernels as compute pipelines, which all have one layout unless they are a user's SPIR-V. */
 #include "backend/vulkan/driver.h"
 
 #include "core/error.h"
 
 #include <stdlib.h>
 
-typedef struct {
-    VkPipeline pipeline;
-    /* Needed only while the pipeline is built. */
-    VkShaderModule module;
-    VkPipelineCache cache;
-} VulkanKernel;
-
-VkPipeline vulkan_pipeline_of(const Executable *executable) {
-    return ((const VulkanKernel *)executable)->pipeline;
-}
-
-static plait_status create_set_layout(VulkanDriver *driver, int set, VkDescriptorType type,
-                                      uint32_t count) {
-    VkDescriptorSetLayoutBinding bindings[MAX_BINDINGS];
+/* Storage buffers, and then perhaps one uniform buffer. */
+static plait_status create_set_layout(VulkanDriver *driver, uint32_t buffer_count,
+                                      VkDescriptorType uniform_type, bool has_uniform,
+                                      VkDescriptorSetLayout *layout) {
+    uint32_t count = buffer_count + has_uniform;
+    VkDescriptorSetLayoutBinding bindings[MAX_BINDINGS + 1];
     for (uint32_t i = 0; i < count; i++) {
+        VkDescriptorType type = i < buffer_count ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER : uniform_type;
         bindings[i] = (VkDescriptorSetLayoutBinding){.binding = i,
                                                      .descriptorType = type,
                                                      .descriptorCount = 1,
@@ -29,7 +22,7 @@ static plait_status create_set_layout(VulkanDriver *driver, int set, VkDescripto
                                                 VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                             .bindingCount = count,
                                             .pBindings = bindings};
-    VULKAN_CREATE(driver, DescriptorSetLayout, &info, &driver->set_layouts[set]);
+    VULKAN_CREATE(driver, DescriptorSetLayout, &info, layout);
     return PLAIT_OK;
 }
 
@@ -37,11 +30,12 @@ plait_status vulkan_layouts_create(VulkanDriver *driver) {
     VkPipelineLayoutCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                        .setLayoutCount = 1,
                                        .pSetLayouts = driver->set_layouts};
-    TRY(create_set_layout(driver, SPIRV_ARGUMENT_SET, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC,
-                          1));
+    TRY(create_set_layout(driver, 0, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, true,
+                          &driver->set_layouts[SPIRV_ARGUMENT_SET]));
     if (!vulkan_uses_addresses(driver)) {
-        TRY(create_set_layout(driver, SPIRV_BUFFER_SET, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                              driver->target.max_bindings));
+        TRY(create_set_layout(driver, driver->target.max_bindings,
+                              VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, false,
+                              &driver->set_layouts[SPIRV_BUFFER_SET]));
         info.setLayoutCount = 2;
     }
     VULKAN_CREATE(driver, PipelineLayout, &info, &driver->pipeline_layout);
@@ -68,27 +62,33 @@ static plait_status create_inputs(VulkanDriver *driver, const Bytes *code, const
     return PLAIT_OK;
 }
 
-static plait_status create_pipeline(VulkanDriver *driver, const Ir *ir, VulkanKernel *kernel) {
-    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup = {
-        .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
-        .requiredSubgroupSize = driver->target.subgroup_size};
-    VkComputePipelineCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                  .module = kernel->module,
-                  .pName = "main"},
-        .layout = driver->pipeline_layout};
-    if (spirv_needs_full_subgroups(ir, &driver->target)) {
-        info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-        if (driver->adapter->has_many_subgroup_sizes) info.stage.pNext = &subgroup;
-    }
+static plait_status build_pipeline(VulkanDriver *driver, const char *name,
+                                   VkPipelineShaderStageCreateInfo stage, VulkanKernel *kernel) {
+    stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO;
+    stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
+    stage.module = kernel->module;
+    VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                        .stage = stage,
+                                        .layout = kernel->layout ? kernel->layout
+                                                                 : driver->pipeline_layout};
     VkResult result = vulkan.CreateComputePipelines(driver->device, kernel->cache, 1, &info, NULL,
                                                     &kernel->pipeline);
     if (result == VK_SUCCESS) return PLAIT_OK;
     plait_status status = vulkan_check(result, "build a pipeline");
     if (status == PLAIT_ERROR_DEVICE && result != VK_ERROR_DEVICE_LOST) status = PLAIT_ERROR_KERNEL;
-    return FAIL(status, "kernel %s: %s", ir->name, error_detail());
+    return FAIL(status, "kernel %s: %s", name, error_detail());
+}
+
+static plait_status create_pipeline(VulkanDriver *driver, const Ir *ir, VulkanKernel *kernel) {
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+        .requiredSubgroupSize = driver->target.subgroup_size};
+    VkPipelineShaderStageCreateInfo stage = {.pName = "main"};
+    if (spirv_needs_full_subgroups(ir, &driver->target)) {
+        stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+        if (driver->adapter->has_many_subgroup_sizes) stage.pNext = &subgroup;
+    }
+    return build_pipeline(driver, ir->name, stage, kernel);
 }
 
 /* The binary only saves time, so it is left empty if anything fails. */
@@ -103,6 +103,19 @@ static void save_cache(VulkanDriver *driver, VkPipelineCache cache, Bytes *binar
     }
 }
 
+/* Hands over a kernel whose building ended with `status`, or destroys it. */
+static plait_status finish_kernel(VulkanDriver *driver, VulkanKernel *kernel, plait_status status,
+                                  Executable **executable) {
+    vulkan.DestroyPipelineCache(driver->device, kernel->cache, NULL);
+    vulkan.DestroyShaderModule(driver->device, kernel->module, NULL);
+    if (status == PLAIT_OK) {
+        *executable = (Executable *)kernel;
+    } else {
+        vulkan_unload((Driver *)driver, (Executable *)kernel);
+    }
+    return status;
+}
+
 plait_status vulkan_load(Driver *handle, const Ir *ir, const Bytes *code, Bytes *binary,
                          Executable **executable) {
     VulkanDriver *driver = vulkan_driver(handle);
@@ -113,18 +126,38 @@ plait_status vulkan_load(Driver *handle, const Ir *ir, const Bytes *code, Bytes 
     if (status == PLAIT_OK) status = create_inputs(driver, &strict, binary, kernel);
     if (status == PLAIT_OK) status = create_pipeline(driver, ir, kernel);
     if (status == PLAIT_OK && !binary->size) save_cache(driver, kernel->cache, binary);
-    vulkan.DestroyPipelineCache(driver->device, kernel->cache, NULL);
-    vulkan.DestroyShaderModule(driver->device, kernel->module, NULL);
     bytes_free(&strict);
-    if (status == PLAIT_OK) {
-        *executable = (Executable *)kernel;
-    } else {
-        free(kernel);
-    }
-    return status;
+    return finish_kernel(driver, kernel, status, executable);
+}
+
+static plait_status build_foreign(VulkanDriver *driver, const ForeignKernel *foreign,
+                                  VulkanKernel *kernel) {
+    TRY(create_set_layout(driver, foreign->buffer_count, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
+                          foreign->argument_bytes > 0, &kernel->set_layout));
+    VkPipelineLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                         .setLayoutCount = 1,
+                                         .pSetLayouts = &kernel->set_layout};
+    VULKAN_CREATE(driver, PipelineLayout, &layout, &kernel->layout);
+    TRY(create_inputs(driver, foreign->code, &(Bytes){0}, kernel));
+    return build_pipeline(driver, foreign->entry,
+                          (VkPipelineShaderStageCreateInfo){.pName = foreign->entry}, kernel);
+}
+
+plait_status vulkan_load_foreign(Driver *handle, const ForeignKernel *foreign,
+                                 Executable **executable) {
+    VulkanDriver *driver = vulkan_driver(handle);
+    plait_status status = vulkan_check_module(driver, foreign);
+    if (status != PLAIT_OK) return FAIL(status, "kernel %s: %s", foreign->entry, error_detail());
+    VulkanKernel *kernel = calloc(1, sizeof *kernel);
+    if (!kernel) return FAIL_HOST_MEMORY();
+    return finish_kernel(driver, kernel, build_foreign(driver, foreign, kernel), executable);
 }
 
 void vulkan_unload(Driver *handle, Executable *executable) {
-    vulkan.DestroyPipeline(vulkan_driver(handle)->device, vulkan_pipeline_of(executable), NULL);
-    free(executable);
+    VkDevice device = vulkan_driver(handle)->device;
+    VulkanKernel *kernel = (VulkanKernel *)executable;
+    vulkan.DestroyPipeline(device, kernel->pipeline, NULL);
+    vulkan.DestroyPipelineLayout(device, kernel->layout, NULL);
+    vulkan.DestroyDescriptorSetLayout(device, kernel->set_layout, NULL);
+    free(kernel);
 }

@@ -9,11 +9,9 @@ static Batch *batch_of(VulkanDriver *driver, uint64_t submission) {
 }
 
 plait_status vulkan_queue_create(VulkanDriver *driver) {
-    uint32_t family = driver->adapter->queue_family;
-    vulkan.GetDeviceQueue(driver->device, family, 0, &driver->queue);
     VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                     .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
-                                    .queueFamilyIndex = family};
+                                    .queueFamilyIndex = driver->adapter->queue_family};
     VULKAN_CREATE(driver, CommandPool, &pool, &driver->command_pool);
     TRY(vulkan_buffer_create(driver, BUFFER_FOR_STAGING,
                              (uint64_t)BATCH_COUNT * BATCH_STAGING_BYTES, &driver->staging));
@@ -52,7 +50,7 @@ static plait_status health(const VulkanDriver *driver) {
 static plait_status check_vital(VulkanDriver *driver, VkResult result) {
     if (result != VK_SUCCESS) {
         driver->failure = result;
-        vulkan.DeviceWaitIdle(driver->device);
+        vulkan.QueueWaitIdle(driver->queue);
     }
     return health(driver);
 }
@@ -99,8 +97,7 @@ plait_status vulkan_batch_open(VulkanDriver *driver, uint32_t staging_bytes,
     TRY(reclaim_batch(driver));
     *encoder = &batch_of(driver, driver->submitted)->encoder;
     if (driver->is_encoding) return PLAIT_OK;
-    VkDescriptorPool descriptors = (*encoder)->descriptors;
-    if (descriptors) vulkan.ResetDescriptorPool(driver->device, descriptors, 0);
+    vulkan.ResetDescriptorPool(driver->device, (*encoder)->descriptors, 0);
     TRY(vulkan_check(vulkan_encoder_begin(*encoder, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT),
                      "begin a command buffer"));
     driver->is_encoding = true;

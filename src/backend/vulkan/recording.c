@@ -9,6 +9,7 @@
 #include "core/error.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { COPY_COUNT = 8, PART_COMMANDS = 1024, MAX_BLOCK_BYTES = 256 << 20 };
 
@@ -22,6 +23,7 @@ typedef struct {
 typedef struct {
     uint64_t identity;
     uint64_t offset;
+    uint64_t size;
 } NamedBuffer;
 
 typedef struct {
@@ -39,6 +41,7 @@ typedef struct {
     size_t step_count;
     size_t binding_count;
     uint32_t part_count;
+    uint32_t set_count; /* Of descriptors, in one copy. */
     uint32_t block_bytes;
     ArgumentBuffer arguments;
     Copy copies[COPY_COUNT];
@@ -58,6 +61,7 @@ static plait_status plan_steps(VulkanDriver *driver, VulkanRecording *recording,
         recording->steps[i] =
             (Step){recording->block_bytes, ends_part, recording->binding_count, 1};
         recording->part_count += ends_part;
+        recording->set_count += vulkan_uses_descriptors(driver, &commands[i]);
         recording->binding_count += commands[i].binding_count;
         recording->block_bytes += vulkan_argument_room(driver, &commands[i]);
         if (recording->block_bytes > MAX_BLOCK_BYTES) {
@@ -74,7 +78,7 @@ static plait_status create_copy(VulkanDriver *driver, VulkanRecording *recording
     copy->named = ARENA_ARRAY(&recording->arena, NamedBuffer, recording->binding_count + 1);
     if (!copy->parts || !copy->named) return PLAIT_ERROR_MEMORY;
     TRY(vulkan_command_buffers_create(driver, recording->part_count, copy->parts));
-    return vulkan_binding_pool_create(driver, (uint32_t)recording->step_count, &copy->descriptors);
+    return vulkan_binding_pool_create(driver, recording->set_count, &copy->descriptors);
 }
 
 static uint32_t argument_offset(const VulkanRecording *recording, const Copy *copy, size_t step) {
@@ -84,12 +88,12 @@ static uint32_t argument_offset(const VulkanRecording *recording, const Copy *co
 
 /* Notes the buffers that a command names by handle. True if any differs from before. */
 static bool rename_buffers(const VulkanDriver *driver, const Command *command, NamedBuffer *named) {
-    if (command->kind == COMMAND_LAUNCH && vulkan_uses_addresses(driver)) return false;
+    if (command->kind == COMMAND_LAUNCH && !vulkan_uses_descriptors(driver, command)) return false;
     bool differs = false;
     for (uint32_t i = 0; i < command->binding_count; i++) {
         Span span = command->bindings[i];
-        NamedBuffer now = {vulkan_buffer_of(span)->identity, span.offset};
-        differs |= now.identity != named[i].identity || now.offset != named[i].offset;
+        NamedBuffer now = {vulkan_buffer_of(span)->identity, span.offset, span.size};
+        differs |= memcmp(&now, &named[i], sizeof now) != 0;
         named[i] = now;
     }
     return differs;

@@ -1,5 +1,6 @@
 /* Uploads and downloads, a chunk at a time through the batches' staging memory, so that the host's
- * copy of one chunk overlaps the device's copy of another. */
+ * copy of one chunk overlaps the device's copy of another. Large ones to and from
+ * allocate_host() memory are a single copy. */
 #include "backend/vulkan/driver.h"
 
 #include <string.h>
@@ -7,6 +8,10 @@
 enum {
     STAGING_ALIGNMENT = 256, /* No device's nonCoherentAtomSize is larger. */
     CHUNKS_AHEAD = 4,
+    /* A direct upload must wait for the queue, as only one that overruns the ring otherwise does.
+     */
+    MIN_DIRECT_UPLOAD = BATCH_COUNT * BATCH_STAGING_BYTES + 1,
+    MIN_DIRECT_DOWNLOAD = 64 << 10,
 };
 
 _Static_assert((int)CHUNKS_AHEAD < (int)BATCH_COUNT, "a chunk is read before its batch is reused");
@@ -17,20 +22,25 @@ typedef struct {
     uint64_t submissions; /* It has arrived when so many have finished. */
 } Chunk;
 
+static plait_status begin_transfer(VulkanDriver *driver, uint32_t room, const Encoder **encoder) {
+    TRY(vulkan_batch_open(driver, room, 0, encoder));
+    vulkan_encode_barrier(*encoder);
+    driver->ordering = (Ordering){.needs_barrier = true, .has_transfers = true};
+    return PLAIT_OK;
+}
+
 /* Finds staging room for as much of `remaining` as a batch holds, after all earlier work. */
 static plait_status begin_chunk(VulkanDriver *driver, size_t remaining, const Encoder **encoder,
                                 Chunk *chunk) {
     uint32_t size = remaining < BATCH_STAGING_BYTES ? (uint32_t)remaining : BATCH_STAGING_BYTES;
     uint32_t room = (uint32_t)round_up(size, STAGING_ALIGNMENT);
-    TRY(vulkan_batch_open(driver, room, 0, encoder));
+    TRY(begin_transfer(driver, room, encoder));
     *chunk = (Chunk){
         .offset = driver->submitted % BATCH_COUNT * BATCH_STAGING_BYTES + driver->staging_used,
         .size = size,
         .submissions = driver->submitted + 1,
     };
     driver->staging_used += room;
-    vulkan_encode_barrier(*encoder);
-    driver->ordering = (Ordering){.needs_barrier = true, .has_transfers = true};
     return PLAIT_OK;
 }
 
@@ -45,9 +55,41 @@ static plait_status keep_coherent(VulkanDriver *driver, Chunk chunk,
     return vulkan_check(update(driver->device, 1, &range), "update the host's cache");
 }
 
+/* A fence alone does not make the device's writes available to the host. */
+static void copy_to_host(const Encoder *encoder, VkBuffer from, VkBuffer to, VkBufferCopy region) {
+    vulkan.CmdCopyBuffer(encoder->commands, from, to, 1, &region);
+    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                               .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
+                               .dstAccessMask = VK_ACCESS_HOST_READ_BIT};
+    vulkan.CmdPipelineBarrier(encoder->commands, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                              VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, NULL, 0, NULL);
+}
+
+/* The buffer from allocate_host() that holds all of `data`, and where, or else VK_NULL_HANDLE. */
+static VkBuffer find_on_host(const VulkanDriver *driver, const void *data, size_t size,
+                             uint64_t *offset) {
+    for (const VulkanBuffer *buffer = driver->on_host; buffer; buffer = buffer->next_on_host) {
+        *offset = (uintptr_t)data - (uintptr_t)buffer->mapped;
+        if (*offset < buffer->size && size <= buffer->size - *offset) return buffer->handle;
+    }
+    return VK_NULL_HANDLE;
+}
+
+static plait_status copy_directly(VulkanDriver *driver, VkBuffer from, VkBuffer to,
+                                  VkBufferCopy region) {
+    const Encoder *encoder = NULL;
+    TRY(begin_transfer(driver, 0, &encoder));
+    copy_to_host(encoder, from, to, region);
+    return vulkan_wait((Driver *)driver);
+}
+
 plait_status vulkan_upload(Driver *handle, Span span, uint64_t offset, const void *data,
                            size_t size) {
     VulkanDriver *driver = vulkan_driver(handle);
+    VkBufferCopy whole = {.dstOffset = span.offset + offset, .size = size};
+    VkBuffer host = size < MIN_DIRECT_UPLOAD ? VK_NULL_HANDLE
+                                             : find_on_host(driver, data, size, &whole.srcOffset);
+    if (host) return copy_directly(driver, host, vulkan_buffer_of(span)->handle, whole);
     for (size_t done = 0; done < size;) {
         const Encoder *encoder = NULL;
         Chunk chunk;
@@ -68,19 +110,17 @@ static plait_status request_chunk(VulkanDriver *driver, Span span, uint64_t offs
     const Encoder *encoder = NULL;
     TRY(begin_chunk(driver, remaining, &encoder, chunk));
     VkBufferCopy region = {span.offset + offset, chunk->offset, (uint64_t)round_up(chunk->size, 4)};
-    vulkan.CmdCopyBuffer(encoder->commands, vulkan_buffer_of(span)->handle, driver->staging.handle,
-                         1, &region);
-    /* A fence alone does not make the device's writes available to the host. */
-    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                               .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
-                               .dstAccessMask = VK_ACCESS_HOST_READ_BIT};
-    vulkan.CmdPipelineBarrier(encoder->commands, VK_PIPELINE_STAGE_TRANSFER_BIT,
-                              VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, NULL, 0, NULL);
+    copy_to_host(encoder, vulkan_buffer_of(span)->handle, driver->staging.handle, region);
     return vulkan_batch_submit(driver, NULL);
 }
 
 plait_status vulkan_download(Driver *handle, Span span, uint64_t offset, void *data, size_t size) {
     VulkanDriver *driver = vulkan_driver(handle);
+    VkBuffer source = vulkan_buffer_of(span)->handle;
+    VkBufferCopy whole = {.srcOffset = span.offset + offset, .size = size};
+    VkBuffer host = size < MIN_DIRECT_DOWNLOAD ? VK_NULL_HANDLE
+                                               : find_on_host(driver, data, size, &whole.dstOffset);
+    if (host && host != source) return copy_directly(driver, source, host, whole);
     Chunk chunks[CHUNKS_AHEAD] = {{0}};
     size_t requested = 0;
     for (size_t done = 0; done < size;) {
