@@ -1,4 +1,5 @@
 /* The CPU back end. Every command has finished by the time that submit() returns. */
+#include "backend/cpu/interop.h"
 #include "backend/cpu/lanes/executor.h"
 #include "backend/cpu/matmul.h"
 #include "backend/cpu/templates.h"
@@ -212,6 +213,7 @@ static plait_status read_timestamps(Driver *driver, uint32_t count, double *seco
 
 const Backend CPU_BACKEND = {
     .name = "cpu",
+    .interop = &CPU_INTEROP,
     .survey = survey,
     .open = open_driver,
     .close = close_driver,

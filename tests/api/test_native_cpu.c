@@ -1,0 +1,50 @@
+/* Sharing memory with the CPU device, whose handles are pointers. */
+#include "support/native.h"
+
+static char *data_of(plait_native_buffer buffer) {
+    return (char *)(uintptr_t)buffer.handle + buffer.offset; // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Of exactly this size, so that a memory checker sees any access past the end. */
+static uint64_t create(const plait_native_queue *queue, size_t bytes) {
+    (void)queue;
+    return (uintptr_t)allocate_zeroed(bytes);
+}
+
+static void destroy(const plait_native_queue *queue, uint64_t handle) {
+    (void)queue;
+    free(data_of((plait_native_buffer){.handle = handle}));
+}
+
+static void write_buffer(const plait_native_queue *queue, plait_native_buffer to,
+                         const void *data) {
+    (void)queue;
+    memcpy(data_of(to), data, to.bytes);
+}
+
+static void read_buffer(const plait_native_queue *queue, plait_native_buffer from, void *data) {
+    (void)queue;
+    memcpy(data, data_of(from), from.bytes);
+}
+
+static void borrowing_does_not_copy(void) {
+    _Alignas(16) static const float values[] = {0, 0, 0, 0, 1, 2, 3, 4};
+    plait_native_buffer given = {sizeof given, (uintptr_t)values, 16, 16};
+    plait_native_buffer lent = {.size = sizeof lent};
+    plait_tensor x =
+        plait_from_native(target.device, PLAIT_F32, PLAIT_SHAPE(2, 2), &given, NULL, NULL);
+    CHECK_VALUES(plait_to_native(x, &lent), 1, 2, 3, 4);
+    CHECK_EQUAL(data_of(lent) == data_of(given), true);
+    CHECK_VALUES(plait_matmul(x, x), 7, 10, 15, 22);
+}
+
+int main(int argc, char **argv) {
+    static const NativeApi api = {.backend = "cpu",
+                                  .alignment = 16,
+                                  .create = create,
+                                  .destroy = destroy,
+                                  .write = write_buffer,
+                                  .read = read_buffer};
+    static const Test tests[] = {TEST(borrowing_does_not_copy)};
+    return native_run(argc, argv, &api, tests, sizeof tests / sizeof *tests);
+}
