@@ -1,4 +1,4 @@
-#include "backend/webgpu/api.h"
+#include "backend/webgpu/device.h"
 
 #include "core/system.h"
 
@@ -53,7 +53,8 @@ static bool load(char *reason, size_t size) {
 }
 
 bool webgpu_api_load(Census *census) {
-    if (load(census->reason, sizeof census->reason)) return true;
+    wgpu.is_loaded = load(census->reason, sizeof census->reason);
+    if (wgpu.is_loaded) return true;
     snprintf(census->remedy, sizeof census->remedy,
              "install wgpu-native 27 (conda-forge has wgpu-native=27.0.4.0), and put its library "
              "on the loader's path or name that file in PLAIT_WGPU_LIBRARY");

@@ -3,7 +3,9 @@
 #ifndef PLAIT_BACKEND_WEBGPU_API_H
 #define PLAIT_BACKEND_WEBGPU_API_H
 
-#include "backend/backend.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 typedef struct WgpuInstance WgpuInstance;
 typedef struct WgpuAdapter WgpuAdapter;
@@ -24,6 +26,9 @@ enum {
     WGPU_MAJOR_VERSION = 27,
 
     WGPU_SUCCESS = 1,
+    WGPU_FILTER_VALIDATION = 1,
+    WGPU_FILTER_OUT_OF_MEMORY = 2,
+    WGPU_ERROR_NONE = 1,
     WGPU_ERROR_OUT_OF_MEMORY = 3,
     WGPU_CALLBACK_SPONTANEOUS = 3,
 
@@ -86,6 +91,7 @@ typedef struct {
 
 typedef WGPU_CALLBACK(uint32_t status, WgpuDevice *device) WgpuDeviceCallback;
 typedef WGPU_CALLBACK(WgpuDevice *const *device, uint32_t reason) WgpuLossCallback;
+typedef WGPU_CALLBACK(uint32_t status, uint32_t type) WgpuScopeCallback;
 typedef WGPU_CALLBACK(uint32_t status) WgpuMapCallback;
 
 typedef struct {
@@ -238,6 +244,10 @@ typedef struct {
     X(WgpuFuture, AdapterRequestDevice, WgpuAdapter *, const WgpuDeviceDescriptor *,               \
       WgpuDeviceCallback)                                                                          \
     X(void, AdapterRelease, WgpuAdapter *)                                                         \
+    X(uint32_t, DeviceGetLimits, WgpuDevice *, WgpuLimits *)                                       \
+    X(uint32_t, DeviceHasFeature, WgpuDevice *, uint32_t)                                          \
+    X(void, DevicePushErrorScope, WgpuDevice *, uint32_t)                                          \
+    X(WgpuFuture, DevicePopErrorScope, WgpuDevice *, WgpuScopeCallback)                            \
     X(WgpuQueue *, DeviceGetQueue, WgpuDevice *)                                                   \
     X(bool, DevicePoll, WgpuDevice *, uint32_t, const uint64_t *)                                  \
     X(void, DeviceRelease, WgpuDevice *)                                                           \
@@ -248,6 +258,9 @@ typedef struct {
     X(WgpuBuffer *, DeviceCreateBuffer, WgpuDevice *, const WgpuBufferDescriptor *)                \
     X(WgpuFuture, BufferMapAsync, WgpuBuffer *, uint64_t, size_t, size_t, WgpuMapCallback)         \
     X(const void *, BufferGetConstMappedRange, WgpuBuffer *, size_t, size_t)                       \
+    X(uint64_t, BufferGetSize, WgpuBuffer *)                                                       \
+    X(uint64_t, BufferGetUsage, WgpuBuffer *)                                                      \
+    X(void, BufferAddRef, WgpuBuffer *)                                                            \
     X(void, BufferUnmap, WgpuBuffer *)                                                             \
     X(void, BufferRelease, WgpuBuffer *)                                                           \
     X(WgpuShader *, DeviceCreateShaderModule, WgpuDevice *, const WgpuHead *)                      \
@@ -282,6 +295,7 @@ typedef struct {
 // clang-format on
 
 typedef struct {
+    bool is_loaded;
     uint32_t version; /* A byte for each of its four numbers, the major one highest. */
 #define WGPU_MEMBER(Result, name, ...) Result (*name)(__VA_ARGS__);
     WGPU_FUNCTIONS(WGPU_MEMBER)
@@ -289,9 +303,6 @@ typedef struct {
 } WgpuApi;
 
 extern WgpuApi wgpu;
-
-/* Fills `wgpu`, or the census's reason and remedy. */
-bool webgpu_api_load(Census *census);
 
 /* The arguments for "%.*s". */
 #define WGPU_TEXT_ARGUMENTS(text) (int)(text).length, (text).data ? (text).data : ""

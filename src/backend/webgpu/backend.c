@@ -3,38 +3,20 @@
 #include "codegen/printer_wgsl.h"
 #include "core/error.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* wgpu lays a message out on several lines. */
-static void keep_message(WebgpuDevice *device, WgpuText message) {
-    size_t size = 0;
-    for (size_t i = 0; message.data && i < message.length && message.data[i]; i++) {
-        bool is_space = isspace((unsigned char)message.data[i]);
-        if (is_space && (size == 0 || device->message[size - 1] == ' ')) continue;
-        if (size == sizeof device->message - 1) break;
-        device->message[size++] = (char)(is_space ? ' ' : message.data[i]);
-    }
-    if (size && device->message[size - 1] == ' ') size--;
-    device->message[size] = '\0';
-}
-
+/* Only the user's own calls on a lent device get here. Without it, wgpu would abort. */
 static void on_error(WgpuDevice *const *handle, uint32_t type, WgpuText message, void *context,
                      void *unused) {
-    (void)handle, (void)unused;
-    WebgpuDevice *device = context;
-    if (device->has_error || device->has_stopped) return;
-    device->has_error = true;
-    device->is_out_of_memory = type == WGPU_ERROR_OUT_OF_MEMORY;
-    keep_message(device, message);
+    (void)handle, (void)type, (void)message, (void)context, (void)unused;
 }
 
 static void on_loss(WgpuDevice *const *handle, uint32_t reason, WgpuText message, void *context,
                     void *unused) {
     (void)handle, (void)reason, (void)unused;
     WebgpuDevice *device = context;
-    if (!device->has_stopped) keep_message(device, message);
+    if (!device->has_stopped) webgpu_keep_message(device, message);
     device->has_stopped = device->is_lost = true;
 }
 
@@ -45,18 +27,8 @@ static void on_device(uint32_t status, WgpuDevice *handle, WgpuText message, voi
     if (status == WGPU_SUCCESS) {
         device->handle = handle;
     } else {
-        keep_message(device, message);
+        webgpu_keep_message(device, message);
     }
-}
-
-plait_status webgpu_check(WebgpuDevice *device, const char *action) {
-    if (device->has_stopped) {
-        return FAIL(PLAIT_ERROR_DEVICE, "the WebGPU device has stopped: %s", device->message);
-    }
-    if (!device->has_error) return PLAIT_OK;
-    device->has_error = false;
-    plait_status status = device->is_out_of_memory ? PLAIT_ERROR_MEMORY : PLAIT_ERROR_DEVICE;
-    return FAIL(status, "WebGPU could not %s: %s", action, device->message);
 }
 
 plait_status webgpu_buffer_create(WebgpuDevice *device, uint64_t usage, uint64_t size,
@@ -64,7 +36,7 @@ plait_status webgpu_buffer_create(WebgpuDevice *device, uint64_t usage, uint64_t
     WgpuBufferDescriptor descriptor = {.usage = usage, .size = size};
     WgpuBuffer *created = wgpu.DeviceCreateBuffer(device->handle, &descriptor);
     /* The request is valid, though wgpu-native calls a lack of memory a validation error. */
-    device->is_out_of_memory = true;
+    if (webgpu_has_failed(device)) device->is_out_of_memory = true;
     plait_status status = webgpu_check(device, "make a buffer");
     if (status == PLAIT_OK) {
         *buffer = created;
@@ -76,7 +48,9 @@ plait_status webgpu_buffer_create(WebgpuDevice *device, uint64_t usage, uint64_t
 
 static void close_device(Driver *driver) {
     WebgpuDevice *device = webgpu_device(driver);
+    webgpu_scopes_open(device);
     webgpu_batch_drop(device);
+    (void)webgpu_scopes_close(device, PLAIT_OK);
     webgpu_groups_forget(device);
     if (device->fill) webgpu_unload(driver, (Executable *)device->fill);
     if (device->copy) webgpu_unload(driver, (Executable *)device->copy);
@@ -86,11 +60,24 @@ static void close_device(Driver *driver) {
         if (buffers[i]) wgpu.BufferRelease(buffers[i]);
     }
     /* Releasing a device waits for it, and waiting for a lost one aborts. */
-    if (!device->is_lost) {
+    if (!device->is_lost && !device->adapter->adopted) {
         wgpu.QueueRelease(device->queue);
         wgpu.DeviceRelease(device->handle);
     }
     free(device);
+}
+
+plait_status webgpu_start(WebgpuDevice *device, Driver **driver) {
+    const uint64_t usage = WGPU_USAGE_UNIFORM | WGPU_USAGE_COPY_DESTINATION;
+    device->batch_number = 1;
+    plait_status status = WEBGPU_SCOPED(
+        device, webgpu_buffer_create(device, usage, WEBGPU_UNIFORM_BYTES, &device->uniforms));
+    if (status == PLAIT_OK) {
+        *driver = (Driver *)device;
+    } else {
+        close_device((Driver *)device);
+    }
+    return status;
 }
 
 static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
@@ -98,13 +85,12 @@ static plait_status open_device(size_t ordinal, const Target *target, Driver **d
     WebgpuDevice *device = calloc(1, sizeof *device);
     if (!device) return FAIL_HOST_MEMORY();
     const WebgpuAdapter *adapter = device->adapter = webgpu_adapter(ordinal);
-    device->batch_number = 1;
     WgpuDeviceDescriptor descriptor = {
         .feature_count = adapter->feature_count,
         .features = adapter->features,
         .limits = &adapter->limits,
         .on_loss = {.mode = WGPU_CALLBACK_SPONTANEOUS, .function = on_loss, .context = device},
-        .on_error = {.function = on_error, .context = device},
+        .on_error = {.function = on_error},
     };
     WgpuDeviceCallback callback = {
         .mode = WGPU_CALLBACK_SPONTANEOUS, .function = on_device, .context = device};
@@ -115,38 +101,39 @@ static plait_status open_device(size_t ordinal, const Target *target, Driver **d
         return PLAIT_ERROR_DEVICE;
     }
     device->queue = wgpu.DeviceGetQueue(device->handle);
-    plait_status status =
-        webgpu_buffer_create(device, WGPU_USAGE_UNIFORM | WGPU_USAGE_COPY_DESTINATION,
-                             WEBGPU_UNIFORM_BYTES, &device->uniforms);
+    return webgpu_start(device, driver);
+}
+
+plait_status webgpu_allocate(WebgpuDevice *device, uint64_t size, WebgpuBuffer **buffer) {
+    if (size > device->adapter->limits.buffer_bytes) {
+        return FAIL(PLAIT_ERROR_MEMORY, "a WebGPU buffer cannot hold %" PRIu64 " bytes", size);
+    }
+    WebgpuBuffer *fresh = calloc(1, sizeof *fresh);
+    if (!fresh) return FAIL_HOST_MEMORY();
+    uint64_t usage = WGPU_USAGE_STORAGE | WGPU_USAGE_COPY_SOURCE | WGPU_USAGE_COPY_DESTINATION;
+    plait_status status = webgpu_buffer_create(device, usage, size, &fresh->handle);
     if (status == PLAIT_OK) {
-        *driver = (Driver *)device;
+        *buffer = fresh;
     } else {
-        close_device((Driver *)device);
+        free(fresh);
     }
     return status;
 }
 
 static plait_status allocate(Driver *driver, uint64_t size, Memory **memory) {
     WebgpuDevice *device = webgpu_device(driver);
-    if (size > device->adapter->limits.buffer_bytes) {
-        return FAIL(PLAIT_ERROR_MEMORY, "a WebGPU buffer cannot hold %" PRIu64 " bytes", size);
-    }
-    WebgpuBuffer *buffer = calloc(1, sizeof *buffer);
-    if (!buffer) return FAIL_HOST_MEMORY();
-    uint64_t usage = WGPU_USAGE_STORAGE | WGPU_USAGE_COPY_SOURCE | WGPU_USAGE_COPY_DESTINATION;
-    plait_status status = webgpu_buffer_create(device, usage, size, &buffer->handle);
-    if (status == PLAIT_OK) {
-        *memory = (Memory *)buffer;
-    } else {
-        free(buffer);
-    }
-    return status;
+    WebgpuBuffer *buffer = NULL;
+    TRY(WEBGPU_SCOPED(device, webgpu_allocate(device, size, &buffer)));
+    *memory = (Memory *)buffer;
+    return PLAIT_OK;
 }
 
 static void deallocate(Driver *driver, Memory *memory) {
     WebgpuBuffer *buffer = (WebgpuBuffer *)memory;
     webgpu_groups_forget(webgpu_device(driver));
     wgpu.BufferRelease(buffer->handle);
+    if (buffer->padded) wgpu.BufferRelease(buffer->padded->handle);
+    free(buffer->padded);
     free(buffer);
 }
 
@@ -160,22 +147,57 @@ static plait_status generate(const Ir *ir, const Target *target, Bytes *code) {
     return wgsl_print(ir, target, is_always_vulkan, code);
 }
 
+static plait_status upload(Driver *driver, Span span, uint64_t offset, const void *data,
+                           size_t size) {
+    return WEBGPU_SCOPED(webgpu_device(driver), webgpu_upload(driver, span, offset, data, size));
+}
+
+static plait_status download(Driver *driver, Span span, uint64_t offset, void *data, size_t size) {
+    return WEBGPU_SCOPED(webgpu_device(driver), webgpu_download(driver, span, offset, data, size));
+}
+
+static plait_status load(Driver *driver, const Ir *ir, const Bytes *code, Bytes *binary,
+                         Executable **executable) {
+    return WEBGPU_SCOPED(webgpu_device(driver), webgpu_load(driver, ir, code, binary, executable));
+}
+
+static plait_status submit(Driver *driver, const Command *command) {
+    return WEBGPU_SCOPED(webgpu_device(driver), webgpu_submit(driver, command));
+}
+
+static plait_status flush(Driver *driver) {
+    return WEBGPU_SCOPED(webgpu_device(driver), webgpu_flush(driver));
+}
+
+static plait_status wait_for_queue(Driver *driver) {
+    return WEBGPU_SCOPED(webgpu_device(driver), webgpu_wait(driver));
+}
+
+static plait_status timestamp(Driver *driver, uint32_t slot) {
+    return WEBGPU_SCOPED(webgpu_device(driver), webgpu_timestamp(driver, slot));
+}
+
+static plait_status read_timestamps(Driver *driver, uint32_t count, double *seconds) {
+    return WEBGPU_SCOPED(webgpu_device(driver), webgpu_read_timestamps(driver, count, seconds));
+}
+
 const Backend WEBGPU_BACKEND = {
     .name = "webgpu",
+    .interop = &WEBGPU_INTEROP,
     .survey = webgpu_survey,
     .open = open_device,
     .close = close_device,
     .allocate = allocate,
     .deallocate = deallocate,
-    .upload = webgpu_upload,
-    .download = webgpu_download,
+    .upload = upload,
+    .download = download,
     .generate = generate,
     .code_extension = "wgsl",
-    .load = webgpu_load,
+    .load = load,
     .unload = webgpu_unload,
-    .submit = webgpu_submit,
-    .flush = webgpu_flush,
-    .wait = webgpu_wait,
-    .timestamp = webgpu_timestamp,
-    .read_timestamps = webgpu_read_timestamps,
+    .submit = submit,
+    .flush = flush,
+    .wait = wait_for_queue,
+    .timestamp = timestamp,
+    .read_timestamps = read_timestamps,
 };

@@ -1,17 +1,26 @@
 /* What the files of the WebGPU back end share.
  *
- * wgpu-native reports an error by calling back before the failing call returns, and hands out an
- * invalid object that must still be released. It aborts if such an object reaches the queue, so
- * every call that can fail is followed by webgpu_check(). */
+ * wgpu-native puts an error in the innermost error scope before the failing call returns, and hands
+ * out an invalid object that must still be released. It aborts if such an object reaches the queue,
+ * so every call that can fail is made under WEBGPU_SCOPED() and followed by webgpu_check(). */
 #ifndef PLAIT_BACKEND_WEBGPU_DEVICE_H
 #define PLAIT_BACKEND_WEBGPU_DEVICE_H
 
+#include "backend/backend.h"
 #include "backend/webgpu/api.h"
+#include "codegen/printer_wgsl.h"
+
+/* api.c */
+
+/* Fills `wgpu`, or the census's reason and remedy. */
+bool webgpu_api_load(Census *census);
 
 /* survey.c */
 
 typedef struct {
+    WgpuInstance *instance;
     WgpuAdapter *handle;
+    WgpuDevice *adopted; /* The user's device, whose limits and features these are, or NULL. */
     plait_device_kind kind;
     WgpuLimits limits;
     uint32_t features[4]; /* Those that a device is opened with. */
@@ -21,19 +30,35 @@ typedef struct {
 
 void webgpu_survey(Census *census);
 const WebgpuAdapter *webgpu_adapter(size_t ordinal);
+/* Completes an adapter that has only its first three members. False if it cannot run kernels. */
+bool webgpu_examine(WebgpuAdapter *adapter, DeviceFacts *facts);
 
 /* A Memory. */
-typedef struct {
+typedef struct WebgpuBuffer {
     WgpuBuffer *handle;
     uint64_t last_batch; /* The number of the last batch with a command that names it. */
+    bool is_wrapped;
+    /* Kernels read 16 bytes at a time. If a wrapped buffer ends within the last 16, they get a copy
+     * in this one. */
+    struct WebgpuBuffer *padded;
 } WebgpuBuffer;
 
 /* An Executable. */
 typedef struct {
     WgpuGroupLayout *layout;
     WgpuPipeline *pipeline;
-    uint32_t uniform_bytes;
+    uint32_t uniform_bytes; /* 0 if it has no uniform buffer. */
+    bool is_foreign;
 } WebgpuKernel;
+
+typedef struct {
+    const char *entry;
+    WgpuText code;
+    uint32_t buffer_count;
+    bool is_written[MAX_BINDINGS];
+    uint32_t param_bytes;
+    bool is_foreign;
+} WebgpuSource;
 
 enum {
     WEBGPU_UNIFORM_BYTES = 64 << 10,
@@ -59,6 +84,7 @@ typedef struct {
 
 typedef struct {
     const WebgpuAdapter *adapter;
+    WebgpuAdapter adopted_adapter;
     WgpuDevice *handle;
     WgpuQueue *queue;
 
@@ -97,15 +123,48 @@ static inline WebgpuBuffer *webgpu_buffer(Span span) {
     return (WebgpuBuffer *)span.memory;
 }
 
-/* backend.c */
+/* How much of the uniform buffer comes before the params. */
+static inline uint32_t webgpu_zero_bytes(const WebgpuKernel *kernel) {
+    return kernel->is_foreign ? 0 : WGSL_ZERO_WORDS * sizeof(uint32_t);
+}
 
+/* errors.c */
+
+/* The device may be shared with the user, whose errors and scopes must stay apart from Plait's. So
+ * scopes are open only during a call from the runtime. */
+void webgpu_scopes_open(WebgpuDevice *device);
+plait_status webgpu_scopes_close(WebgpuDevice *device, plait_status status);
+#define WEBGPU_SCOPED(device, call) (webgpu_scopes_open(device), webgpu_scopes_close(device, call))
+
+void webgpu_keep_message(WebgpuDevice *device, WgpuText message);
+/* Whether webgpu_check() would fail. */
+bool webgpu_has_failed(WebgpuDevice *device);
 /* Reports the first error since the last check as a failure to do `action`. */
 plait_status webgpu_check(WebgpuDevice *device, const char *action);
+
+/* backend.c */
+
+/* Completes a device that has its adapter, handle and queue, or closes it. */
+plait_status webgpu_start(WebgpuDevice *device, Driver **driver);
+plait_status webgpu_allocate(WebgpuDevice *device, uint64_t size, WebgpuBuffer **buffer);
 plait_status webgpu_buffer_create(WebgpuDevice *device, uint64_t usage, uint64_t size,
                                   WgpuBuffer **buffer);
 
+/* interop.c */
+
+extern const Interop WEBGPU_INTEROP;
+
+/* Fails if the span is over a buffer that the user has destroyed since wrapping it. */
+plait_status webgpu_span_check(WebgpuDevice *device, Span span);
+/* Makes a binding a whole number of 16 bytes, which may queue a copy. */
+void webgpu_span_pad(WebgpuDevice *device, Span *span);
+/* Encodes a launch and drops it, so that an error in it cannot spoil a batch. */
+plait_status webgpu_rehearse(WebgpuDevice *device, const WebgpuKernel *kernel, WgpuGroup *group);
+
 /* kernel.c */
 
+plait_status webgpu_kernel_create(WebgpuDevice *device, const WebgpuSource *source,
+                                  WebgpuKernel **created);
 plait_status webgpu_load(Driver *driver, const Ir *ir, const Bytes *code, Bytes *binary,
                          Executable **executable);
 void webgpu_unload(Driver *driver, Executable *executable);

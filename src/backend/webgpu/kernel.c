@@ -8,37 +8,38 @@
 #include <stdlib.h>
 #include <string.h>
 
-static WgpuGroupLayout *create_layout(WebgpuDevice *device, const Ir *ir, uint32_t uniform_bytes) {
+/* With a least size, wgpu need not check sizes at every dispatch. */
+static WgpuGroupLayout *create_layout(WebgpuDevice *device, const WebgpuSource *source,
+                                      uint32_t uniform_bytes) {
+    uint32_t count = source->buffer_count;
     WgpuGroupLayoutEntry entries[MAX_BINDINGS + 1];
-    for (uint32_t i = 0; i <= ir->buffer_count; i++) {
-        entries[i] = (WgpuGroupLayoutEntry){.binding = i, .stages = WGPU_STAGE_COMPUTE};
-        /* With a least size, wgpu need not check sizes at every dispatch. */
-        if (i == ir->buffer_count) {
-            entries[i].buffer.type = WGPU_BINDING_UNIFORM;
-            entries[i].buffer.has_dynamic_offset = true;
-            entries[i].buffer.least_bytes = uniform_bytes;
-        } else {
-            entries[i].buffer.type = ir->memories.items[i].is_written
-                                         ? WGPU_BINDING_STORAGE
-                                         : WGPU_BINDING_READ_ONLY_STORAGE;
-            entries[i].buffer.least_bytes = 16;
-        }
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t type =
+            source->is_written[i] ? WGPU_BINDING_STORAGE : WGPU_BINDING_READ_ONLY_STORAGE;
+        entries[i] = (WgpuGroupLayoutEntry){
+            .binding = i,
+            .stages = WGPU_STAGE_COMPUTE,
+            .buffer = {.type = type, .least_bytes = source->is_foreign ? 0 : 16}};
     }
-    WgpuGroupLayoutDescriptor descriptor = {.count = ir->buffer_count + 1, .entries = entries};
+    entries[count] = (WgpuGroupLayoutEntry){.binding = count,
+                                            .stages = WGPU_STAGE_COMPUTE,
+                                            .buffer = {.type = WGPU_BINDING_UNIFORM,
+                                                       .has_dynamic_offset = true,
+                                                       .least_bytes = uniform_bytes}};
+    WgpuGroupLayoutDescriptor descriptor = {.count = count + (uniform_bytes > 0),
+                                            .entries = entries};
     return wgpu.DeviceCreateBindGroupLayout(device->handle, &descriptor);
 }
 
-static void create_pipeline(WebgpuDevice *device, const Ir *ir, WgpuText code,
+static void create_pipeline(WebgpuDevice *device, const WebgpuSource *source,
                             WebgpuKernel *kernel) {
-    char entry_point[sizeof PRINTER_ENTRY_PREFIX + sizeof ir->name];
-    snprintf(entry_point, sizeof entry_point, PRINTER_ENTRY_PREFIX "%s", ir->name);
-    WgpuWgslSource source = {.chain.type = WGPU_CHAIN_WGSL, .code = code};
+    WgpuWgslSource wgsl = {.chain.type = WGPU_CHAIN_WGSL, .code = source->code};
     WgpuPipelineLayoutDescriptor groups = {.count = 1, .groups = &kernel->layout};
-    WgpuPipelineDescriptor descriptor = {.entry_point = {entry_point, strlen(entry_point)}};
+    WgpuPipelineDescriptor descriptor = {.entry_point = {source->entry, strlen(source->entry)}};
     descriptor.layout = wgpu.DeviceCreatePipelineLayout(device->handle, &groups);
     descriptor.shader =
-        wgpu.DeviceCreateShaderModule(device->handle, &(WgpuHead){.next = &source.chain});
-    if (!device->has_error && !device->has_stopped) {
+        wgpu.DeviceCreateShaderModule(device->handle, &(WgpuHead){.next = &wgsl.chain});
+    if (!webgpu_has_failed(device)) {
         kernel->pipeline = wgpu.DeviceCreateComputePipeline(device->handle, &descriptor);
     }
     wgpu.ShaderModuleRelease(descriptor.shader);
@@ -51,15 +52,14 @@ static void destroy_kernel(WebgpuKernel *kernel) {
     free(kernel);
 }
 
-/* Reads only the name, the buffers and the number of parameters from `ir`. */
-static plait_status create_kernel(WebgpuDevice *device, const Ir *ir, WgpuText code,
+plait_status webgpu_kernel_create(WebgpuDevice *device, const WebgpuSource *source,
                                   WebgpuKernel **created) {
     WebgpuKernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel) return FAIL_HOST_MEMORY();
-    kernel->uniform_bytes =
-        (uint32_t)round_up(4 * (WGSL_ZERO_WORDS + (int64_t)ir->param_words), 16);
-    kernel->layout = create_layout(device, ir, kernel->uniform_bytes);
-    create_pipeline(device, ir, code, kernel);
+    kernel->is_foreign = source->is_foreign;
+    kernel->uniform_bytes = (uint32_t)round_up(webgpu_zero_bytes(kernel) + source->param_bytes, 16);
+    kernel->layout = create_layout(device, source, kernel->uniform_bytes);
+    create_pipeline(device, source, kernel);
     plait_status status = webgpu_check(device, "compile it");
     if (status == PLAIT_OK) {
         *created = kernel;
@@ -67,15 +67,23 @@ static plait_status create_kernel(WebgpuDevice *device, const Ir *ir, WgpuText c
     }
     destroy_kernel(kernel);
     if (device->has_stopped || status == PLAIT_ERROR_MEMORY) return status;
-    return FAIL(PLAIT_ERROR_KERNEL, "kernel %s: %s", ir->name, error_detail());
+    return FAIL(PLAIT_ERROR_KERNEL, "kernel %s: %s", source->entry, error_detail());
 }
 
 /* wgpu-native has no way to save a pipeline, so `binary` stays empty. */
 plait_status webgpu_load(Driver *driver, const Ir *ir, const Bytes *code, Bytes *binary,
                          Executable **executable) {
     (void)binary;
+    char entry[sizeof PRINTER_ENTRY_PREFIX + sizeof ir->name];
+    snprintf(entry, sizeof entry, PRINTER_ENTRY_PREFIX "%s", ir->name);
+    WebgpuSource source = {.entry = entry,
+                           .code = {code->data, code->size},
+                           .buffer_count = ir->buffer_count,
+                           .param_bytes = ir->param_words * (uint32_t)sizeof(uint32_t)};
+    for (uint32_t i = 0; i < ir->buffer_count; i++)
+        source.is_written[i] = ir->memories.items[i].is_written;
     WebgpuKernel *kernel = NULL;
-    TRY(create_kernel(webgpu_device(driver), ir, (WgpuText){code->data, code->size}, &kernel));
+    TRY(webgpu_kernel_create(webgpu_device(driver), &source, &kernel));
     *executable = (Executable *)kernel;
     return PLAIT_OK;
 }
@@ -112,13 +120,13 @@ plait_status webgpu_move_as_launch(WebgpuDevice *device, const Command *move, Co
     bool is_fill = move->kind == COMMAND_FILL;
     WebgpuKernel **kernel = is_fill ? &device->fill : &device->copy;
     if (!*kernel) {
-        IrMemory buffers[] = {{.is_written = true}, {.is_written = true}};
-        Ir ir = {.name = "move",
-                 .param_words = is_fill,
-                 .buffer_count = is_fill ? 1 : 2,
-                 .memories.items = buffers};
-        const char *source = is_fill ? FILL_SOURCE : COPY_SOURCE;
-        TRY(create_kernel(device, &ir, (WgpuText){source, strlen(source)}, kernel));
+        const char *code = is_fill ? FILL_SOURCE : COPY_SOURCE;
+        WebgpuSource source = {.entry = PRINTER_ENTRY_PREFIX "move",
+                               .code = {code, strlen(code)},
+                               .buffer_count = is_fill ? 1 : 2,
+                               .is_written = {true, true},
+                               .param_bytes = is_fill ? sizeof(uint32_t) : 0};
+        TRY(webgpu_kernel_create(device, &source, kernel));
     }
     int64_t groups = ceil_div((int64_t)move->bindings[0].size, MOVE_GROUP_BYTES);
     *launch = *move;
@@ -143,9 +151,10 @@ static plait_status create_group(WebgpuDevice *device, const Command *launch, Wg
     entries[count] = (WgpuGroupEntry){
         .binding = count, .buffer = device->uniforms, .size = kernel->uniform_bytes};
     WgpuGroupDescriptor descriptor = {
-        .layout = kernel->layout, .count = count + 1, .entries = entries};
+        .layout = kernel->layout, .count = count + (kernel->uniform_bytes > 0), .entries = entries};
     *group = wgpu.DeviceCreateBindGroup(device->handle, &descriptor);
     plait_status status = webgpu_check(device, "bind a kernel's buffers");
+    if (status == PLAIT_OK && kernel->is_foreign) status = webgpu_rehearse(device, kernel, *group);
     if (status != PLAIT_OK) wgpu.BindGroupRelease(*group);
     return status;
 }

@@ -1,6 +1,5 @@
 /* Gathers commands into batches of one submission each. wgpu places the barriers itself. */
 #include "backend/webgpu/device.h"
-#include "codegen/printer_wgsl.h"
 #include "core/error.h"
 #include "core/system.h"
 
@@ -65,7 +64,7 @@ plait_status webgpu_flush(Driver *driver) {
     end_pass(batch);
     WgpuCommands *commands =
         batch->encoder ? wgpu.CommandEncoderFinish(batch->encoder, NULL) : NULL;
-    if (device->has_error) device->has_stopped = true;
+    if (webgpu_has_failed(device)) device->has_stopped = true;
     if (!device->has_stopped) start_batch(device, commands);
     if (commands) wgpu.CommandBufferRelease(commands);
     webgpu_batch_drop(device);
@@ -89,7 +88,7 @@ static plait_status encode_launch(WebgpuDevice *device, const Command *launch) {
 
     uint32_t offset = batch->uniform_bytes;
     char *uniform = device->pending_uniforms + offset;
-    const size_t zero_bytes = WGSL_ZERO_WORDS * sizeof(uint32_t);
+    const size_t zero_bytes = webgpu_zero_bytes(kernel);
     memset(uniform, 0, zero_bytes);
     if (launch->argument_bytes) {
         memcpy(uniform + zero_bytes, launch->arguments, launch->argument_bytes);
@@ -100,7 +99,7 @@ static plait_status encode_launch(WebgpuDevice *device, const Command *launch) {
         batch->pass = wgpu.CommandEncoderBeginComputePass(webgpu_encoder(device), NULL);
     }
     wgpu.ComputePassEncoderSetPipeline(batch->pass, kernel->pipeline);
-    wgpu.ComputePassEncoderSetBindGroup(batch->pass, 0, group, 1, &offset);
+    wgpu.ComputePassEncoderSetBindGroup(batch->pass, 0, group, kernel->uniform_bytes > 0, &offset);
     wgpu.ComputePassEncoderDispatchWorkgroups(batch->pass, launch->groups[0], launch->groups[1],
                                               launch->groups[2]);
     return PLAIT_OK;
@@ -119,8 +118,17 @@ static plait_status encode(WebgpuDevice *device, const Command *command) {
 plait_status webgpu_submit(Driver *driver, const Command *command) {
     WebgpuDevice *device = webgpu_device(driver);
     WebgpuBatch *batch = &device->batch;
-    TRY(webgpu_check(device, "queue a command"));
-    TRY(encode(device, command));
+    if (device->has_error || device->has_stopped) return webgpu_check(device, "queue a command");
+    for (uint32_t i = 0; i < command->binding_count; i++)
+        TRY(webgpu_span_check(device, command->bindings[i]));
+    Span spans[MAX_BINDINGS];
+    Command padded = *command;
+    padded.bindings = spans;
+    for (uint32_t i = 0; i < command->binding_count; i++) {
+        spans[i] = command->bindings[i];
+        if (spans[i].size % 16) webgpu_span_pad(device, &spans[i]);
+    }
+    TRY(encode(device, &padded));
     for (uint32_t i = 0; i < command->binding_count; i++) {
         webgpu_buffer(command->bindings[i])->last_batch = device->batch_number;
         batch->bound_bytes += command->bindings[i].size;
@@ -128,5 +136,5 @@ plait_status webgpu_submit(Driver *driver, const Command *command) {
     /* Systems reset a GPU that spends seconds on one batch, and bytes stand in for time. */
     int size_bits = device->adapter->kind == PLAIT_DEVICE_DISCRETE_GPU ? 31 : 27;
     bool is_full = ++batch->commands >= BATCH_COMMANDS || batch->bound_bytes >> size_bits;
-    return is_full || device->has_error ? webgpu_flush(driver) : PLAIT_OK;
+    return is_full || webgpu_has_failed(device) ? webgpu_flush(driver) : PLAIT_OK;
 }

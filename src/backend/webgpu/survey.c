@@ -1,4 +1,5 @@
 /* Finds wgpu-native's adapters and what each can be trusted with. */
+#include "backend/vendor.h"
 #include "backend/webgpu/device.h"
 #include "core/system.h"
 
@@ -6,8 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { VENDOR_NVIDIA = 0x10DE, VENDOR_MESA = 0x10005 };
 
 /* Both are kept for the life of the process. */
 static WgpuInstance *instance;
@@ -18,7 +17,9 @@ const WebgpuAdapter *webgpu_adapter(size_t ordinal) {
 }
 
 static bool enable(WebgpuAdapter *adapter, uint32_t feature) {
-    if (!wgpu.AdapterHasFeature(adapter->handle, feature)) return false;
+    bool is_there = adapter->adopted ? wgpu.DeviceHasFeature(adapter->adopted, feature)
+                                     : wgpu.AdapterHasFeature(adapter->handle, feature);
+    if (!is_there) return false;
     adapter->features[adapter->feature_count++] = feature;
     return true;
 }
@@ -74,32 +75,26 @@ static plait_device_kind kind_of(uint32_t type) {
     return type == WGPU_ADAPTER_CPU ? PLAIT_DEVICE_SOFTWARE_GPU : PLAIT_DEVICE_INTEGRATED_GPU;
 }
 
-/* By PCI number, because what wgpu-native calls the vendor is the name of the driver. */
-static void name_vendor(const WgpuAdapterInfo *info, DeviceFacts *facts) {
-    static const struct {
-        uint32_t id;
-        const char *name;
-    } vendors[] = {{0x1002, "AMD"},      {0x106B, "Apple"},         {0x13B5, "Arm"},
-                   {0x8086, "Intel"},    {VENDOR_NVIDIA, "NVIDIA"}, {0x5143, "Qualcomm"},
-                   {VENDOR_MESA, "Mesa"}};
-    for (size_t i = 0; i < COUNT_OF(vendors); i++) {
-        if (vendors[i].id != info->vendor_id) continue;
-        snprintf(facts->vendor, sizeof facts->vendor, "%s", vendors[i].name);
-    }
+static bool reaches_floor(const WgpuLimits *limits) {
+    return limits->group_threads >= PORTABLE_FLOOR.max_group_size &&
+           limits->group_size[0] >= PORTABLE_FLOOR.max_group_size &&
+           limits->storage_buffers >= PORTABLE_FLOOR.max_bindings &&
+           limits->groups_per_axis >= PORTABLE_FLOOR.max_groups[0] &&
+           limits->storage_alignment <= SPAN_ALIGNMENT &&
+           limits->uniform_alignment <= SPAN_ALIGNMENT;
 }
 
-/* False if the adapter cannot run kernels. */
-static bool examine(WgpuAdapter *handle, WebgpuAdapter *adapter, DeviceFacts *facts) {
-    *adapter = (WebgpuAdapter){.handle = handle};
+bool webgpu_examine(WebgpuAdapter *adapter, DeviceFacts *facts) {
     WgpuAdapterInfo info = {0};
-    if (wgpu.AdapterGetLimits(handle, &adapter->limits) != WGPU_SUCCESS ||
-        adapter->limits.group_threads < PORTABLE_FLOOR.max_group_size ||
-        adapter->limits.storage_buffers < PORTABLE_FLOOR.max_bindings ||
-        wgpu.AdapterGetInfo(handle, &info) != WGPU_SUCCESS) {
+    uint32_t status = adapter->adopted ? wgpu.DeviceGetLimits(adapter->adopted, &adapter->limits)
+                                       : wgpu.AdapterGetLimits(adapter->handle, &adapter->limits);
+    if (status != WGPU_SUCCESS || !reaches_floor(&adapter->limits) ||
+        wgpu.AdapterGetInfo(adapter->handle, &info) != WGPU_SUCCESS) {
         return false;
     }
     snprintf(facts->name, sizeof facts->name, "%.*s", WGPU_TEXT_ARGUMENTS(info.device));
-    name_vendor(&info, facts);
+    /* What wgpu-native calls the vendor is the name of the driver. */
+    snprintf(facts->vendor, sizeof facts->vendor, "%s", vendor_name(info.vendor_id));
     snprintf(facts->identity, sizeof facts->identity,
              "webgpu %08" PRIx32 " api %" PRIu32 " %" PRIx32 ":%" PRIx32 " %.*s", wgpu.version,
              info.api, info.vendor_id, info.device_id, WGPU_TEXT_ARGUMENTS(info.description));
@@ -121,9 +116,9 @@ static void list_adapters(Census *census) {
     count = handles && count ? wgpu.InstanceEnumerateAdapters(instance, NULL, handles) : 0;
     for (size_t i = 0; i < count; i++) {
         size_t next = census->count;
-        if (next < MAX_BACKEND_DEVICES &&
-            examine(handles[i], &adapters[next], &census->devices[next])) {
-            census->count++;
+        WebgpuAdapter adapter = {.instance = instance, .handle = handles[i]};
+        if (next < MAX_BACKEND_DEVICES && webgpu_examine(&adapter, &census->devices[next])) {
+            adapters[census->count++] = adapter;
         } else {
             wgpu.AdapterRelease(handles[i]);
         }

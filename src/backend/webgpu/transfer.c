@@ -78,6 +78,7 @@ static plait_status download_chunk(WebgpuDevice *device, WgpuBuffer *buffer, uin
 }
 
 plait_status webgpu_download(Driver *driver, Span span, uint64_t offset, void *data, size_t size) {
+    TRY(webgpu_span_check(webgpu_device(driver), span));
     for (size_t done = 0; done < size; done += READBACK_BYTES) {
         size_t part = (size_t)min_i64((int64_t)(size - done), READBACK_BYTES);
         TRY(download_chunk(webgpu_device(driver), webgpu_buffer(span)->handle,
@@ -113,7 +114,7 @@ plait_status webgpu_timestamp(Driver *driver, uint32_t slot) {
     WgpuEncoder *encoder = webgpu_encoder(device);
     device->batch.pass =
         wgpu.CommandEncoderBeginComputePass(encoder, &(WgpuPassDescriptor){.timestamps = &reading});
-    return device->has_error || device->has_stopped ? webgpu_flush(driver) : PLAIT_OK;
+    return webgpu_has_failed(device) ? webgpu_flush(driver) : PLAIT_OK;
 }
 
 plait_status webgpu_read_timestamps(Driver *driver, uint32_t count, double *seconds) {
