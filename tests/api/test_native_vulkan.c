@@ -51,13 +51,27 @@ enum { VERSION_WORD = 1, CAPABILITY_WORD = 6, GROUP_WIDTH_WORD = 20 };
 
 #define FUNCTIONS(X)                                                                               \
     X(AllocateCommandBuffers)                                                                      \
-    X(AllocateMemory) X(BeginCommandBuffer) X(BindBufferMemory) X(CmdCopyBuffer)                   \
-        X(CmdPipelineBarrier) X(CreateBuffer) X(CreateCommandPool) X(CreateDevice)                 \
-            X(DestroyBuffer) X(DestroyCommandPool) X(DestroyDevice) X(DestroyInstance)             \
-                X(EndCommandBuffer) X(EnumeratePhysicalDevices) X(FreeMemory)                      \
-                    X(GetBufferMemoryRequirements) X(GetDeviceQueue)                               \
-                        X(GetPhysicalDeviceMemoryProperties) X(MapMemory) X(QueueSubmit)           \
-                            X(QueueWaitIdle)
+    X(AllocateMemory)                                                                              \
+    X(BeginCommandBuffer)                                                                          \
+    X(BindBufferMemory)                                                                            \
+    X(CmdCopyBuffer)                                                                               \
+    X(CmdPipelineBarrier)                                                                          \
+    X(CreateBuffer)                                                                                \
+    X(CreateCommandPool)                                                                           \
+    X(CreateDevice)                                                                                \
+    X(DestroyBuffer)                                                                               \
+    X(DestroyCommandPool)                                                                          \
+    X(DestroyDevice)                                                                               \
+    X(DestroyInstance)                                                                             \
+    X(EndCommandBuffer)                                                                            \
+    X(EnumeratePhysicalDevices)                                                                    \
+    X(FreeMemory)                                                                                  \
+    X(GetBufferMemoryRequirements)                                                                 \
+    X(GetDeviceQueue)                                                                              \
+    X(GetPhysicalDeviceMemoryProperties)                                                           \
+    X(MapMemory)                                                                                   \
+    X(QueueSubmit)                                                                                 \
+    X(QueueWaitIdle)
 
 #define DECLARE(name) static PFN_vk##name vk##name;
 FUNCTIONS(DECLARE)

@@ -39,7 +39,7 @@ typedef struct NativeApi {
 } NativeApi;
 
 /* Runs the shared tests and then `tests`, on the API's back end only. Gives the exit status. */
-int native_run(int argc, char **argv, const NativeApi *api, const Test *tests, size_t count);
+int native_run(int argc, char **argv, const NativeApi *given, const Test *tests, size_t count);
 
 /* The target's objects. */
 plait_native_queue native_queue(void);
