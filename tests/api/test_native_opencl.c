@@ -223,11 +223,26 @@ static void queue_must_be_in_order(void) {
     CHECK_EQUAL(cl.ReleaseCommandQueue(queue.queue), 0);
 }
 
+/* Profiling has a queue of its own, which must not take work off the one that was lent. */
+static void lent_queue_keeps_order_while_profiling(void) {
+    CHECK_OK(plait_device_profile(target.device, true));
+    plait_tensor x = evaluated(counting(PLAIT_F32, 4));
+    plait_native_queue queue = native_queue();
+    plait_native_buffer buffer = {.size = sizeof buffer};
+    CHECK_OK(plait_status_of(plait_to_native(plait_neg(x), &buffer)));
+    float got[4] = {0};
+    buffer.bytes = sizeof got;
+    read_buffer(&queue, buffer, got);
+    for (int i = 0; i < 4; i++) CHECK_EQUAL(got[i], -i);
+    CHECK_EQUAL(native_queue().queue == queue.queue, true);
+    CHECK_OK(plait_device_profile(target.device, false));
+}
+
 int main(int argc, char **argv) {
     static const Test tests[] = {
         TEST(wrong_signatures_are_refused), TEST(wrong_groups_are_refused),
         TEST(kernels_reach_any_offset),     TEST(wrong_objects_are_refused),
-        TEST(queue_must_be_in_order),
+        TEST(queue_must_be_in_order),       TEST(lent_queue_keeps_order_while_profiling),
     };
     return native_run(argc, argv, &OPENCL, tests, sizeof tests / sizeof *tests);
 }

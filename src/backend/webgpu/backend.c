@@ -50,7 +50,7 @@ static void close_device(Driver *driver) {
     WebgpuDevice *device = webgpu_device(driver);
     webgpu_scopes_open(device);
     webgpu_batch_drop(device);
-    (void)webgpu_scopes_close(device, PLAIT_OK);
+    webgpu_scopes_close(device);
     webgpu_groups_forget(device);
     if (device->fill) webgpu_unload(driver, (Executable *)device->fill);
     if (device->copy) webgpu_unload(driver, (Executable *)device->copy);

@@ -133,8 +133,14 @@ static inline uint32_t webgpu_zero_bytes(const WebgpuKernel *kernel) {
 /* The device may be shared with the user, whose errors and scopes must stay apart from Plait's. So
  * scopes are open only during a call from the runtime. */
 void webgpu_scopes_open(WebgpuDevice *device);
-plait_status webgpu_scopes_close(WebgpuDevice *device, plait_status status);
-#define WEBGPU_SCOPED(device, call) (webgpu_scopes_open(device), webgpu_scopes_close(device, call))
+void webgpu_scopes_close(WebgpuDevice *device);
+
+static inline plait_status webgpu_scopes_pass(WebgpuDevice *device, plait_status status) {
+    webgpu_scopes_close(device);
+    return status;
+}
+
+#define WEBGPU_SCOPED(device, call) (webgpu_scopes_open(device), webgpu_scopes_pass(device, call))
 
 void webgpu_keep_message(WebgpuDevice *device, WgpuText message);
 /* Whether webgpu_check() would fail. */

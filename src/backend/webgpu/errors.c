@@ -34,16 +34,15 @@ void webgpu_scopes_open(WebgpuDevice *device) {
     wgpu.DevicePushErrorScope(device->handle, WGPU_FILTER_OUT_OF_MEMORY);
 }
 
-plait_status webgpu_scopes_close(WebgpuDevice *device, plait_status status) {
+void webgpu_scopes_close(WebgpuDevice *device) {
     WgpuScopeCallback callback = {
         .mode = WGPU_CALLBACK_SPONTANEOUS, .function = on_scope, .context = device};
     wgpu.DevicePopErrorScope(device->handle, callback);
     wgpu.DevicePopErrorScope(device->handle, callback);
-    return status;
 }
 
 bool webgpu_has_failed(WebgpuDevice *device) {
-    (void)webgpu_scopes_close(device, PLAIT_OK);
+    webgpu_scopes_close(device);
     webgpu_scopes_open(device);
     return device->has_error || device->has_stopped;
 }
