@@ -2,36 +2,89 @@
  * wgpu-native aborts at any error that Plait lets slip. */
 #include "support/native.h"
 
-#include "../../src/backend/webgpu/api.h"
+enum {
+    SUCCESS = 1,
+    NO_ERROR_TYPE = 1,
+    FILTER_VALIDATION = 1,
+    SPONTANEOUS = 3,
+    MAP_READ = 1,
+    USAGE_MAP_READ = 1,
+    USAGE_COPY_SOURCE = 4,
+    USAGE_COPY_DESTINATION = 8,
+    USAGE_STORAGE = 0x80,
+    USAGE = USAGE_STORAGE | USAGE_COPY_SOURCE | USAGE_COPY_DESTINATION,
+};
 
-enum { USAGE = WGPU_USAGE_STORAGE | WGPU_USAGE_COPY_SOURCE | WGPU_USAGE_COPY_DESTINATION };
+typedef struct Text {
+    const char *data;
+    size_t length;
+} Text;
 
-static WgpuApi gpu;
-static void (*destroy_contents)(WgpuBuffer *);
+typedef struct BufferDescriptor {
+    void *next;
+    Text label;
+    uint64_t usage, size;
+    uint32_t is_mapped;
+} BufferDescriptor;
+
+typedef struct Callback {
+    void *next;
+    uint32_t mode;
+    void (*function)(void);
+    void *contexts[2];
+} Callback;
+
+#define CALL_BACK(function, context)                                                               \
+    ((Callback){NULL, SPONTANEOUS, (void (*)(void))(function), {context}})
+
+/* clang-format off */
+#define FUNCTIONS(X)                                                                               \
+    X(uint64_t, AdapterRequestDevice, void *, const void *, Callback)                              \
+    X(void, BufferDestroy, void *)                                                                 \
+    X(const void *, BufferGetConstMappedRange, void *, size_t, size_t)                             \
+    X(uint64_t, BufferMapAsync, void *, uint64_t, size_t, size_t, Callback)                        \
+    X(void, BufferRelease, void *)                                                                 \
+    X(void, BufferUnmap, void *)                                                                   \
+    X(void, CommandBufferRelease, void *)                                                          \
+    X(void, CommandEncoderCopyBufferToBuffer, void *, void *, uint64_t, void *, uint64_t, uint64_t)\
+    X(void *, CommandEncoderFinish, void *, const void *)                                          \
+    X(void, CommandEncoderRelease, void *)                                                         \
+    X(void *, DeviceCreateBuffer, void *, const BufferDescriptor *)                                \
+    X(void *, DeviceCreateCommandEncoder, void *, const void *)                                    \
+    X(void *, DeviceGetQueue, void *)                                                              \
+    X(bool, DevicePoll, void *, uint32_t, const void *)                                            \
+    X(uint64_t, DevicePopErrorScope, void *, Callback)                                             \
+    X(void, DevicePushErrorScope, void *, uint32_t)                                                \
+    X(void, DeviceRelease, void *)                                                                 \
+    X(void, QueueRelease, void *)                                                                  \
+    X(void, QueueSubmit, void *, size_t, void *const *)                                            \
+    X(void, QueueWriteBuffer, void *, void *, uint64_t, const void *, size_t)
+/* clang-format on */
+
+#define DECLARE(Result, name, ...) Result (*(name))(__VA_ARGS__);
+static struct { FUNCTIONS(DECLARE) } gpu;
 
 static void load(const plait_native_queue *queue) {
     (void)queue;
-    if (gpu.is_loaded) return;
+    if (gpu.QueueWriteBuffer) return;
     const char *chosen = getenv("PLAIT_WGPU_LIBRARY");
     const char *const names[] = {chosen, "libwgpu_native.so", "libwgpu_native.dylib",
                                  "wgpu_native.dll", NULL};
     void *library = native_library(chosen && *chosen ? names : names + 1);
 #define LOAD(Result, name, ...) native_function(library, "wgpu" #name, (void *)&gpu.name);
-    WGPU_FUNCTIONS(LOAD)
-    native_function(library, "wgpuBufferDestroy", (void *)&destroy_contents);
-    gpu.is_loaded = true;
+    FUNCTIONS(LOAD)
 }
 
-static WgpuBuffer *buffer_of(uint64_t handle) {
-    return (WgpuBuffer *)(uintptr_t)handle;
+static void *buffer_of(uint64_t handle) {
+    return (void *)(uintptr_t)handle;
 }
 
-static uint64_t create_with(const plait_native_queue *queue, WgpuBufferDescriptor descriptor) {
+static uint64_t create_with(const plait_native_queue *queue, BufferDescriptor descriptor) {
     return (uintptr_t)gpu.DeviceCreateBuffer(queue->context, &descriptor);
 }
 
 static uint64_t create(const plait_native_queue *queue, size_t bytes) {
-    return create_with(queue, (WgpuBufferDescriptor){.usage = USAGE, .size = bytes});
+    return create_with(queue, (BufferDescriptor){.usage = USAGE, .size = bytes});
 }
 
 static void destroy(const plait_native_queue *queue, uint64_t handle) {
@@ -44,26 +97,25 @@ static void write_buffer(const plait_native_queue *queue, plait_native_buffer to
     gpu.QueueWriteBuffer(queue->queue, buffer_of(to.handle), to.offset, data, to.bytes);
 }
 
-static void on_mapped(uint32_t status, WgpuText message, void *result, void *unused) {
+static void on_mapped(uint32_t status, Text message, void *result, void *unused) {
     (void)message, (void)unused;
     *(uint32_t *)result = status;
 }
 
 static void read_buffer(const plait_native_queue *queue, plait_native_buffer from, void *data) {
-    WgpuBufferDescriptor descriptor = {.usage = WGPU_USAGE_MAP_READ | WGPU_USAGE_COPY_DESTINATION,
-                                       .size = from.bytes};
-    WgpuBuffer *readable = gpu.DeviceCreateBuffer(queue->context, &descriptor);
-    WgpuEncoder *encoder = gpu.DeviceCreateCommandEncoder(queue->context, NULL);
+    BufferDescriptor descriptor = {.usage = USAGE_MAP_READ | USAGE_COPY_DESTINATION,
+                                   .size = from.bytes};
+    void *readable = gpu.DeviceCreateBuffer(queue->context, &descriptor);
+    void *encoder = gpu.DeviceCreateCommandEncoder(queue->context, NULL);
     gpu.CommandEncoderCopyBufferToBuffer(encoder, buffer_of(from.handle), from.offset, readable, 0,
                                          from.bytes);
-    WgpuCommands *commands = gpu.CommandEncoderFinish(encoder, NULL);
-    gpu.QueueSubmitForIndex(queue->queue, 1, &commands);
+    void *commands = gpu.CommandEncoderFinish(encoder, NULL);
+    gpu.QueueSubmit(queue->queue, 1, &commands);
     uint32_t status = 0;
-    WgpuMapCallback callback = {
-        .mode = WGPU_CALLBACK_SPONTANEOUS, .function = on_mapped, .context = &status};
-    gpu.BufferMapAsync(readable, WGPU_MAP_READ, 0, from.bytes, callback);
+    Callback callback = CALL_BACK(on_mapped, &status);
+    gpu.BufferMapAsync(readable, MAP_READ, 0, from.bytes, callback);
     gpu.DevicePoll(queue->context, true, NULL);
-    assert_int_equal(status, WGPU_SUCCESS);
+    assert_int_equal(status, SUCCESS);
     memcpy(data, gpu.BufferGetConstMappedRange(readable, 0, from.bytes), from.bytes);
     gpu.BufferUnmap(readable);
     gpu.CommandBufferRelease(commands);
@@ -71,15 +123,13 @@ static void read_buffer(const plait_native_queue *queue, plait_native_buffer fro
     gpu.BufferRelease(readable);
 }
 
-static void on_device(uint32_t status, WgpuDevice *device, WgpuText message, void *queue,
-                      void *unused) {
+static void on_device(uint32_t status, void *device, Text message, void *queue, void *unused) {
     (void)message, (void)unused;
-    ((plait_native_queue *)queue)->context = status == WGPU_SUCCESS ? device : NULL;
+    ((plait_native_queue *)queue)->context = status == SUCCESS ? device : NULL;
 }
 
 static void open_queue(plait_native_queue *queue) {
-    WgpuDeviceCallback callback = {
-        .mode = WGPU_CALLBACK_SPONTANEOUS, .function = on_device, .context = queue};
+    Callback callback = CALL_BACK(on_device, queue);
     gpu.AdapterRequestDevice(queue->adapter, NULL, callback);
     assert_non_null(queue->context);
     queue->queue = gpu.DeviceGetQueue(queue->context);
@@ -197,13 +247,13 @@ static void errors_on_the_users_device_are_caught(void) {
     plait_device device = plait_device_from_native("webgpu", &queue, &target.options);
     plait_scope scope = plait_scope_begin();
     uint64_t destroyed = create(&queue, 64);
-    destroy_contents(buffer_of(destroyed));
+    gpu.BufferDestroy(buffer_of(destroyed));
     check_unwrappable(device, destroyed, "destroyed");
     check_unwrappable(device, create(&queue, 60), "60 bytes");
     check_unwrappable(device, create(&lent, 64), "could not read");
-    WgpuBufferDescriptor descriptor = {.usage = WGPU_USAGE_STORAGE, .size = 64};
+    BufferDescriptor descriptor = {.usage = USAGE_STORAGE, .size = 64};
     check_unwrappable(device, create_with(&queue, descriptor), "usage");
-    descriptor = (WgpuBufferDescriptor){.usage = USAGE, .size = 64, .is_mapped = true};
+    descriptor = (BufferDescriptor){.usage = USAGE, .size = 64, .is_mapped = true};
     check_unwrappable(device, create_with(&queue, descriptor), "mapped");
 
     plait_tensor x = plait_arange(device, PLAIT_F32, 0, 3, 1);
@@ -225,29 +275,27 @@ static void destroyed_buffer_is_an_error(void) {
     plait_tensor x =
         plait_from_native(target.device, PLAIT_F32, PLAIT_SHAPE(16), &buffer, NULL, NULL);
     CHECK_VALUES(plait_add(x, plait_float(1)), 1);
-    destroy_contents(buffer_of(buffer.handle));
+    gpu.BufferDestroy(buffer_of(buffer.handle));
     destroy(&queue, buffer.handle);
     CHECK_READ(plait_add(x, plait_float(1)), PLAIT_ERROR_ARGUMENT);
     CHECK_READ(x, PLAIT_ERROR_ARGUMENT);
     CHECK_VALUES(plait_neg(VECTOR(PLAIT_F32, 1, 2)), -1, -2);
 }
 
-static void on_scope(uint32_t status, uint32_t type, WgpuText message, void *has_error,
-                     void *unused) {
+static void on_scope(uint32_t status, uint32_t type, Text message, void *has_error, void *unused) {
     (void)message, (void)unused;
-    *(bool *)has_error = status == WGPU_SUCCESS && type != WGPU_ERROR_NONE;
+    *(bool *)has_error = status == SUCCESS && type != NO_ERROR_TYPE;
 }
 
 static void users_errors_stay_the_users(void) {
-    const WgpuBufferDescriptor without_usage = {.size = 64};
+    const BufferDescriptor without_usage = {.size = 64};
     plait_native_queue queue = native_queue();
     destroy(&queue, create_with(&queue, without_usage));
-    gpu.DevicePushErrorScope(queue.context, WGPU_FILTER_VALIDATION);
+    gpu.DevicePushErrorScope(queue.context, FILTER_VALIDATION);
     destroy(&queue, create_with(&queue, without_usage));
     CHECK_VALUES(plait_neg(VECTOR(PLAIT_F32, 1, 2)), -1, -2);
     bool has_error = false;
-    WgpuScopeCallback callback = {
-        .mode = WGPU_CALLBACK_SPONTANEOUS, .function = on_scope, .context = &has_error};
+    Callback callback = CALL_BACK(on_scope, &has_error);
     gpu.DevicePopErrorScope(queue.context, callback);
     CHECK_EQUAL(has_error, true);
 }
