@@ -128,6 +128,7 @@ typedef struct {
      * and what else it can. deallocate() of its memory leaves the user's alone. */
     plait_status (*wrap)(Driver *driver, uint64_t handle, uint64_t offset, uint64_t size,
                          Span *span);
+    bool wraps_for_free; /* Wrapping makes nothing, so there is nothing to deallocate(). */
     /* Coherent host memory, whose handle can be wrapped. Given back with deallocate(). May be NULL.
      */
     plait_status (*allocate_host)(Driver *driver, uint64_t size, Memory **memory, void **pointer);

@@ -153,7 +153,8 @@ plait_status buffer_import(Device *device, uint64_t handle, uint64_t offset, uin
 
 static void return_imported(Device *device, Buffer *buffer) {
     (void)device_wait(device);
-    DRIVER_RETURN(device, deallocate, buffer->span.memory);
+    if (!device->backend->interop->wraps_for_free)
+        DRIVER_RETURN(device, deallocate, buffer->span.memory);
     device->pool.generation++;
     if (buffer->release) buffer->release(buffer->release_context);
     free(buffer);

@@ -2,7 +2,8 @@
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(api_support STATIC ${support})
 target_include_directories(api_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(api_support PUBLIC plait external::cmocka Threads::Threads m)
+target_link_libraries(api_support PUBLIC plait external::cmocka Threads::Threads m
+                                         ${CMAKE_DL_LIBS})
 
 # Tables are cut into this many tests for each back end, so that they can run side by side.
 set(shards_of_operations 8)

@@ -11,18 +11,15 @@ static uint64_t memory_handle(Memory *memory) {
     return (uintptr_t)memory;
 }
 
-/* A Memory is the pointer that deallocate() frees. So the span counts from a small block of the
- * back end's own, with an offset that wraps around if the user's memory lies below it. */
 static plait_status wrap(Driver *driver, uint64_t handle, uint64_t offset, uint64_t size,
                          Span *span) {
+    (void)driver;
     uint64_t address = handle + offset;
     if (address % WRAPPED_ALIGNMENT) {
         return FAIL(PLAIT_ERROR_ARGUMENT, "the address 0x%" PRIx64 " is not a multiple of %d",
                     address, WRAPPED_ALIGNMENT);
     }
-    TRY(CPU_BACKEND.allocate(driver, WRAPPED_ALIGNMENT, &span->memory));
-    span->offset = address - memory_handle(span->memory);
-    span->size = size;
+    *span = (Span){(Memory *)(uintptr_t)address, 0, size};
     return PLAIT_OK;
 }
 
@@ -35,5 +32,6 @@ static plait_status allocate_host(Driver *driver, uint64_t size, Memory **memory
 const Interop CPU_INTEROP = {
     .memory_handle = memory_handle,
     .wrap = wrap,
+    .wraps_for_free = true,
     .allocate_host = allocate_host,
 };
