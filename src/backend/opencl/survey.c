@@ -2,6 +2,7 @@
 #include "backend/opencl/device.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 OpenclAdapter opencl_adapters[MAX_BACKEND_DEVICES];
@@ -201,6 +202,19 @@ static void list_devices(ClPlatform *platform, Census *census) {
     }
 }
 
+/* Some loaders split OCL_ICD_FILENAMES in place, which would hide all drivers but the first from
+ * the process's children. So the separators are put back. */
+static uint32_t list_platforms(ClPlatform **platforms) {
+    char *files = getenv("OCL_ICD_FILENAMES");
+    size_t length = files ? strlen(files) : 0;
+    uint32_t count = 0;
+    if (opencl_api.clGetPlatformIDs(MAX_PLATFORMS, platforms, &count) != OPENCL_SUCCESS) count = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (!files[i]) files[i] = ':';
+    }
+    return count;
+}
+
 void opencl_survey(Census *census) {
     if (!opencl_api_load(census->reason, sizeof census->reason)) {
         snprintf(census->remedy, sizeof census->remedy,
@@ -208,8 +222,7 @@ void opencl_survey(Census *census) {
         return;
     }
     ClPlatform *platforms[MAX_PLATFORMS];
-    uint32_t count = 0;
-    if (opencl_api.clGetPlatformIDs(MAX_PLATFORMS, platforms, &count) != OPENCL_SUCCESS) count = 0;
+    uint32_t count = list_platforms(platforms);
     for (size_t i = 0; i < count && i < MAX_PLATFORMS; i++) list_devices(platforms[i], census);
     if (census->count) {
         census->reason[0] = census->remedy[0] = '\0';
