@@ -67,7 +67,8 @@ PLAIT_API plait_tensor plait_concat(const plait_tensor *tensors, size_t count, i
 
 /* Indices may be of any integer dtype, and negative ones count from the end. One that is out of
  * range touches no memory. It makes reading the result, or anything computed from the result, fail
- * with PLAIT_ERROR_INDEX. */
+ * with PLAIT_ERROR_INDEX. Only the indices that are used are sure to be checked: not those that a
+ * later slice leaves out. */
 
 /** Picks `indices` along `axis`. The shape of `indices` takes the place of that axis. */
 PLAIT_API plait_tensor plait_take(plait_tensor x, plait_tensor indices, int axis);

@@ -71,13 +71,15 @@ typedef struct plait_native_buffer {
 } plait_native_buffer;
 
 /** Evaluates `x` in row-major order, submits the work to the device's queue, and describes the
- *  memory, which is for reading only. Returns a tensor equal to `x`: the memory stays valid and
- *  unchanged while you hold that. Copies only a view that is not a whole buffer in order, and waits
- *  only if an index check is outstanding. An empty tensor gives a handle of 0. */
+ *  memory, which is for reading only. Returns a tensor equal to `x`, but constant to
+ * differentiation: the memory stays valid and unchanged while you hold that. Copies only a view
+ * that is not a whole buffer in order, and waits only if an index check is outstanding. An empty
+ * tensor gives a handle of 0. */
 PLAIT_API plait_tensor plait_to_native(plait_tensor x, plait_native_buffer *buffer);
 
 /** A tensor over your row-major memory, without a copy. Plait never writes to it. You may, in queue
- *  order: so an operation on it, or on a view of it, is queued at once instead of being fused.
+ *  order: so an operation on it, or on a view of it, is queued at once instead of being fused. A
+ * compiled program takes it as an input, and cannot capture it.
  *
  *  `bytes` covers the tensor, rounded up to a multiple of 4. On cpu and cuda, `handle` plus
  * `offset` is a multiple of 16; elsewhere `offset` is a multiple of 256. A bool is 0 or 1. A

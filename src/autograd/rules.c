@@ -103,23 +103,41 @@ static Node *count_true(Node *condition, const Node *reduction) {
     return op_reduce(OP_ADD, op_cast(condition, dtype_computed(reduction->dtype)), reduction->axes);
 }
 
-/* The product of all the other elements, which dividing would get wrong where one is zero. */
-static Node *product_of_others(Node *y, Node *x) {
-    Node *zeros = is_zero(x);
-    Node *non_zero = op_where(zeros, weak_int(1), x);
-    Node *others = op_div(op_reduce(OP_MUL, non_zero, y->axes), non_zero);
-    Node *other_zeros = op_sub(count_true(zeros, y), zeros);
-    /* With one other zero, the result is that element times the rest: 0, but with a derivative. */
-    Node *own_zero = only_where(zeros, x);
-    Node *other_zero = op_sub(op_reduce(OP_ADD, own_zero, y->axes), own_zero);
-    Node *factor = op_where(is_zero(other_zeros), weak_int(1),
-                            only_where(op_binary(OP_EQUAL, other_zeros, weak_int(1)), other_zero));
-    return op_mul(others, factor);
+static Node *part_along(Node *x, int axis, int64_t start, int64_t stop) {
+    return op_slice_axis(x, axis, (plait_range){start, stop, 1});
+}
+
+/* For each element, the product of the others along `axis`, from that of the axis's halves
+ * multiplied together. Dividing the whole product would go wrong at a zero, an infinity or an
+ * underflow. */
+static Node *others_along(Node *x, int axis) {
+    if (!x || x->dims[axis] == 1)
+        return x ? op_full(node_device(x), x->dtype, node_shape(x), weak_int(1)) : NULL;
+    int64_t half = x->dims[axis] / 2;
+    Node *first = part_along(x, axis, 0, half);
+    Node *second = part_along(x, axis, half, 2 * half);
+    Node *odd_one = part_along(x, axis, 2 * half, PLAIT_OPEN);
+    Node *others =
+        others_along(op_concat((Node *[]){op_mul(first, second), odd_one}, 2, axis), axis);
+    Node *of_pairs = part_along(others, axis, 0, half);
+    return op_concat((Node *[]){op_mul(of_pairs, second), op_mul(of_pairs, first),
+                                part_along(others, axis, half, PLAIT_OPEN)},
+                     3, axis);
+}
+
+static Node *through_product(const Node *y, Node *x, Node *g) {
+    Node *wide = op_widen(x);
+    for (int axis = 0; axis < y->rank; axis++) {
+        if (!mask_has(y->axes, axis)) continue;
+        g = op_mul(g, others_along(wide, axis));
+        wide = op_reduce(OP_MUL, wide, 1U << axis);
+    }
+    return op_cast(g, x->dtype);
 }
 
 static Node *through_reduce(Node *y, Node *x, Node *g) {
     if (y->op == OP_ADD) return op_broadcast(g, node_shape(x));
-    if (y->op == OP_MUL) return op_mul(g, product_of_others(y, x));
+    if (y->op == OP_MUL) return through_product(y, x, g);
     Node *wins = op_binary(OP_OR, op_binary(OP_EQUAL, x, y), op_binary(OP_NOT_EQUAL, x, x));
     return only_where(wins, op_cast(op_div(g, count_true(wins, y)), x->dtype));
 }

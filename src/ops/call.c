@@ -41,21 +41,33 @@ plait_status call_end(plait_status status) {
     return status;
 }
 
-/* A user may change imported memory as soon as the call returns. */
-static Node *queue_if_imported(Node *node) {
+/* Does what must precede a handle. A user may change imported memory as soon as the call returns,
+ * and an empty tensor is never evaluated, which is when others let go of their sources. */
+static Node *make_ready(Node *node) {
+    if (node && node->count == 0) node_forget_history(node);
     bool must_queue = node && node->reads_imported && !node->is_symbolic;
     return !must_queue || evaluate_all((Node *[]){node_under_views(node)}, 1) == PLAIT_OK ? node
                                                                                           : NULL;
 }
 
-plait_tensor call_return(Node *result) {
+plait_tensor call_return_view(Node *result) {
     node_retain(result);
     node_release_temporaries();
-    plait_tensor tensor = tensor_create(queue_if_imported(result));
+    plait_tensor tensor = tensor_create(make_ready(result));
     node_release(result);
     if (!is_error_id(tensor.id)) evaluate_if_overdue(result);
     call_end(PLAIT_OK);
     return tensor;
+}
+
+/* An operation that had nothing to do, such as a sum of one element, gives back its operand. */
+plait_tensor call_return(Node *result) {
+    if (result && result->reads_imported && buffer_is_imported(node_under_views(result)->buffer)) {
+        plait_shape shape = node_shape(result);
+        result = node_create(&(NodeSpec){
+            NODE_APPLY, OP_CAST, result->dtype, node_device(result), &shape, {result}, 0, false});
+    }
+    return call_return_view(result);
 }
 
 /* The CPU has nothing to wait for, and a fork must never find its driver's mutex held. */
@@ -103,9 +115,8 @@ plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
                        plait_tensor *handles) {
     size_t made_count = 0;
     for (; handles && status == PLAIT_OK && made_count < count; made_count++) {
-        handles[made_count] = nodes[made_count]
-                                  ? tensor_create(queue_if_imported(nodes[made_count]))
-                                  : (plait_tensor){0};
+        handles[made_count] =
+            nodes[made_count] ? tensor_create(make_ready(nodes[made_count])) : (plait_tensor){0};
         if (is_error_id(handles[made_count].id)) status = error_status(handles[made_count].id);
     }
     for (size_t i = 0; handles && status != PLAIT_OK && i < count; i++) {

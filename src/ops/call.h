@@ -19,6 +19,8 @@ plait_status call_end(plait_status status);
 
 /* Ends the call with a handle to `result`, or with the latest error if that is NULL. */
 plait_tensor call_return(Node *result);
+/* The same, for a function whose result may go on showing imported memory. */
+plait_tensor call_return_view(Node *result);
 
 /* Lets other threads in while this one waits for `device`. Ends the call's temporaries, so whatever
  * is needed afterwards must be retained. */
@@ -58,6 +60,9 @@ static inline plait_status status_of(const void *node) {
 #define RETURN_TENSOR(node)                                                                        \
     call_begin(__func__);                                                                          \
     return call_return(node)
+#define RETURN_VIEW(node)                                                                          \
+    call_begin(__func__);                                                                          \
+    return call_return_view(node)
 #define RETURN_STATUS(status)                                                                      \
     call_begin(__func__);                                                                          \
     return call_end(status)

@@ -15,7 +15,10 @@ Node *op_part(Node *z, Part part) {
     if (!z) return NULL;
     if (!dtype_is_complex(z->dtype)) {
         if (part == PART_REAL) return z;
-        return node_device(z) ? op_zeros_like(z) : op_where(weak_bool(true), weak_int(0), z);
+        if (node_device(z)) return op_zeros_like(z);
+        Node *zero = host_scalar(z->dtype, (Scalar){0});
+        if (zero) zero->is_weak = z->is_weak;
+        return zero;
     }
     if (z->kind == NODE_COMPLEX && !z->is_evaluated) return z->sources[part];
     plait_shape shape = node_shape(z);
@@ -170,7 +173,8 @@ static Pair divide(Pair a, Pair b) {
 }
 
 static Pair square_root(Pair z) {
-    Node *root = op_unary(OP_SQRT, op_add(halve(times_sign(z.real, z.real)), halve(modulus(z))));
+    Node *root = op_unary(OP_SQRT, op_add(halve(times_sign(z.real, z.real)),
+                                          modulus(each_part(OP_MUL, z, number(0.5)))));
     Node *other = op_where(equals(magnitude(z.imaginary), INFINITY), z.imaginary,
                            op_div(halve(z.imaginary), non_zero(root)));
     root = op_where(equals(magnitude(z.imaginary), INFINITY), number(INFINITY), root);
@@ -200,12 +204,17 @@ static Pair exponential_minus_one(Pair z) {
 /* log(z), given also z.real - 1. Near the unit circle, |z|^2 - 1 keeps the digits that |z| loses.
  */
 static Pair logarithm(Pair z, Node *real_minus_one) {
-    Node *size = modulus(z);
+    /* Large parts are halved, so that their modulus cannot overflow. */
+    Node *is_large = below(number(4), op_binary(OP_MAX, magnitude(z.real), magnitude(z.imaginary)));
+    Node *size = modulus((Pair){op_where(is_large, halve(z.real), z.real),
+                                op_where(is_large, halve(z.imaginary), z.imaginary)});
+    Node *far = op_unary(OP_LOG, size);
+    far = op_where(is_large, op_add(far, number(M_LN2)), far);
     Node *is_near = op_binary(OP_AND, below(number(0.5), size), below(size, number(2)));
     Node *excess =
         op_add(op_mul(real_minus_one, op_add(z.real, number(1))), op_mul(z.imaginary, z.imaginary));
     Node *near = halve(op_unary(OP_LOG1P, op_where(is_near, excess, number(0))));
-    return (Pair){op_where(is_near, near, op_unary(OP_LOG, size)), angle(z)};
+    return (Pair){op_where(is_near, near, far), angle(z)};
 }
 
 /* cosh and sinh. */
@@ -268,8 +277,10 @@ static Node *power(Node *base, Node *exponent) {
         op_unary(OP_EXP, op_mul(exponent, op_unary(OP_LOG, op_where(is_zero, weak_int(1), base))));
     Node *of_zero = op_where(below(number(0), op_part(exponent, PART_REAL)), weak_int(0),
                              op_mul(result, number(NAN)));
-    return op_where(op_binary(OP_AND, is_zero, op_binary(OP_NOT_EQUAL, exponent, weak_int(0))),
-                    op_stop_gradient(of_zero), result);
+    return op_where(
+        op_binary(OP_AND, is_zero, op_binary(OP_NOT_EQUAL, exponent, weak_int(0))),
+        op_where(op_binary(OP_EQUAL, exponent, weak_int(1)), base, op_stop_gradient(of_zero)),
+        result);
 }
 
 Node *complex_binary(ScalarOp op, Node *a, Node *b, plait_dtype dtype) {

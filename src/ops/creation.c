@@ -18,10 +18,6 @@ static Node *weak(plait_dtype dtype, Scalar value) {
     return node;
 }
 
-Node *weak_bool(bool value) {
-    return weak(PLAIT_BOOL, (Scalar){.integer = value});
-}
-
 Node *weak_float(double value) {
     return weak(PLAIT_F64, (Scalar){.real = value});
 }
@@ -153,7 +149,7 @@ plait_tensor plait_int(int64_t value) {
 }
 
 plait_tensor plait_bool(bool value) {
-    RETURN_TENSOR(weak_bool(value));
+    RETURN_TENSOR(weak(PLAIT_BOOL, (Scalar){.integer = value}));
 }
 
 plait_tensor plait_from_host(plait_device device, plait_dtype dtype, plait_shape shape,

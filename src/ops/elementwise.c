@@ -37,8 +37,8 @@ static bool is_constant(const Node *x, double value) {
 Node *op_binary(ScalarOp op, Node *a, Node *b) {
     plait_dtype dtype = PLAIT_NO_DTYPE;
     if (!a || !b || common_dtype((Node *[]){a, b}, 2, &dtype) != PLAIT_OK) return NULL;
-    if (dtype_is_complex(dtype) && op == OP_POW && is_constant(b, 2))
-        return op_mul(op_cast(a, dtype), a);
+    if (dtype_is_complex(a->dtype) && op == OP_POW && b->is_weak && is_constant(b, 2))
+        return op_mul(a, a);
     if (dtype_is_complex(dtype)) return complex_binary(op, a, b, dtype);
     if (takes_floats_only(op) && !dtype_is_float(dtype))
         dtype = a->is_weak && b->is_weak ? PLAIT_F64 : PLAIT_F32;

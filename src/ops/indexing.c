@@ -56,10 +56,13 @@ static plait_status joined_shape(Node *const *parts, size_t count, int axis, pla
 }
 
 /* Each part is computed straight into its place. */
-static Node *concat(Node *const *parts, size_t count, int axis) {
+Node *op_concat(Node *const *parts, size_t count, int axis) {
     Device *device = NULL;
     plait_dtype dtype = PLAIT_NO_DTYPE;
     plait_shape shape;
+    for (size_t i = 0; i < count; i++) {
+        if (!parts[i]) return NULL;
+    }
     if (axis_resolve(&axis, parts[0]->rank) != PLAIT_OK ||
         common_device(parts, count, &device) != PLAIT_OK ||
         common_dtype(parts, count, &dtype) != PLAIT_OK ||
@@ -83,7 +86,7 @@ static Node *concat(Node *const *parts, size_t count, int axis) {
 static Node *concat_handles(const plait_tensor *tensors, size_t count, int axis) {
     if (count == 0) return REFUSE(PLAIT_ERROR_ARGUMENT, "there are no tensors to join");
     Node **parts = call_tensors(tensors, count);
-    Node *joined = parts ? concat(parts, count, axis) : NULL;
+    Node *joined = parts ? op_concat(parts, count, axis) : NULL;
     free(parts);
     return joined;
 }

@@ -30,7 +30,7 @@ static Node *to_native(Node *x, plait_native_buffer *buffer) {
 }
 
 plait_tensor plait_to_native(plait_tensor x, plait_native_buffer *buffer) {
-    RETURN_TENSOR(to_native(call_tensor(x), buffer));
+    RETURN_VIEW(to_native(call_tensor(x), buffer));
 }
 
 static Node *from_native(Device *device, plait_dtype dtype, plait_shape shape,

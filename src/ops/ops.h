@@ -10,7 +10,7 @@
 
 /* creation.c */
 Node *host_scalar(plait_dtype dtype, Scalar value);
-Node *weak_bool(bool value);
+
 Node *weak_float(double value);
 Node *weak_int(int64_t value);
 Node *op_full(Device *device, plait_dtype dtype, plait_shape shape, Node *value);
@@ -88,6 +88,7 @@ Node *op_slice(Node *x, const Region *region);
 Node *op_slice_axis(Node *x, int axis, plait_range range);
 
 /* indexing.c */
+Node *op_concat(Node *const *parts, size_t count, int axis);
 Node *op_update(Node *x, const Region *region, Node *value);
 /* The primitives: shapes and dtypes are as NODE_GATHER and NODE_SCATTER need. */
 Node *op_gather(Node *table, Node *indices, int axis);

@@ -47,7 +47,7 @@ static Node *logic(ScalarOp op, Node *x, uint32_t axes) {
 
 static Node *mean(ScalarOp op, Node *x, uint32_t axes) {
     Node *result = op_div(op_reduce(op, op_widen(x), axes), weak_int(reduced_count(x, axes)));
-    return dtype_is_float(x->dtype) ? op_cast(result, x->dtype) : result;
+    return dtype_is_float(x->dtype) && !x->is_weak ? op_cast(result, x->dtype) : result;
 }
 
 /* The least position that holds the extreme. Both reductions share a kernel if the row is short. */

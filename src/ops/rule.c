@@ -17,9 +17,15 @@ static GradientRule *create_rule(GradientRule rule, Node *const *inputs, Node *c
 
 plait_status attach_rule(GradientRule rule, Node *const *inputs, Node **outputs) {
     uint64_t tapes = 0;
-    for (size_t i = 0; i < rule.input_count; i++) tapes |= inputs[i]->tapes;
+    Device *device = NULL;
+    for (size_t i = 0; i < rule.input_count; i++) {
+        tapes |= inputs[i]->tapes;
+        if (!device) device = node_device(inputs[i]);
+    }
     Node *carrier = NULL;
     for (size_t i = 0; i < rule.output_count; i++) {
+        /* Only a tensor on a device can be differentiated. */
+        if (device && !node_device(outputs[i])) outputs[i] = op_to_device(outputs[i], device);
         outputs[i] = op_stop_gradient(outputs[i]);
         if (tapes) outputs[i] = op_alias(outputs[i], tapes, false);
         TRY(status_of(outputs[i]));

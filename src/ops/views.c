@@ -226,39 +226,39 @@ static Node *copy(Node *x) {
 }
 
 plait_tensor plait_reshape(plait_tensor x, plait_shape shape) {
-    RETURN_TENSOR(reshape_inferring(call_tensor(x), shape));
+    RETURN_VIEW(reshape_inferring(call_tensor(x), shape));
 }
 
 plait_tensor plait_permute_dims(plait_tensor x, plait_axes order) {
-    RETURN_TENSOR(permute_dims(call_tensor(x), order));
+    RETURN_VIEW(permute_dims(call_tensor(x), order));
 }
 
 plait_tensor plait_matrix_transpose(plait_tensor x) {
-    RETURN_TENSOR(op_matrix_transpose(call_tensor(x)));
+    RETURN_VIEW(op_matrix_transpose(call_tensor(x)));
 }
 
 plait_tensor plait_broadcast_to(plait_tensor x, plait_shape shape) {
-    RETURN_TENSOR(op_broadcast(call_tensor(x), shape));
+    RETURN_VIEW(op_broadcast(call_tensor(x), shape));
 }
 
 plait_tensor plait_expand_dims(plait_tensor x, int axis) {
-    RETURN_TENSOR(expand_dims(call_tensor(x), axis));
+    RETURN_VIEW(expand_dims(call_tensor(x), axis));
 }
 
 plait_tensor plait_squeeze(plait_tensor x, plait_axes axes) {
-    RETURN_TENSOR(squeeze(call_tensor(x), axes));
+    RETURN_VIEW(squeeze(call_tensor(x), axes));
 }
 
 plait_tensor plait_flip(plait_tensor x, plait_axes axes) {
-    RETURN_TENSOR(flip(call_tensor(x), axes));
+    RETURN_VIEW(flip(call_tensor(x), axes));
 }
 
 plait_tensor plait_slice(plait_tensor x, const plait_range *ranges, size_t count) {
-    RETURN_TENSOR(slice(call_tensor(x), ranges, count));
+    RETURN_VIEW(slice(call_tensor(x), ranges, count));
 }
 
 plait_tensor plait_slice_axis(plait_tensor x, int axis, int64_t start, int64_t stop, int64_t step) {
-    RETURN_TENSOR(op_slice_axis(call_tensor(x), axis, (plait_range){start, stop, step}));
+    RETURN_VIEW(op_slice_axis(call_tensor(x), axis, (plait_range){start, stop, step}));
 }
 
 plait_tensor plait_copy(plait_tensor x) {

@@ -71,7 +71,9 @@ plait_status signature_check_states(Signature signature, Node *const *arguments,
                     "state %zu is %s %s, but its new value is %s %s%s", i,
                     plait_dtype_name(old->dtype), node_shape_text(old).text,
                     plait_dtype_name(fresh->dtype), node_shape_text(fresh).text,
-                    node_device(old) == node_device(fresh) ? "" : " in another place");
+                    node_device(old) != node_device(fresh) ? " in another place"
+                    : old->is_weak != fresh->is_weak       ? ", and only one of them is weak"
+                                                           : "");
     }
     return PLAIT_OK;
 }
@@ -106,6 +108,10 @@ static plait_status survey_node(Trace *trace, Node *node, NodeList *constants) {
         node_retain(node);
     }
     const Node *base = node_under_views(node);
+    if (buffer_is_imported(base->buffer)) {
+        return FAIL(PLAIT_ERROR_TRACE, "the function captures a tensor from plait_from_native, "
+                                       "which is no constant: pass it as an input");
+    }
     bool is_cheap = base->depth <= CHEAP_CONSTANT_DEPTH && base->bytes_below == 0 &&
                     (base->kind == NODE_APPLY || base->kind == NODE_POSITION);
     if (is_traced(node) || is_cheap) return PLAIT_OK;

@@ -191,8 +191,26 @@ static void failures(void) {
     CHECK_VALUES(gradient_of(sum_of_squares, NULL, x), 2, 4);
 }
 
+FUNCTION(whole_product, plait_prod(x[0], PLAIT_ALL_AXES))
+
+static void products_that_division_would_get_wrong(void) {
+    CHECK_VALUES(gradient_of(whole_product, NULL, VECTOR(PLAIT_F32, INFINITY, 2)), 2, INFINITY);
+    CHECK_VALUES(gradient_of(whole_product, NULL, VECTOR(PLAIT_F32, 0x1p-100, 0x1p-100, 0x1p100)),
+                 1, 1, 0);
+}
+
+FUNCTION(thrice_the_cotangent, plait_mul(x[2], plait_int(3)))
+FUNCTION(constant_with_rule,
+         plait_custom_gradient(plait_float(1), x, 1, thrice_the_cotangent, NULL))
+
+static void a_rule_on_a_weak_scalar(void) {
+    CHECK_VALUES(gradient_of(constant_with_rule, NULL, VECTOR(PLAIT_F32, 5, 6)), 3, 3);
+}
+
 int main(int argc, char **argv) {
-    static const Test tests[] = {TEST(inputs_without_a_gradient),
+    static const Test tests[] = {TEST(products_that_division_would_get_wrong),
+                                 TEST(a_rule_on_a_weak_scalar),
+                                 TEST(inputs_without_a_gradient),
                                  TEST(constants_and_casts),
                                  TEST(awkward_points),
                                  TEST(vector_jacobian_product),

@@ -181,6 +181,10 @@ static void extremes(void) {
     plait_tensor zero = part_of(z, 2, 3);
     check_complex("0 ^ 0", plait_pow(zero, zero), dtype, (Exact[]){1}, 1, 0, 0);
     check_complex("0 ^ 1.5", plait_pow(zero, plait_float(1.5)), dtype, (Exact[]){0}, 1, 0, 0);
+    const Exact largest = pair(0x1.8p127, 0x1.8p127);
+    plait_tensor huge = upload(dtype, PLAIT_SHAPE(), &largest);
+    check_complex("sqrt", plait_sqrt(huge), dtype, (Exact[]){csqrtl(largest)}, 1, 4, 0);
+    check_complex("log", plait_log(huge), dtype, (Exact[]){clogl(largest)}, 1, 4, 0);
     plait_tensor far = upload(dtype, PLAIT_SHAPE(2), (Exact[]){pair(200, 0), pair(-200, 1)});
     check_complex("tanh", plait_tanh(far), dtype, (Exact[]){1, -1}, 2, 4, 0);
     check_complex("exp * 2", plait_mul(plait_exp(far), plait_int(2)), dtype,
@@ -300,6 +304,10 @@ static void types_and_refusals(void) {
     CHECK_EQUAL(plait_dtype_of(plait_complex_of(ONES(PLAIT_U8, 2), plait_float(1))),
                 PLAIT_COMPLEX64);
     CHECK_EQUAL(plait_dtype_of(plait_abs(z)), PLAIT_F32);
+    CHECK_EQUAL(plait_dtype_of(plait_mul(z, plait_pow(plait_complex(1, 1), plait_int(2)))),
+                PLAIT_COMPLEX64);
+    CHECK_EQUAL(plait_dtype_of(plait_mul(z, plait_mean(plait_float(1), PLAIT_ALL_AXES))),
+                PLAIT_COMPLEX64);
     if (target_has(PLAIT_F64)) {
         CHECK_EQUAL(plait_dtype_of(plait_add(z, ONES(PLAIT_F64, 2))), PLAIT_COMPLEX128);
         CHECK_EQUAL(plait_dtype_of(plait_add(ONES(PLAIT_F64, 2), plait_complex(0, 1))),

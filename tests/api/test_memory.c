@@ -167,6 +167,15 @@ static void what_cannot_be_stored_is_computed_twice(void) {
     CHECK_OK(plait_device_limit_memory(target.device, 0));
 }
 
+static void an_empty_view_holds_nothing(void) {
+    uint64_t base = settle();
+    plait_tensor x = owned_count(1 << 20);
+    plait_tensor none = part_of(x, 3, 3);
+    plait_release(x);
+    CHECK_EQUAL(plait_size_of(none), 0);
+    CHECK_EQUAL(settle(), base);
+}
+
 int main(int argc, char **argv) {
     static const Test tests[] = {TEST(measure_and_trim),
                                  TEST(freed_memory_is_reused),
@@ -177,6 +186,7 @@ int main(int argc, char **argv) {
                                  TEST(updates_are_in_place),
                                  TEST(a_lazy_sum_of_uploads_stays_small),
                                  TEST(what_cannot_be_stored_is_computed_twice),
+                                 TEST(an_empty_view_holds_nothing),
                                  TEST(many_shapes_leave_memory_level)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }

@@ -38,6 +38,31 @@ static void borrowing_does_not_copy(void) {
     CHECK_VALUES(plait_matmul(x, x), 7, 10, 15, 22);
 }
 
+static plait_status add_captured(void *context, const plait_tensor *inputs, plait_tensor *outputs) {
+    outputs[0] = plait_add(inputs[0], *(const plait_tensor *)context);
+    return PLAIT_OK;
+}
+
+static void only_views_show_later_changes(void) {
+    _Alignas(16) static float values[4];
+    values[0] = 1;
+    plait_native_buffer given = {sizeof given, (uintptr_t)values, 0, sizeof values};
+    plait_tensor x =
+        plait_from_native(target.device, PLAIT_F32, PLAIT_SHAPE(1, 4), &given, NULL, NULL);
+    plait_tensor sum = plait_sum(x, PLAIT_AXES(0));
+    plait_tensor same = plait_astype(x, PLAIT_F32);
+    plait_tensor view = plait_matrix_transpose(x);
+    values[0] = 100;
+    CHECK_VALUES(sum, 1, 0, 0, 0);
+    CHECK_VALUES(same, 1, 0, 0, 0);
+    CHECK_VALUES(view, 100, 0, 0, 0);
+
+    plait_program program = plait_compile(add_captured, &x, 1, 0, 1);
+    plait_tensor output;
+    CHECK_STATUS(plait_run(program, &same, NULL, &output), PLAIT_ERROR_TRACE);
+    plait_program_release(program);
+}
+
 int main(int argc, char **argv) {
     static const NativeApi api = {.backend = "cpu",
                                   .alignment = 16,
@@ -45,6 +70,7 @@ int main(int argc, char **argv) {
                                   .destroy = destroy,
                                   .write = write_buffer,
                                   .read = read_buffer};
-    static const Test tests[] = {TEST(borrowing_does_not_copy)};
+    static const Test tests[] = {TEST(borrowing_does_not_copy),
+                                 TEST(only_views_show_later_changes)};
     return native_run(argc, argv, &api, tests, sizeof tests / sizeof *tests);
 }
