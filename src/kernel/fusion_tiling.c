@@ -9,7 +9,7 @@ enum {
     VECTOR_WIDTH = 4,
     PREFERRED_GROUP_SIZE = 256,
     LONG_EXPRESSION = 24,       /* Terms past which more runs in flight only cost registers. */
-    GROUPS_TO_FILL = 4096,      /* Several waves on the largest GPUs. */
+    GROUPS_TO_FILL = 2048,      /* Two waves on the largest GPUs. */
     MAX_SEQUENTIAL_STEPS = 512, /* Bounds the rounding error of one accumulator. */
     MAX_LOOP_STEPS = 8192,      /* Software drivers silently end loops after 65,535 steps. */
     ROW_REGISTERS = 32,
@@ -144,10 +144,11 @@ static void tile_transpose(const Problem *problem, Launch *launch) {
             strides[fusion->rank - 2] == 1 && llabs(strides[fusion->rank - 1]) > 1;
     }
     tiling->width = choose_width(problem, tiling);
-    bool has_room = problem->target->max_shared_bytes >= 64 * 65 * 4 &&
+    bool has_room = problem->target->has_ample_shared &&
                     min_i64(launch->extents[1], launch->extents[2]) >= 64 &&
                     fusion->term_count <= LONG_EXPRESSION;
     tiling->tile_rows = tiling->tile_columns = has_room ? 64 : 32;
+    if (!has_room) tiling->group_size = (uint16_t)group_size_up_to(problem->target, 128);
     launch->group_count = launch->extents[0] * ceil_div(launch->extents[1], tiling->tile_rows) *
                           ceil_div(launch->extents[2], tiling->tile_columns);
 }
@@ -187,7 +188,9 @@ static void tile_reduce(const Problem *problem, Launch *launch) {
     int64_t steps = ceil_div(launch->depth, step);
     int64_t splits = 1;
     if (!is_combining && steps > 16) {
-        splits = blocks < GROUPS_TO_FILL / 2 ? min_i64(GROUPS_TO_FILL / blocks, steps / 2) : 1;
+        /* More groups even out the last wave, but across memory each leaves a line of partials. */
+        int64_t wanted_groups = tiling->is_across ? GROUPS_TO_FILL : 8 * GROUPS_TO_FILL;
+        splits = blocks < GROUPS_TO_FILL ? min_i64(wanted_groups / blocks, steps / 2) : 1;
         splits = max_i64(splits, ceil_div(steps, MAX_SEQUENTIAL_STEPS));
     }
     split_depth(launch, step, splits);

@@ -88,6 +88,10 @@ static Value has_feature(Call call) {
     return bool_constant(call, call.lowerer->builder.target->features & call.builtin->detail);
 }
 
+static Value has_fused_fma(Call call) {
+    return bool_constant(call, call.lowerer->builder.target->has_fused_fma);
+}
+
 static Value is_checked(Call call) {
     return bool_constant(call, call.lowerer->mode == MODE_CHECKED);
 }
@@ -359,6 +363,7 @@ static const Builtin BUILTINS[] = {
     {"_HAS_F32_ATOMICS", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_F32_ATOMICS},
     {"_HAS_I64_ATOMICS", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_I64_ATOMICS},
     {"_HAS_EXACT_DIVISION", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_EXACT_DIVISION},
+    {"_HAS_FUSED_FMA", has_fused_fma, .arity = NOT_CALLED},
     {"_IS_CHECKED", is_checked, .arity = NOT_CALLED},
     {"_BUFFERS_REACH_2_GIB", buffers_reach, NOT_CALLED, .detail = 31},
     {"_BUFFERS_REACH_4_GIB", buffers_reach, NOT_CALLED, .detail = 32},

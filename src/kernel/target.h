@@ -18,6 +18,8 @@ typedef struct {
     uint32_t subgroup_size;
     /* A GPU driver on the CPU: few groups run at once, and every memory access is slow. */
     bool is_software;
+    bool has_ample_shared; /* Over 16 KiB a group is known not to slow a memory-bound kernel. */
+    bool has_fused_fma;    /* IR_FMA is known to round once. */
 } Target;
 
 static inline bool target_has(const Target *target, plait_feature feature) {

@@ -111,5 +111,7 @@ Target cuda_target(uint64_t memory_bytes) {
         .max_groups = {INT32_MAX, 65535, 65535},
         .max_bindings = MAX_BINDINGS,
         .subgroup_size = 32,
+        .has_ample_shared = true,
+        .has_fused_fma = true,
     };
 }

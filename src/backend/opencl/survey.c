@@ -115,6 +115,7 @@ static Target target_of(const OpenclAdapter *adapter, plait_device_kind kind) {
         .max_groups = {INT32_MAX / (group_size ? group_size : 1), 65535, 65535},
         .max_bindings = MAX_BINDINGS,
         .subgroup_size = adapter->takes_ptx ? 32 : 1,
+        .has_ample_shared = adapter->takes_ptx,
     };
 }
 

@@ -232,6 +232,8 @@ static Target describe_target(const Adapter *adapter, const Properties *properti
         .max_shared_bytes = limits->maxComputeSharedMemorySize,
         .max_bindings = MAX_BINDINGS,
         .subgroup_size = 1,
+        /* Vulkan leaves this open, but NVIDIA has no other kind. */
+        .has_fused_fma = properties->core.properties.vendorID == VENDOR_NVIDIA,
     };
     for (int axis = 0; axis < 3; axis++) {
         target.max_groups[axis] =

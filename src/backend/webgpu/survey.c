@@ -105,6 +105,7 @@ bool webgpu_examine(WebgpuAdapter *adapter, DeviceFacts *facts) {
     cap_limits(&adapter->limits, facts->memory_bytes);
     adapter->has_timestamps = enable(adapter, WGPU_FEATURE_TIMESTAMPS);
     facts->target = describe_target(adapter, known_subgroup_size(&info, facts->name));
+    facts->target.has_fused_fma = info.api == WGPU_API_VULKAN && info.vendor_id == VENDOR_NVIDIA;
     wgpu.AdapterInfoFreeMembers(info);
     return true;
 }
