@@ -33,7 +33,15 @@ static Outcome child_computes(const char *selector) {
     return stats.kernels_from_disk == stats.kernels_built ? ALL_FROM_DISK : BUILT_SOME;
 }
 
+static bool releases_nothing;
+
+/* LeakSanitizer takes part of a live lavapipe pipeline for lost. */
+int __lsan_is_turned_off(void) { // NOLINT(bugprone-reserved-identifier)
+    return releases_nothing;
+}
+
 static Outcome child_leaves_work_queued(const char *selector) {
+    releases_nothing = true;
     plait_tensor x = plait_ones(plait_device_open(selector), PLAIT_F32, PLAIT_SHAPE(1 << 16));
     for (int turn = 0; turn < 20; turn++) {
         x = plait_tanh(x);

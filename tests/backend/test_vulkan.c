@@ -115,6 +115,8 @@ static void a_lost_device_is_an_error_and_can_be_released(void **state) {
     Command command = launch_command(rig_load(&lost, STEP_KERNEL, NULL), 1, spans, 2, PARAMS(0));
     CALL(&lost, record, &command, 1, &lost.recording);
     CALL(&lost, replay, lost.recording, &command, &(bool){false});
+    /* The loss is only pretended, so nothing may still be running when its objects are released. */
+    CHECK(backend->wait(lost.driver));
     rig_submit(&lost, command);
     vulkan.QueueSubmit = lose_device;
     assert_int_equal(backend->flush(lost.driver), PLAIT_ERROR_DEVICE);
