@@ -131,13 +131,13 @@ typedef struct {
 /* library.c: the built-in names and kernels/std_*.pk, parsed once and never changed. */
 plait_status library_get(const Module **library);
 
-/* session.c: calls work() with a lowerer that has parsed `source`, and frees it afterwards. */
-plait_status session_run(const char *source, const Target *target, Mode mode,
-                         void (*work)(Lowerer *lowerer, void *context), void *context);
+/* compilation.c: calls work() with a lowerer that has parsed `source`, and frees it afterwards. */
+plait_status compilation_run(const char *source, const Target *target, Mode mode,
+                             void (*work)(Lowerer *lowerer, void *context), void *context);
 /* Lowers the program's kernel, after name_lay_out(). */
-void session_lower_kernel(Lowerer *lowerer, Ir *ir);
+void compilation_lower_kernel(Lowerer *lowerer, Ir *ir);
 /* Validates `ir` if `status` is PLAIT_OK, and frees it unless that is the outcome. */
-plait_status session_conclude(plait_status status, const Target *target, Ir *ir);
+plait_status compilation_conclude(plait_status status, const Target *target, Ir *ir);
 
 /* lower_value.c */
 IrType value_ir_type(plait_dtype dtype);

@@ -86,7 +86,7 @@ static void compile(Lowerer *lowerer, void *context) {
     Request *request = context;
     apply_constants(lowerer, request->source);
     name_lay_out(lowerer, request->ir);
-    session_lower_kernel(lowerer, request->ir);
+    compilation_lower_kernel(lowerer, request->ir);
 }
 
 static const Node *last_function(Lowerer *lowerer) {
@@ -126,7 +126,7 @@ static void inspect(Lowerer *lowerer, void *context) {
     if (interface->has_kernel) {
         name_lay_out(lowerer, request->ir);
         describe_arguments(lowerer, interface);
-        session_lower_kernel(lowerer, request->ir);
+        compilation_lower_kernel(lowerer, request->ir);
         memcpy(interface->name, request->ir->name, sizeof interface->name);
     } else {
         inspect_function(lowerer, request->formula);
@@ -143,7 +143,7 @@ static plait_status inspect_for(const UserSource *source, const Target *target,
     Ir ir = {0};
     Formula formula = {0};
     Request request = {source, &ir, interface, .formula = &formula};
-    plait_status status = session_run(source->text, target, mode_of(source), inspect, &request);
+    plait_status status = compilation_run(source->text, target, mode_of(source), inspect, &request);
     ir_free(&ir);
     free(formula.items);
     if (status == PLAIT_OK) return status;
@@ -168,8 +168,8 @@ plait_status user_inspect(const UserSource *source, Interface *interface) {
 plait_status user_compile(const UserSource *source, const Target *target, Ir *ir) {
     *ir = (Ir){0};
     Request request = {source, .ir = ir};
-    plait_status status = session_run(source->text, target, mode_of(source), compile, &request);
-    return session_conclude(status, target, ir);
+    plait_status status = compilation_run(source->text, target, mode_of(source), compile, &request);
+    return compilation_conclude(status, target, ir);
 }
 
 static void derive_formula(Lowerer *lowerer, void *context) {
@@ -194,7 +194,7 @@ plait_status user_formula(const UserSource *source, const plait_dtype *dtypes, s
     }
     Request request = {source, .formula = formula, .dtypes = dtypes, .dtype_count = count};
     plait_status status =
-        session_run(source->text, &UNLIMITED, MODE_FORMULA, derive_formula, &request);
+        compilation_run(source->text, &UNLIMITED, MODE_FORMULA, derive_formula, &request);
     if (status == PLAIT_OK) return status;
     free(formula->items);
     *formula = (Formula){0};

@@ -11,7 +11,7 @@ typedef struct {
     const char *source;
     void (*work)(Lowerer *lowerer, void *context);
     void *context;
-} Session;
+} Compilation;
 
 static Global *new_globals(Lowerer *lowerer, const Module *module) {
     size_t size = module->declarations.count * sizeof(Global);
@@ -19,41 +19,41 @@ static Global *new_globals(Lowerer *lowerer, const Module *module) {
 }
 
 static void parse_and_work(void *context) {
-    Session *session = context;
-    Lowerer *lowerer = &session->lowerer;
-    module_parse(&session->program, &lowerer->failure, session->source);
-    lowerer->program = &session->program;
+    Compilation *compilation = context;
+    Lowerer *lowerer = &compilation->lowerer;
+    module_parse(&compilation->program, &lowerer->failure, compilation->source);
+    lowerer->program = &compilation->program;
     lowerer->program_globals = new_globals(lowerer, lowerer->program);
     lowerer->library_globals = new_globals(lowerer, lowerer->library);
-    lowerer->frame = &session->file_level;
+    lowerer->frame = &compilation->file_level;
     builder_start(&lowerer->builder);
-    session->work(lowerer, session->context);
+    compilation->work(lowerer, compilation->context);
 }
 
-plait_status session_run(const char *source, const Target *target, Mode mode,
-                         void (*work)(Lowerer *lowerer, void *context), void *context) {
+plait_status compilation_run(const char *source, const Target *target, Mode mode,
+                             void (*work)(Lowerer *lowerer, void *context), void *context) {
     const Module *library = NULL;
     TRY(library_get(&library));
-    Session *session = calloc(1, sizeof *session);
-    if (!session) return FAIL_HOST_MEMORY();
-    session->source = source;
-    session->work = work;
-    session->context = context;
-    Lowerer *lowerer = &session->lowerer;
+    Compilation *compilation = calloc(1, sizeof *compilation);
+    if (!compilation) return FAIL_HOST_MEMORY();
+    compilation->source = source;
+    compilation->work = work;
+    compilation->context = context;
+    Lowerer *lowerer = &compilation->lowerer;
     lowerer->mode = mode;
     lowerer->library = library;
     lowerer->builder.failure = &lowerer->failure;
     lowerer->builder.target = target;
     lowerer->builder.emulate = operator_emulate;
 
-    plait_status status = failure_catch(&lowerer->failure, parse_and_work, session);
+    plait_status status = failure_catch(&lowerer->failure, parse_and_work, compilation);
     builder_free(&lowerer->builder);
     free(lowerer->locals.items);
     free(lowerer->facts.items);
     free((void *)lowerer->memory_declarations.items);
     arena_free(&lowerer->arena);
-    module_free(&session->program);
-    free(session);
+    module_free(&compilation->program);
+    free(compilation);
     return status;
 }
 
@@ -127,7 +127,7 @@ static void describe_kernel(Lowerer *lowerer, const Node *kernel, Ir *ir) {
     lowerer->builder.group_size = ir->group_size;
 }
 
-void session_lower_kernel(Lowerer *lowerer, Ir *ir) {
+void compilation_lower_kernel(Lowerer *lowerer, Ir *ir) {
     const Node *kernel = lowerer->program->kernel;
     if (!kernel) REJECT(lowerer, "there is no kernel");
     describe_kernel(lowerer, kernel, ir);
@@ -140,7 +140,7 @@ void session_lower_kernel(Lowerer *lowerer, Ir *ir) {
     check_nesting(lowerer, ir);
 }
 
-plait_status session_conclude(plait_status status, const Target *target, Ir *ir) {
+plait_status compilation_conclude(plait_status status, const Target *target, Ir *ir) {
     if (status == PLAIT_OK) status = ir_validate(ir, target);
     if (status != PLAIT_OK) ir_free(ir);
     return status;
