@@ -1,6 +1,7 @@
 /* The function is lowered as for a device with every feature, except that what a ScalarOp can do in
  * one step stays whole. The draft is then flattened, and what the result needs is translated. */
 #include "kernel/formula.h"
+#include "kernel/ir_scalar_op.h"
 
 void formula_refuse(Lowerer *lowerer, const char *name) {
     REJECT(lowerer, "a function for plait_map() cannot use '%s'", name);
@@ -90,33 +91,9 @@ static uint32_t add_cast(Lowerer *lowerer, Formula *formula, uint32_t step, plai
 
 /* Bitcasts and low halves come only from conversions between integers. */
 static ScalarOp op_of(const IrInstruction *instruction) {
-    static const ScalarOp OPS[IR_OP_COUNT] = {[IR_NEG] = OP_NEG,
-                                              [IR_NOT] = OP_NOT,
-                                              [IR_FLOOR] = OP_FLOOR,
-                                              [IR_CEIL] = OP_CEIL,
-                                              [IR_ADD] = OP_ADD,
-                                              [IR_SUB] = OP_SUB,
-                                              [IR_MUL] = OP_MUL,
-                                              [IR_DIV] = OP_DIV,
-                                              [IR_REM] = OP_REMAINDER,
-                                              [IR_MIN] = OP_MIN,
-                                              [IR_MAX] = OP_MAX,
-                                              [IR_AND] = OP_AND,
-                                              [IR_OR] = OP_OR,
-                                              [IR_XOR] = OP_XOR,
-                                              [IR_SHIFT_LEFT] = OP_SHIFT_LEFT,
-                                              [IR_SHIFT_RIGHT] = OP_SHIFT_RIGHT,
-                                              [IR_EQUAL] = OP_EQUAL,
-                                              [IR_NOT_EQUAL] = OP_NOT_EQUAL,
-                                              [IR_LESS] = OP_LESS,
-                                              [IR_LESS_EQUAL] = OP_LESS_EQUAL,
-                                              [IR_SELECT] = OP_WHERE,
-                                              [IR_CONVERT] = OP_CAST,
-                                              [IR_BITCAST] = OP_CAST,
-                                              [IR_LOW] = OP_CAST};
     if (instruction->op == WHOLE_OP) return (ScalarOp)(instruction->immediate & 0xFF);
     if (instruction->op == IR_DIV && !ir_is_float(instruction->type)) return OP_FLOOR_DIVIDE;
-    return OPS[instruction->op];
+    return ir_scalar_op(instruction->op);
 }
 
 static uint32_t translate(Lowerer *lowerer, Formula *formula, IrValue value,

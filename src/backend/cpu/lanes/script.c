@@ -3,6 +3,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/lanes/registers.h"
 #include "core/error.h"
+#include "kernel/ir_scalar_op.h"
 
 #include <stdlib.h>
 
@@ -27,34 +28,6 @@ static const plait_dtype DTYPES[] = {
     [IR_U64] = PLAIT_U64,   [IR_F32] = PLAIT_F32, [IR_F64] = PLAIT_F64,
 };
 
-/* Operations that agree with an instruction wherever the instruction is defined. */
-static const ScalarOp SCALAR_OPS[IR_OP_COUNT] = {
-    [IR_NEG] = OP_NEG,
-    [IR_NOT] = OP_NOT,
-    [IR_ABS] = OP_ABS,
-    [IR_SQRT] = OP_SQRT,
-    [IR_FLOOR] = OP_FLOOR,
-    [IR_CEIL] = OP_CEIL,
-    [IR_TRUNC] = OP_TRUNC,
-    [IR_ROUND] = OP_ROUND,
-    [IR_ADD] = OP_ADD,
-    [IR_SUB] = OP_SUB,
-    [IR_MUL] = OP_MUL,
-    [IR_DIV] = OP_DIV,
-    [IR_REM] = OP_REMAINDER,
-    [IR_MIN] = OP_MIN,
-    [IR_MAX] = OP_MAX,
-    [IR_AND] = OP_AND,
-    [IR_OR] = OP_OR,
-    [IR_XOR] = OP_XOR,
-    [IR_SHIFT_LEFT] = OP_SHIFT_LEFT,
-    [IR_SHIFT_RIGHT] = OP_SHIFT_RIGHT,
-    [IR_EQUAL] = OP_EQUAL,
-    [IR_NOT_EQUAL] = OP_NOT_EQUAL,
-    [IR_LESS] = OP_LESS,
-    [IR_LESS_EQUAL] = OP_LESS_EQUAL,
-};
-
 static Loop find_loop(const Writer *writer, const IrInstruction *instruction) {
     const Loops *loops = writer->loops;
     IrOp op = instruction->op;
@@ -63,7 +36,7 @@ static Loop find_loop(const Writer *writer, const IrInstruction *instruction) {
     if (loops->instruction[op][to]) return loops->instruction[op][to];
     if (op == IR_CONVERT) return loops->cast[from][to];
     if (op == IR_SELECT) return loops->apply[OP_WHERE][to];
-    return loops->apply[SCALAR_OPS[op]][from];
+    return loops->apply[ir_scalar_op(op)][from];
 }
 
 static Register register_of(const Writer *writer, int64_t position) {
