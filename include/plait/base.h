@@ -39,7 +39,8 @@ typedef enum plait_status {
     PLAIT_ERROR_DEVICE = 9,      /**< The driver failed, or the device was lost. */
     PLAIT_ERROR_KERNEL = 10,     /**< A kernel did not compile. */
     PLAIT_ERROR_TRACE = 11,      /**< A value was needed while a function was being compiled. */
-    PLAIT_ERROR_FILE = 12        /**< A file could not be read or written. */
+    PLAIT_ERROR_FILE = 12,       /**< A file could not be read or written. */
+    PLAIT_ERROR_MATRIX = 13      /**< A matrix is singular or indefinite, or did not converge. */
 } plait_status;
 
 /** Element types. A bool is one byte. Later versions may add types. */

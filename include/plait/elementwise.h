@@ -13,6 +13,9 @@
  *  true. A weak scalar stays without a device, and is no longer weak. */
 PLAIT_API plait_tensor plait_astype(plait_tensor x, plait_dtype dtype);
 
+/** The same bits as another real `dtype` of the same size. Neither may be bool. */
+PLAIT_API plait_tensor plait_bitcast(plait_tensor x, plait_dtype dtype);
+
 /** `a` where `condition` is non-zero, else `b`. */
 PLAIT_API plait_tensor plait_where(plait_tensor condition, plait_tensor a, plait_tensor b);
 
@@ -64,6 +67,48 @@ PLAIT_API plait_tensor plait_tanh(plait_tensor x);
 PLAIT_API plait_tensor plait_erf(plait_tensor x);
 /** 1 / (1 + exp(-x)). */
 PLAIT_API plait_tensor plait_sigmoid(plait_tensor x);
+/** The tangent, of radians. */
+PLAIT_API plait_tensor plait_tan(plait_tensor x);
+/** The inverse sine. */
+PLAIT_API plait_tensor plait_asin(plait_tensor x);
+/** The inverse cosine. */
+PLAIT_API plait_tensor plait_acos(plait_tensor x);
+/** The inverse tangent. */
+PLAIT_API plait_tensor plait_atan(plait_tensor x);
+/** The hyperbolic sine. */
+PLAIT_API plait_tensor plait_sinh(plait_tensor x);
+/** The hyperbolic cosine. */
+PLAIT_API plait_tensor plait_cosh(plait_tensor x);
+/** The inverse hyperbolic sine. */
+PLAIT_API plait_tensor plait_asinh(plait_tensor x);
+/** The inverse hyperbolic cosine. */
+PLAIT_API plait_tensor plait_acosh(plait_tensor x);
+/** The inverse hyperbolic tangent. */
+PLAIT_API plait_tensor plait_atanh(plait_tensor x);
+/** The logarithm to base 2. */
+PLAIT_API plait_tensor plait_log2(plait_tensor x);
+/** The logarithm to base 10. */
+PLAIT_API plait_tensor plait_log10(plait_tensor x);
+/** The real cube root. */
+PLAIT_API plait_tensor plait_cbrt(plait_tensor x);
+/** 1 - erf(x), accurate for large x. */
+PLAIT_API plait_tensor plait_erfc(plait_tensor x);
+/** The gamma function. */
+PLAIT_API plait_tensor plait_gamma(plait_tensor x);
+/** The logarithm of the gamma function's magnitude. */
+PLAIT_API plait_tensor plait_lgamma(plait_tensor x);
+/** The derivative of plait_lgamma(). */
+PLAIT_API plait_tensor plait_digamma(plait_tensor x);
+/** The angle of the point (b, a) from the positive x axis, in [-pi, pi]. */
+PLAIT_API plait_tensor plait_atan2(plait_tensor a, plait_tensor b);
+/** sqrt(a * a + b * b), without overflow or underflow on the way. */
+PLAIT_API plait_tensor plait_hypot(plait_tensor a, plait_tensor b);
+/** log(exp(a) + exp(b)), without overflow. */
+PLAIT_API plait_tensor plait_logaddexp(plait_tensor a, plait_tensor b);
+/** The magnitude of a with the sign of b. */
+PLAIT_API plait_tensor plait_copysign(plait_tensor a, plait_tensor b);
+/** The next value of the dtype after a, towards b. */
+PLAIT_API plait_tensor plait_nextafter(plait_tensor a, plait_tensor b);
 
 /* Arithmetic. */
 
@@ -114,6 +159,12 @@ PLAIT_API plait_tensor plait_isnan(plait_tensor x);
 PLAIT_API plait_tensor plait_isinf(plait_tensor x);
 /** Whether x is neither NaN nor infinite. */
 PLAIT_API plait_tensor plait_isfinite(plait_tensor x);
+/** Whether the sign bit of a real x is set, as it is for -0. */
+PLAIT_API plait_tensor plait_signbit(plait_tensor x);
+/** Whether |a - b| <= absolute + relative * |b|. Equal infinities are close, and two NaN are if
+ *  `equal_nan` is set. */
+PLAIT_API plait_tensor plait_isclose(plait_tensor a, plait_tensor b, double relative,
+                                     double absolute, bool equal_nan);
 
 /* These take integers and bools only. */
 
@@ -129,5 +180,9 @@ PLAIT_API plait_tensor plait_bitwise_left_shift(plait_tensor a, plait_tensor b);
 PLAIT_API plait_tensor plait_bitwise_right_shift(plait_tensor a, plait_tensor b);
 /** ~x. For bool, not. */
 PLAIT_API plait_tensor plait_bitwise_invert(plait_tensor x);
+/** The greatest common divisor, which is not negative. Not for bool. */
+PLAIT_API plait_tensor plait_gcd(plait_tensor a, plait_tensor b);
+/** The least common multiple, which is not negative unless it wraps. Not for bool. */
+PLAIT_API plait_tensor plait_lcm(plait_tensor a, plait_tensor b);
 
 #endif

@@ -65,6 +65,50 @@ PLAIT_API plait_tensor plait_copy(plait_tensor x);
 /** Joins at least one tensor along `axis`. Their other sizes must agree; dtypes are promoted. */
 PLAIT_API plait_tensor plait_concat(const plait_tensor *tensors, size_t count, int axis);
 
+/** Joins at least one tensor of one shape along a new axis, which is `axis` of the result. */
+PLAIT_API plait_tensor plait_stack(const plait_tensor *tensors, size_t count, int axis);
+
+/** Cuts `axis` into `count` views and puts them in `parts`. `sizes` are their lengths, which must
+ *  add up to the axis's. If it is NULL they are equal, and `count` must divide the axis. */
+PLAIT_API plait_status plait_split(plait_tensor x, int axis, const int64_t *sizes, size_t count,
+                                   plait_tensor *parts);
+
+/** A view in which the axes `from` are at the places `to`, and the others keep their order. */
+PLAIT_API plait_tensor plait_moveaxis(plait_tensor x, plait_axes from, plait_axes to);
+
+/** A view of x[..., i, i + offset], in place of the last two axes. */
+PLAIT_API plait_tensor plait_diagonal(plait_tensor x, int64_t offset);
+
+/** `x` rotated by `shifts[i]` along the i-th of `axes`. PLAIT_ALL_AXES rotates the elements in
+ *  row-major order by `shifts[0]`. */
+PLAIT_API plait_tensor plait_roll(plait_tensor x, const int64_t *shifts, plait_axes axes);
+
+/** `x` repeated whole, `times.dims[i]` times along axis i. The shorter of the two shapes gets
+ *  leading ones. */
+PLAIT_API plait_tensor plait_tile(plait_tensor x, plait_shape times);
+
+/** Repeats each element along `axis`. `repeats` is a weak integer, or an integer tensor of one
+ *  element or of one for each; none may be negative. With a tensor, the result's shape depends on
+ *  the data. */
+PLAIT_API plait_tensor plait_repeat(plait_tensor x, plait_tensor repeats, int axis);
+
+/** What lies beyond an edge, shown for the elements 1 2 3. */
+typedef enum plait_pad_mode {
+    PLAIT_PAD_CONSTANT = 0,  /**< v v | 1 2 3 */
+    PLAIT_PAD_EDGE = 1,      /**< 1 1 | 1 2 3 */
+    PLAIT_PAD_REFLECT = 2,   /**< 3 2 | 1 2 3 */
+    PLAIT_PAD_SYMMETRIC = 3, /**< 2 1 | 1 2 3 */
+    PLAIT_PAD_WRAP = 4       /**< 2 3 | 1 2 3 */
+} plait_pad_mode;
+
+/** `x` with `widths[2 * i]` elements before axis i and `widths[2 * i + 1]` after it, for each of
+ * its axes. None may be negative. `value` is the constant, of rank 0; "none" is 0. */
+PLAIT_API plait_tensor plait_pad(plait_tensor x, const int64_t *widths, plait_pad_mode mode,
+                                 plait_tensor value);
+
+/** x[i + 1] - x[i] along `axis`, taken `times` times. For bool, whether the two differ. */
+PLAIT_API plait_tensor plait_diff(plait_tensor x, int axis, int64_t times);
+
 /* Indices may be of any integer dtype, and negative ones count from the end. One that is out of
  * range touches no memory. It makes reading the result, or anything computed from the result, fail
  * with PLAIT_ERROR_INDEX. Only the indices that are used are sure to be checked: not those that a
@@ -86,6 +130,13 @@ PLAIT_API plait_tensor plait_scatter(plait_tensor x, plait_tensor indices, plait
 /** plait_scatter() that adds every value to its place. Floats that meet in one place are added in
  *  no fixed order on a GPU, so their last bits may differ between runs. Not for bool. */
 PLAIT_API plait_tensor plait_scatter_add(plait_tensor x, plait_tensor indices, plait_tensor values,
+                                         int axis);
+/** plait_scatter() that keeps the largest of what meets in a place, or NaN. Not for complex. */
+PLAIT_API plait_tensor plait_scatter_max(plait_tensor x, plait_tensor indices, plait_tensor values,
+                                         int axis);
+
+/** plait_scatter() that keeps the smallest of what meets in a place, or NaN. Not for complex. */
+PLAIT_API plait_tensor plait_scatter_min(plait_tensor x, plait_tensor indices, plait_tensor values,
                                          int axis);
 
 #endif

@@ -1,13 +1,17 @@
-/* Plait: tensor computing on CPUs and GPUs. This header includes the whole API.
+/* Plait: tensor computing on CPUs and GPUs. This header includes the whole of the core library.
  *
- * Three rules hold for every function, and the other headers state only the exceptions.
+ * Four rules hold for every function, and the other headers state only the exceptions.
  *
  * Ownership. Arguments are borrowed. A returned tensor belongs to the calling thread's innermost
- * scope, or to the caller when no scope is open.
+ * scope, or to the caller when no scope is open. So does one that is returned through a
+ * pointer, which is an error tensor on failure.
  *
  * Failure. A function that returns a handle returns an error handle when it fails, and passes on
  * any error handle that it is given. A function that returns plait_status returns the cause.
  * plait_last_error() describes the first call that failed. Nothing aborts, exits or prints.
+ *
+ * Shapes. Where a result's shape depends on the data, the call evaluates its arguments and waits,
+ * so a compiled program refuses it with PLAIT_ERROR_TRACE.
  *
  * Threads. Any thread may use any device, tensor or program. A scope belongs to one thread. */
 #ifndef PLAIT_PLAIT_H
@@ -15,13 +19,22 @@
 
 #include <plait/base.h>
 #include <plait/complex.h>
+#include <plait/creation.h>
 #include <plait/device.h>
 #include <plait/elementwise.h>
+#include <plait/fft.h>
+#include <plait/format.h>
+#include <plait/indexing.h>
 #include <plait/kernel.h>
+#include <plait/linalg.h>
 #include <plait/manipulation.h>
 #include <plait/native.h>
 #include <plait/random.h>
 #include <plait/reduction.h>
+#include <plait/scan.h>
+#include <plait/sorting.h>
+#include <plait/sparse.h>
+#include <plait/statistics.h>
 #include <plait/tensor.h>
 #include <plait/transform.h>
 

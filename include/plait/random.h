@@ -23,5 +23,28 @@ PLAIT_API plait_tensor plait_random_uniform(plait_device device, plait_dtype dty
  *  up to the rounding of log and cos. */
 PLAIT_API plait_tensor plait_random_normal(plait_device device, plait_dtype dtype,
                                            plait_shape shape, plait_tensor key);
+/** Uniform integers in [low, high), without bias. The bounds are weak integers or integer tensors
+ *  that broadcast to `shape`. The same on every device. */
+PLAIT_API plait_tensor plait_random_integers(plait_device device, plait_dtype dtype,
+                                             plait_shape shape, plait_tensor key, plait_tensor low,
+                                             plait_tensor high);
+
+/** Bools that are true with `probability`, which broadcasts to `shape`. The same on every device.
+ */
+PLAIT_API plait_tensor plait_random_bernoulli(plait_device device, plait_shape shape,
+                                              plait_tensor key, plait_tensor probability);
+
+/** How many of `trials` succeed, each with `probability`. Both broadcast to `shape`. */
+PLAIT_API plait_tensor plait_random_binomial(plait_device device, plait_dtype dtype,
+                                             plait_shape shape, plait_tensor key,
+                                             plait_tensor trials, plait_tensor probability);
+
+/** Exponential with mean 1, in a floating-point `dtype`, and always finite. */
+PLAIT_API plait_tensor plait_random_exponential(plait_device device, plait_dtype dtype,
+                                                plait_shape shape, plait_tensor key);
+
+/** The i64 from 0 to count - 1 in random order. The same on every device. */
+PLAIT_API plait_tensor plait_random_permutation(plait_device device, int64_t count,
+                                                plait_tensor key);
 
 #endif

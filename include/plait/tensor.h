@@ -73,6 +73,15 @@ PLAIT_API plait_tensor plait_to_device(plait_tensor x, plait_device device);
  *  error that the device has yet to find is not seen. */
 PLAIT_API plait_status plait_status_of(plait_tensor x);
 
+/** An error tensor with a copy of `message`, which also becomes plait_last_error(). It lets a
+ *  callback, a binding or a library built on Plait fail as Plait's own functions do. `status` must
+ *  not be PLAIT_OK. */
+PLAIT_API plait_tensor plait_error(plait_status status, const char *message);
+
+/** The dtype that elementwise operations promote `count` tensors, at least one, to. Gives
+ *  PLAIT_NO_DTYPE if they have none or one is an error. */
+PLAIT_API plait_dtype plait_result_dtype(const plait_tensor *tensors, size_t count);
+
 /** The element type, or PLAIT_NO_DTYPE for an error. */
 PLAIT_API plait_dtype plait_dtype_of(plait_tensor x);
 

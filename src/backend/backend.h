@@ -7,6 +7,7 @@
 #ifndef PLAIT_BACKEND_BACKEND_H
 #define PLAIT_BACKEND_BACKEND_H
 
+#include "backend/routine.h"
 #include "kernel/fusion.h"
 #include "kernel/ir.h"
 
@@ -68,10 +69,11 @@ typedef struct {
 } Matmul;
 
 typedef enum {
-    COMMAND_LAUNCH, /* `executable`. Arguments: its parameter words, or a Geometry if native. */
-    COMMAND_MATMUL, /* Bindings a, b, c. Arguments: a Matmul that takes_matmul() accepted. */
-    COMMAND_COPY,   /* Bindings source, destination, which have one size and do not overlap. */
-    COMMAND_FILL,   /* One binding. Arguments: the 32-bit word to fill it with. */
+    COMMAND_LAUNCH,  /* `executable`. Arguments: its parameter words, or a Geometry if native. */
+    COMMAND_MATMUL,  /* Bindings a, b, c. Arguments: a Matmul that takes_matmul() accepted. */
+    COMMAND_ROUTINE, /* Arguments: a Routine that takes_routine() accepted. */
+    COMMAND_COPY,    /* Bindings source, destination, which have one size and do not overlap. */
+    COMMAND_FILL,    /* One binding. Arguments: the 32-bit word to fill it with. */
 } CommandKind;
 
 /* Nothing that a command points to outlives the call that receives it, but for `executable` and
@@ -179,6 +181,9 @@ typedef struct {
      * A native back end takes every one. Libraries from vendors are used only if allowed, which is
      * the same in every call on one driver. */
     bool (*takes_matmul)(Driver *driver, const Matmul *matmul, bool allows_vendor);
+
+    /* Likewise for COMMAND_ROUTINE. */
+    bool (*takes_routine)(Driver *driver, const Routine *routine, bool allows_vendor);
 
     /* Queues one command. It may not start before flush(), wait() or download(). */
     plait_status (*submit)(Driver *driver, const Command *command);

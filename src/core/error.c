@@ -53,7 +53,7 @@ const char *error_detail(void) {
 plait_status error_status(ErrorId error) {
     if (!error) return PLAIT_OK;
     unsigned status = (error >> STATUS_SHIFT) & 0x7FFF;
-    bool is_known = status > PLAIT_OK && status <= PLAIT_ERROR_FILE;
+    bool is_known = status > PLAIT_OK && status <= LAST_STATUS;
     return is_known ? (plait_status)status : PLAIT_ERROR_HANDLE;
 }
 
@@ -100,6 +100,7 @@ const char *plait_status_name(plait_status status) {
         [PLAIT_ERROR_KERNEL] = "kernel did not compile",
         [PLAIT_ERROR_TRACE] = "value needed while tracing",
         [PLAIT_ERROR_FILE] = "file error",
+        [PLAIT_ERROR_MATRIX] = "singular or indefinite matrix",
     };
     return (unsigned)status < COUNT_OF(NAMES) ? NAMES[status] : "unknown status";
 }

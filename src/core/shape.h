@@ -31,6 +31,11 @@ plait_status axis_resolve(int *axis, int rank);
 /* A bit for each of `axes`. */
 plait_status axes_mask(const plait_axes *axes, int rank, uint32_t *mask);
 
+static inline plait_shape shape_with_size(plait_shape shape, int axis, int64_t size) {
+    shape.dims[axis] = size;
+    return shape;
+}
+
 static inline bool mask_has(uint32_t mask, int bit) {
     return (mask >> bit) & 1;
 }

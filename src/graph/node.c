@@ -50,7 +50,8 @@ Node *node_create(const NodeSpec *spec) {
     if (spec->device && device_check_dtype(spec->device, spec->dtype) != PLAIT_OK) return NULL;
     size_t dims_bytes = (size_t)spec->shape->rank * sizeof(int64_t);
     bool has_strides = spec->kind == NODE_VIEW || spec->kind == NODE_UPDATE;
-    Node *node = malloc(sizeof *node + dims_bytes * (has_strides ? 2 : 1));
+    size_t extra_bytes = has_strides ? dims_bytes : spec->kind == NODE_LAUNCH ? sizeof(Routine) : 0;
+    Node *node = malloc(sizeof *node + dims_bytes + extra_bytes);
     if (!node || !LIST_PUSH(temporaries, node)) {
         free(node);
         (void)FAIL_HOST_MEMORY();
@@ -65,6 +66,7 @@ Node *node_create(const NodeSpec *spec) {
         .rank = spec->shape->rank,
         .count = count,
         .placement = {device_retain(spec->device)},
+        .is_temporary = true,
         .is_symbolic = spec->kind == NODE_ARGUMENT,
         .is_evaluated = count == 0 || !spec->device,
     };
@@ -75,7 +77,11 @@ Node *node_create(const NodeSpec *spec) {
 }
 
 void node_release_temporaries(void) {
-    while (temporaries.count > 0) node_release(temporaries.items[--temporaries.count]);
+    while (temporaries.count > 0) {
+        Node *node = temporaries.items[--temporaries.count];
+        node->is_temporary = false;
+        node_release(node);
+    }
 }
 
 Node *node_retain(Node *node) {

@@ -32,7 +32,7 @@ typedef enum {
     NODE_COMPLEX,  /* (real, imaginary), with the node's shape and device. */
     NODE_PART,     /* The Part `op` of a complex source. */
     NODE_LIST,     /* (argument, rest of the list), for a launch. `op` is the argument's Role. */
-    NODE_LAUNCH,   /* (list): `kernel` over `groups`. It has no value of its own. */
+    NODE_LAUNCH,   /* (list): `kernel` over `groups`, or else a routine. It has no value. */
     NODE_RESULT,   /* (launch): what it leaves in the buffer of its `argument`. */
 } NodeKind;
 
@@ -79,6 +79,7 @@ struct Node {
     bool was_inlined;    /* Computed inside some kernel without being stored. */
     bool checks_range;   /* A cast of a weak integer, which must fit. */
     bool reads_imported; /* Its value depends on memory that a user may yet change. */
+    bool is_temporary;   /* One of its references is the call's that made it. */
     bool is_blank;       /* A fill whose value does not matter. */
     Buffer *buffer;
     uint64_t tapes; /* A bit for each differentiation that depends on it. */
@@ -115,7 +116,7 @@ struct Node {
         size_t index;
         Node *next_dead;
     };
-    int64_t dims[]; /* Then strides, for a view or update. */
+    int64_t dims[]; /* Then strides, for a view or update; or the routine of a launch. */
 };
 
 typedef struct {
@@ -159,6 +160,10 @@ static inline Device *node_device(const Node *node) {
 
 static inline int64_t *node_strides(Node *node) {
     return node->dims + node->rank;
+}
+
+static inline Routine *node_routine(Node *launch) {
+    return (Routine *)launch->dims;
 }
 
 static inline uint64_t node_bytes(const Node *node) {

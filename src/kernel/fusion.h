@@ -52,7 +52,8 @@ typedef enum {
     TERM_STORE,   /* Writes args[0], already rounded to `dtype`. No two points share an address. */
     /* Combines args[0] into the element that TERM_GATHER would find with the index args[1], or
      * raises the fault and does nothing. `op` is ADD (any number), MAX (i32) or CAST, which
-     * overwrites and whose points never collide. Only in TEMPLATE_MAP, as its only write. */
+     * overwrites, and whose points collide only with equal values. Only in TEMPLATE_MAP, as its
+     * only write. */
     TERM_SCATTER,
 } TermKind;
 

@@ -126,6 +126,15 @@ plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
     return status;
 }
 
+void take_back(plait_tensor *handles, size_t count) {
+    ErrorId error = error_latest();
+    for (size_t i = 0; i < count; i++) {
+        tensor_drop(handles[i]);
+        handles[i] = (plait_tensor){error};
+    }
+    error_restore(error);
+}
+
 enum { LARGEST_STRUCT = 4096 };
 
 /* How much of a size-prefixed struct both the caller and this version know. */

@@ -39,6 +39,9 @@ Node **call_tensors(const plait_tensor *tensors, size_t count);
 plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
                        plait_tensor *handles);
 
+/* Undoes hand_over(), and leaves the latest error in each handle. */
+void take_back(plait_tensor *handles, size_t count);
+
 /* Copy a size-prefixed struct to the caller, after its `size`; and from the caller, with zeros for
  * the fields that it lacks, or for all if it is NULL. */
 plait_status struct_give(void *theirs, const void *ours, size_t our_size);

@@ -37,7 +37,7 @@ Node *op_full(Device *device, plait_dtype dtype, plait_shape shape, Node *value)
     return node_create(&(NodeSpec){NODE_APPLY, OP_CAST, dtype, device, &shape, {value}, 0, false});
 }
 
-static Node *blank(Device *device, plait_dtype dtype, plait_shape shape) {
+Node *op_blank(Device *device, plait_dtype dtype, plait_shape shape) {
     Node *node = op_full(device, dtype, shape, weak_int(0));
     if (node) node->is_blank = true;
     return node;
@@ -102,7 +102,7 @@ static bool are_all_bools(const unsigned char *bytes, int64_t count) {
     return bits <= 1;
 }
 
-static Node *from_host(Device *device, plait_dtype dtype, plait_shape shape, const void *data) {
+Node *op_from_host(Device *device, plait_dtype dtype, plait_shape shape, const void *data) {
     if (!device) return NULL;
     if (!dtype_is_valid(dtype)) return REFUSE(PLAIT_ERROR_DTYPE, "%d is not a dtype", (int)dtype);
     Node *node = upload(
@@ -154,7 +154,7 @@ plait_tensor plait_bool(bool value) {
 
 plait_tensor plait_from_host(plait_device device, plait_dtype dtype, plait_shape shape,
                              const void *data) {
-    RETURN_TENSOR(from_host(call_device(device), dtype, shape, data));
+    RETURN_TENSOR(op_from_host(call_device(device), dtype, shape, data));
 }
 
 plait_tensor plait_full(plait_device device, plait_dtype dtype, plait_shape shape,
@@ -163,7 +163,7 @@ plait_tensor plait_full(plait_device device, plait_dtype dtype, plait_shape shap
 }
 
 plait_tensor plait_empty(plait_device device, plait_dtype dtype, plait_shape shape) {
-    RETURN_TENSOR(blank(call_device(device), dtype, shape));
+    RETURN_TENSOR(op_blank(call_device(device), dtype, shape));
 }
 
 plait_tensor plait_zeros(plait_device device, plait_dtype dtype, plait_shape shape) {

@@ -55,6 +55,13 @@ static plait_status joined_shape(Node *const *parts, size_t count, int axis, pla
     return PLAIT_OK;
 }
 
+Node *op_fill_in(Node *whole, const plait_shape *shape, int axis, plait_range range, Node *part) {
+    if (!part || part->count == 0) return part ? whole : NULL;
+    Region region;
+    region_along_axis(shape, axis, range, &region);
+    return create_update(UPDATE_FILL_IN, whole, shape, &region, part);
+}
+
 /* Each part is computed straight into its place. */
 Node *op_concat(Node *const *parts, size_t count, int axis) {
     Device *device = NULL;
@@ -73,11 +80,8 @@ Node *op_concat(Node *const *parts, size_t count, int axis) {
     int64_t start = 0;
     for (size_t i = 0; i < count; start += parts[i++]->dims[axis]) {
         if (parts[i]->count == 0) continue;
-        Region region;
-        region_along_axis(&shape, axis, (plait_range){start, start + parts[i]->dims[axis], 1},
-                          &region);
-        Node *part = op_cast(parts[i], dtype);
-        joined = part ? create_update(UPDATE_FILL_IN, joined, &shape, &region, part) : NULL;
+        plait_range range = {start, start + parts[i]->dims[axis], 1};
+        joined = op_fill_in(joined, &shape, axis, range, op_cast(parts[i], dtype));
         if (!joined) return NULL;
     }
     return joined ? joined : op_full(device, dtype, shape, weak_int(0));
@@ -139,20 +143,15 @@ static Node *prepare_indices(Node *x, Node *indices, int *axis) {
     return op_to_device(op_cast(indices, is_wide ? PLAIT_I64 : PLAIT_I32), device);
 }
 
-static plait_shape with_size(plait_shape shape, int axis, int64_t size) {
-    shape.dims[axis] = size;
-    return shape;
-}
-
 /* A list of indices, repeated along the other axes of `x`. */
 static Node *spread_list(Node *list, const Node *x, int axis) {
     if (!list) return NULL;
     plait_shape line = {.rank = x->rank};
     for (int i = 0; i < x->rank; i++) line.dims[i] = i == axis ? list->count : 1;
-    return op_broadcast(op_reshape(list, line), with_size(node_shape(x), axis, list->count));
+    return op_broadcast(op_reshape(list, line), shape_with_size(node_shape(x), axis, list->count));
 }
 
-static Node *take(Node *x, Node *indices, int axis) {
+Node *op_take(Node *x, Node *indices, int axis) {
     indices = prepare_indices(x, indices, &axis);
     if (!indices) return NULL;
     int64_t dims[2 * PLAIT_MAX_RANK];
@@ -172,14 +171,14 @@ static Node *refuse_indices(const Node *x, const Node *indices, int axis) {
                   node_shape_text(indices).text, node_shape_text(x).text, axis);
 }
 
-static Node *take_along_axis(Node *x, Node *indices, int axis) {
+Node *op_take_along_axis(Node *x, Node *indices, int axis) {
     indices = prepare_indices(x, indices, &axis);
     if (!indices) return NULL;
     plait_shape shape = node_shape(indices);
-    plait_shape others = with_size(node_shape(x), axis, 1);
+    plait_shape others = shape_with_size(node_shape(x), axis, 1);
     if (indices->rank != x->rank || !shape_broadcast(&shape, &others))
         return refuse_indices(x, indices, axis);
-    Node *table = op_broadcast(x, with_size(shape, axis, x->dims[axis]));
+    Node *table = op_broadcast(x, shape_with_size(shape, axis, x->dims[axis]));
     return op_gather(table, op_broadcast(indices, shape), axis);
 }
 
@@ -197,7 +196,8 @@ static Node *scatter_last(Node *x, Node *values, Node *indices, int axis) {
     return op_where(op_binary(OP_LESS, winners, weak_int(0)), x, op_gather(values, winners, axis));
 }
 
-static Node *scatter(Node *x, Node *indices, Node *values, int axis, bool adds) {
+Node *op_scatter_along(ScalarOp op, Node *x, Node *indices, Node *values, int axis) {
+    const bool adds = op == OP_ADD;
     indices = values ? prepare_indices(x, indices, &axis) : NULL;
     if (!indices) return NULL;
     if (indices->rank != x->rank) return refuse_indices(x, indices, axis);
@@ -205,8 +205,8 @@ static Node *scatter(Node *x, Node *indices, Node *values, int axis, bool adds) 
         return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for bool");
     int values_axis = axis - (x->rank - values->rank);
     bool values_decide = indices->dims[axis] == 1 && values_axis >= 0;
-    plait_shape shape = with_size(node_shape(x), axis,
-                                  values_decide ? values->dims[values_axis] : indices->dims[axis]);
+    plait_shape shape = shape_with_size(
+        node_shape(x), axis, values_decide ? values->dims[values_axis] : indices->dims[axis]);
     indices = op_broadcast(indices, shape);
     values = indices ? conform(values, x, shape) : NULL;
     return adds ? op_scatter(OP_ADD, x, values, indices, axis)
@@ -269,18 +269,20 @@ plait_tensor plait_concat(const plait_tensor *tensors, size_t count, int axis) {
 }
 
 plait_tensor plait_take(plait_tensor x, plait_tensor indices, int axis) {
-    RETURN_TENSOR(take(call_tensor(x), call_tensor(indices), axis));
+    RETURN_TENSOR(op_take(call_tensor(x), call_tensor(indices), axis));
 }
 
 plait_tensor plait_take_along_axis(plait_tensor x, plait_tensor indices, int axis) {
-    RETURN_TENSOR(take_along_axis(call_tensor(x), call_tensor(indices), axis));
+    RETURN_TENSOR(op_take_along_axis(call_tensor(x), call_tensor(indices), axis));
 }
 
 plait_tensor plait_scatter(plait_tensor x, plait_tensor indices, plait_tensor values, int axis) {
-    RETURN_TENSOR(scatter(call_tensor(x), call_tensor(indices), call_tensor(values), axis, false));
+    RETURN_TENSOR(
+        op_scatter_along(OP_CAST, call_tensor(x), call_tensor(indices), call_tensor(values), axis));
 }
 
 plait_tensor plait_scatter_add(plait_tensor x, plait_tensor indices, plait_tensor values,
                                int axis) {
-    RETURN_TENSOR(scatter(call_tensor(x), call_tensor(indices), call_tensor(values), axis, true));
+    RETURN_TENSOR(
+        op_scatter_along(OP_ADD, call_tensor(x), call_tensor(indices), call_tensor(values), axis));
 }

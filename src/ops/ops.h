@@ -14,12 +14,20 @@ Node *host_scalar(plait_dtype dtype, Scalar value);
 Node *weak_float(double value);
 Node *weak_int(int64_t value);
 Node *op_full(Device *device, plait_dtype dtype, plait_shape shape, Node *value);
+Node *op_blank(Device *device, plait_dtype dtype, plait_shape shape);
+Node *op_from_host(Device *device, plait_dtype dtype, plait_shape shape, const void *data);
 Node *op_zeros_like(const Node *x);
 /* 0, 1, 2, ... over `shape`, as i32 if they fit and else i64. */
 Node *op_positions(Device *device, plait_shape shape);
 /* 0, 1, 2, ... along `axis`, in a shape of `rank` whose other sizes are 1. */
 Node *op_positions_along(Device *device, int rank, int axis, int64_t length);
 Node *op_to_device(Node *x, Device *device);
+
+/* reading.c. These wait without letting other threads in, so the call's nodes last. Whatever the
+ * call has made so far is kept if it is stored, so read early. */
+plait_status op_read(Node *x, void *out);
+/* Of a tensor of one element. */
+plait_status op_read_integer(Node *x, int64_t *value);
 
 /* promotion.c */
 /* Checks that the operands that have a device share one, and gives it or NULL. */
@@ -40,6 +48,8 @@ Node *op_convert(Node *x, plait_dtype dtype);
 /* `x` as f32 or wider; and as its own float dtype, or else f32. */
 Node *op_widen(Node *x);
 Node *op_to_float(Node *x);
+/* `x` in the dtype that plait_sum() gives. */
+Node *op_accumulator(Node *x);
 /* Fails for a scalar without a device, which can have no other shape. */
 Node *on_device(Node *x);
 
@@ -90,6 +100,13 @@ Node *op_slice_axis(Node *x, int axis, plait_range range);
 /* indexing.c */
 Node *op_concat(Node *const *parts, size_t count, int axis);
 Node *op_update(Node *x, const Region *region, Node *value);
+/* One step of building a tensor of `shape` from parts that do not overlap. At first `whole` is
+ * NULL, which here is no error, and then `part` must not be empty. */
+Node *op_fill_in(Node *whole, const plait_shape *shape, int axis, plait_range range, Node *part);
+Node *op_take(Node *x, Node *indices, int axis);
+Node *op_take_along_axis(Node *x, Node *indices, int axis);
+/* plait_scatter() for OP_CAST, and plait_scatter_add() for OP_ADD. */
+Node *op_scatter_along(ScalarOp op, Node *x, Node *indices, Node *values, int axis);
 /* The primitives: shapes and dtypes are as NODE_GATHER and NODE_SCATTER need. */
 Node *op_gather(Node *table, Node *indices, int axis);
 Node *op_scatter(ScalarOp op, Node *base, Node *values, Node *indices, int axis);
@@ -97,6 +114,9 @@ Node *op_scatter(ScalarOp op, Node *base, Node *values, Node *indices, int axis)
 /* reduction.c */
 /* Keeps the reduced axes and the dtype. */
 Node *op_reduce(ScalarOp op, Node *x, uint32_t axes);
+int64_t reduced_count(const Node *x, uint32_t axes);
+/* Takes the reduced `axes` from a result that keeps them, unless `keepdims` is set. */
+Node *op_drop_axes(Node *result, uint32_t axes, bool keepdims);
 
 /* matmul.c */
 Node *op_matmul(Node *a, Node *b);

@@ -91,3 +91,14 @@ int64_t plait_size_of(plait_tensor x) {
     call_end(PLAIT_OK);
     return count;
 }
+
+plait_tensor plait_error(plait_status status, const char *message) {
+    call_begin(__func__);
+    if (status <= PLAIT_OK || status > LAST_STATUS) {
+        (void)FAIL(PLAIT_ERROR_ARGUMENT, "%d is not a cause of failure", (int)status);
+    } else if (REQUIRE(message) == PLAIT_OK) {
+        error_name_call(NULL);
+        (void)FAIL(status, "%s", message);
+    }
+    return call_return(NULL);
+}

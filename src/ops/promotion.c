@@ -1,6 +1,8 @@
 /* How operands come to share a device, a dtype and a shape. */
 #include "ops/ops.h"
 
+#include <stdlib.h>
+
 plait_status common_device(Node *const *operands, size_t count, Device **device) {
     *device = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -131,8 +133,24 @@ Node *op_widen(Node *x) {
     return x && !x->is_weak ? op_cast(x, dtype_computed(x->dtype)) : x;
 }
 
+Node *op_accumulator(Node *x) {
+    if (!x || dtype_is_inexact(x->dtype)) return x;
+    return op_cast(x, dtype_is_unsigned(x->dtype) ? PLAIT_U64 : PLAIT_I64);
+}
+
 Node *on_device(Node *x) {
     if (!x || node_device(x)) return x;
     return REFUSE(PLAIT_ERROR_ARGUMENT,
                   "the scalar has no device: give it one with plait_to_device or plait_full");
+}
+
+plait_dtype plait_result_dtype(const plait_tensor *tensors, size_t count) {
+    call_begin(__func__);
+    plait_dtype dtype = PLAIT_NO_DTYPE;
+    if (count == 0) (void)FAIL(PLAIT_ERROR_ARGUMENT, "there are no tensors");
+    Node **nodes = count > 0 ? call_tensors(tensors, count) : NULL;
+    plait_status status = nodes ? common_dtype(nodes, count, &dtype) : status_of(nodes);
+    free(nodes);
+    call_end(status);
+    return dtype;
 }

@@ -23,19 +23,19 @@ plait_status plait_eval_all(const plait_tensor *tensors, size_t count) {
     RETURN_STATUS(evaluate_handles(tensors, count));
 }
 
-static plait_status download(Node *holder, uint64_t offset, void *out, size_t bytes) {
+static plait_status download(Node *holder, uint64_t offset, void *out, size_t bytes, bool pauses) {
     node_retain(holder);
     Device *device = node_device(holder);
-    call_pause(device);
+    if (pauses) call_pause(device);
     plait_status status = device_download(device, holder->buffer, offset, out, bytes);
-    call_resume(device);
+    if (pauses) call_resume(device);
     if (status == PLAIT_OK) status = faults_verdict(device, holder->buffer);
     node_release(holder);
     return status;
 }
 
-/* Other threads may release `x` during the wait, so the caller must not use it afterwards. */
-static plait_status read_node(Node *x, void *out, size_t bytes) {
+/* Other threads may release `x` during a pause, so the caller must not use it afterwards. */
+static plait_status read_node(Node *x, void *out, size_t bytes, bool pauses) {
     TRY(status_of(x));
     if (bytes != node_bytes(x)) {
         return FAIL(PLAIT_ERROR_ARGUMENT,
@@ -47,15 +47,23 @@ static plait_status read_node(Node *x, void *out, size_t bytes) {
     Node *holder = NULL;
     uint64_t offset = 0;
     TRY(evaluate_in_order(x, &holder, &offset));
-    if (node_device(x)) return download(holder, offset, out, bytes);
+    if (node_device(x)) return download(holder, offset, out, bytes, pauses);
     scalar_store(x->scalar, dtype_part(x->dtype), out);
     if (dtype_is_complex(x->dtype))
         scalar_store(x->imaginary, dtype_part(x->dtype), (char *)out + bytes / 2);
     return PLAIT_OK;
 }
 
+plait_status op_read(Node *x, void *out) {
+    return x ? read_node(x, out, node_bytes(x), false) : status_of(x);
+}
+
+plait_status op_read_integer(Node *x, int64_t *value) {
+    return read_node(op_cast(x, PLAIT_I64), value, sizeof *value, false);
+}
+
 plait_status plait_read(plait_tensor x, void *out, size_t bytes) {
-    RETURN_STATUS(read_node(call_tensor(x), out, bytes));
+    RETURN_STATUS(read_node(call_tensor(x), out, bytes, true));
 }
 
 static plait_status read_scalar(Node *x, double *out) {
@@ -68,7 +76,7 @@ static plait_status read_scalar(Node *x, double *out) {
         return FAIL(PLAIT_ERROR_DTYPE, "%s is not a double: use plait_read",
                     plait_dtype_name(dtype));
     uint64_t element = 0;
-    TRY(read_node(x, &element, plait_dtype_size(dtype)));
+    TRY(read_node(x, &element, plait_dtype_size(dtype), true));
     *out = scalar_cast(scalar_load(&element, dtype), dtype, PLAIT_F64).real;
     return PLAIT_OK;
 }

@@ -1,6 +1,6 @@
 #include "ops/ops.h"
 
-static int64_t reduced_count(const Node *x, uint32_t axes) {
+int64_t reduced_count(const Node *x, uint32_t axes) {
     int64_t count = 1;
     for (int axis = 0; axis < x->rank; axis++) count *= mask_has(axes, axis) ? x->dims[axis] : 1;
     return count;
@@ -36,9 +36,7 @@ Node *op_reduce(ScalarOp op, Node *x, uint32_t axes) {
 }
 
 static Node *accumulate(ScalarOp op, Node *x, uint32_t axes) {
-    if (!dtype_is_inexact(x->dtype))
-        x = op_cast(x, dtype_is_unsigned(x->dtype) ? PLAIT_U64 : PLAIT_I64);
-    return op_reduce(op, x, axes);
+    return op_reduce(op, op_accumulator(x), axes);
 }
 
 static Node *logic(ScalarOp op, Node *x, uint32_t axes) {
@@ -66,17 +64,20 @@ static Node *position_of_extreme(ScalarOp op, Node *x, uint32_t axes) {
     return op_cast(op_reduce(OP_MIN, candidates, axes), PLAIT_I64);
 }
 
+Node *op_drop_axes(Node *result, uint32_t axes, bool keepdims) {
+    if (!result || keepdims) return result;
+    plait_shape shape = {0};
+    for (int axis = 0; axis < result->rank; axis++) {
+        if (!mask_has(axes, axis)) shape.dims[shape.rank++] = result->dims[axis];
+    }
+    return op_reshape(result, shape);
+}
+
 static Node *reduce(Node *(*reduction)(ScalarOp, Node *, uint32_t), ScalarOp op, Node *x,
                     plait_axes axes) {
     uint32_t mask = 0;
     if (!x || axes_mask(&axes, x->rank, &mask) != PLAIT_OK) return NULL;
-    Node *result = reduction(op, x, mask);
-    if (axes.keepdims) return result;
-    plait_shape shape = {0};
-    for (int axis = 0; axis < x->rank; axis++) {
-        if (!mask_has(mask, axis)) shape.dims[shape.rank++] = x->dims[axis];
-    }
-    return op_reshape(result, shape);
+    return op_drop_axes(reduction(op, x, mask), mask, axes.keepdims);
 }
 
 static Node *softmax(Node *x, int axis, bool is_logarithm) {

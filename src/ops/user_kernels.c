@@ -1,7 +1,5 @@
 /* The public functions of <plait/kernel.h>. */
-#include "ops/ops.h"
-
-#include "schedule/evaluate.h"
+#include "ops/launch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -87,71 +85,31 @@ static plait_status check_grid(plait_grid grid, const Device *device) {
     return PLAIT_OK;
 }
 
-static Node *prepare_argument(const Declared *declared, Node *given) {
+static plait_status check_argument(const Declared *declared, const Node *given) {
     if (declared->role == ROLE_PARAM) {
-        if (!node_device(given)) return op_convert(given, declared->dtype);
-        return REFUSE(PLAIT_ERROR_ARGUMENT,
-                      "param `%s` takes a scalar without a device, such as plait_float(1)",
-                      declared->name);
+        if (!node_device(given)) return PLAIT_OK;
+        return FAIL(PLAIT_ERROR_ARGUMENT,
+                    "param `%s` takes a scalar without a device, such as plait_float(1)",
+                    declared->name);
     }
     if (!node_device(given))
-        return REFUSE(PLAIT_ERROR_ARGUMENT, "buffer `%s` takes a tensor on a device",
-                      declared->name);
-    if (given->dtype != declared->dtype) {
-        return REFUSE(PLAIT_ERROR_DTYPE, "buffer `%s` is %s, but its argument is %s",
-                      declared->name, plait_dtype_name(declared->dtype),
-                      plait_dtype_name(given->dtype));
-    }
-    /* Computing the first contents straight into the result saves storing them and copying that. */
-    bool is_computed = declared->role == ROLE_OUTPUT && node_is_fill(given) && !given->is_blank;
-    return is_computed ? node_copy(given) : given;
-}
-
-static Node *create_launch(UserKernel *kernel, plait_grid grid, Device *device,
-                           Node *const *arguments) {
-    NodeSpec spec = {
-        .kind = NODE_LIST, .dtype = PLAIT_BOOL, .device = device, .shape = &(plait_shape){0}};
-    Node *list = NULL;
-    for (size_t i = kernel->interface.declared.count; i-- > 0;) {
-        spec.op = (int)kernel->interface.declared.items[i].role;
-        spec.sources[0] = prepare_argument(&kernel->interface.declared.items[i], arguments[i]);
-        spec.sources[1] = list;
-        list = spec.sources[0] ? node_create(&spec) : NULL;
-        if (!list) return NULL;
-    }
-    Node *launch =
-        node_create(&(NodeSpec){NODE_LAUNCH, 0, PLAIT_BOOL, device, spec.shape, {list}, 0, false});
-    if (!launch) return NULL;
-    kernel->references++;
-    launch->kernel = kernel;
-    launch->groups[0] = (uint32_t)grid.x;
-    launch->groups[1] = (uint32_t)grid.y;
-    launch->groups[2] = (uint32_t)grid.z;
-    return launch;
+        return FAIL(PLAIT_ERROR_ARGUMENT, "buffer `%s` takes a tensor on a device", declared->name);
+    if (given->dtype == declared->dtype) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_DTYPE, "buffer `%s` is %s, but its argument is %s", declared->name,
+                plait_dtype_name(declared->dtype), plait_dtype_name(given->dtype));
 }
 
 static plait_status create_results(UserKernel *kernel, plait_grid grid, Node *const *arguments,
-                                   Node **results) {
+                                   Node **results, size_t result_count) {
     size_t count = kernel->interface.declared.count;
     Device *device = NULL;
     TRY(common_device(arguments, count, &device));
-    Node *launch = create_launch(kernel, grid, device, arguments);
-    TRY(status_of(launch));
+    for (size_t i = 0; i < count; i++)
+        TRY(check_argument(&kernel->interface.declared.items[i], arguments[i]));
     TRY(check_grid(grid, device));
+    TRY(launch_kernel(kernel, grid, arguments, results));
     bool is_idle = grid.x == 0 || grid.y == 0 || grid.z == 0;
-    size_t made_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (kernel->interface.declared.items[i].role != ROLE_OUTPUT) continue;
-        plait_shape shape = node_shape(arguments[i]);
-        Node *result =
-            is_idle ? arguments[i]
-                    : node_create(&(NodeSpec){
-                          NODE_RESULT, 0, arguments[i]->dtype, device, &shape, {launch}, 0, false});
-        TRY(status_of(result));
-        if (!is_idle) result->argument = (uint32_t)i;
-        results[made_count++] = result;
-    }
-    GradientRule rule = {kernel->gradient, kernel->gradient_context, count, made_count, NULL};
+    GradientRule rule = {kernel->gradient, kernel->gradient_context, count, result_count, NULL};
     return is_idle ? PLAIT_OK : attach_rule(rule, arguments, results);
 }
 
@@ -163,22 +121,8 @@ static plait_status describe_launch(plait_kernel handle, plait_grid grid,
     Node **nodes = call_tensors(arguments, argument_count);
     TRY(status_of(nodes));
     plait_status status = check_counts(&kernel->interface, argument_count, result_count);
-    if (status == PLAIT_OK) status = create_results(kernel, grid, nodes, results);
+    if (status == PLAIT_OK) status = create_results(kernel, grid, nodes, results, result_count);
     free(nodes);
-    return status;
-}
-
-/* The results are evaluated together, or else each would run the kernel again. */
-static plait_status start_launch(Node *const *nodes, size_t count, const plait_tensor *results) {
-    Node *roots[MAX_BINDINGS];
-    size_t root_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!nodes[i]->is_symbolic) roots[root_count++] = nodes[i];
-    }
-    /* The temporaries would count as holders of the first contents, and prevent their reuse. */
-    node_release_temporaries();
-    plait_status status = evaluate_all(roots, root_count);
-    for (size_t i = 0; i < count && status != PLAIT_OK; i++) tensor_drop(results[i]);
     return status;
 }
 
@@ -189,7 +133,9 @@ plait_status plait_launch(plait_kernel kernel, plait_grid groups, const plait_te
     plait_status status =
         describe_launch(kernel, groups, arguments, argument_count, nodes, result_count);
     if (status == PLAIT_OK) status = REQUIRE(results);
-    if (status == PLAIT_OK) status = hand_over(status, nodes, result_count, results);
-    if (status == PLAIT_OK) status = start_launch(nodes, result_count, results);
-    return call_end(status == PLAIT_OK ? status : hand_over(status, NULL, result_count, results));
+    status = hand_over(status, nodes, result_count, results);
+    if (status != PLAIT_OK) return call_end(status);
+    status = launch_start(nodes, result_count);
+    if (status != PLAIT_OK) take_back(results, result_count);
+    return call_end(status);
 }

@@ -141,10 +141,22 @@ plait_status device_wait(Device *device) {
     return device_leave(device, device->backend->wait(device->driver));
 }
 
+bool device_allows_vendor(const Device *device) {
+    return !device->options.no_vendor_libraries && !device->options.portable_floor;
+}
+
+bool device_takes_routine(Device *device, const Routine *routine) {
+    if (!device->backend->takes_routine || device_enter(device) != PLAIT_OK) return false;
+    bool is_taken =
+        device->backend->takes_routine(device->driver, routine, device_allows_vendor(device));
+    device_leave(device, PLAIT_OK);
+    return is_taken;
+}
+
 bool device_takes_matmul(Device *device, const Matmul *matmul) {
     if (!device->backend->takes_matmul || device_enter(device) != PLAIT_OK) return false;
-    bool allows_vendor = !device->options.no_vendor_libraries && !device->options.portable_floor;
-    bool is_taken = device->backend->takes_matmul(device->driver, matmul, allows_vendor);
+    bool is_taken =
+        device->backend->takes_matmul(device->driver, matmul, device_allows_vendor(device));
     device_leave(device, PLAIT_OK);
     return is_taken;
 }

@@ -74,7 +74,9 @@ plait_status device_download(Device *device, const Buffer *buffer, uint64_t offs
 plait_status device_flush(Device *device);
 plait_status device_wait(Device *device);
 
+bool device_allows_vendor(const Device *device);
 bool device_takes_matmul(Device *device, const Matmul *matmul);
+bool device_takes_routine(Device *device, const Routine *routine);
 
 /* Fails unless the back end has an Interop. */
 plait_status device_check_interop(const Device *device);

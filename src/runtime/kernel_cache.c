@@ -152,14 +152,13 @@ plait_status kernel_cache_native(Device *device, const Fusion *fusion, Kernel **
                          DRIVER_CALL(device, load_native, fusion, &(*kernel)->executable));
 }
 
-plait_status kernel_cache_matmul(Device *device, Kernel **kernel) {
-    static const char NAME[] = "matmul_native";
-    KernelKey key = {NAME, sizeof NAME};
+plait_status kernel_cache_routine(Device *device, const char *name, Kernel **kernel) {
+    KernelKey key = {name, strlen(name) + 1};
     *kernel = kernel_cache_find(device, key);
     if (*kernel) return PLAIT_OK;
     TRY(create_kernel(key, kernel));
-    memcpy((*kernel)->name, NAME, sizeof NAME);
-    bytes_print(&(*kernel)->source, "// The matrix product of the %s back end, or of its vendor.\n",
+    snprintf((*kernel)->name, sizeof(*kernel)->name, "%s_native", name);
+    bytes_print(&(*kernel)->source, "// The %s of the %s back end, or of its vendor.\n", name,
                 device->backend->name);
     return finish_kernel(device, *kernel, PLAIT_OK);
 }

@@ -9,7 +9,7 @@ typedef struct Device Device;
 
 /* Lives as long as its device. */
 typedef struct Kernel {
-    Executable *executable; /* NULL for the back end's own matrix product. */
+    Executable *executable; /* NULL for the back end's own matrix product or routine. */
     char name[64];
     Bytes source;
     Bytes code;
@@ -50,8 +50,8 @@ plait_status kernel_cache_foreign(Device *device, KernelKey key, plait_language 
 /* Finds or makes the kernel of a native back end. */
 plait_status kernel_cache_native(Device *device, const Fusion *fusion, Kernel **kernel);
 
-/* Finds or makes the entry that counts and times COMMAND_MATMUL. */
-plait_status kernel_cache_matmul(Device *device, Kernel **kernel);
+/* Finds or makes the entry that counts and times COMMAND_MATMUL, or a kind of COMMAND_ROUTINE. */
+plait_status kernel_cache_routine(Device *device, const char *name, Kernel **kernel);
 
 void kernel_cache_free(Device *device);
 

@@ -30,8 +30,9 @@ static void survey_uses(Schedule *schedule) {
         const Node *node = value->node;
         size_t outer_references = node->references - value->inner_references;
         value->is_visible |= outer_references > 0;
-        value->has_outer_user |=
-            outer_references > node->handle_count + (size_t)__builtin_popcountll(node->tapes);
+        size_t holders =
+            node->handle_count + node->is_temporary + (size_t)__builtin_popcountll(node->tapes);
+        value->has_outer_user |= outer_references > holders;
         for (int s = 0; s < MAX_SOURCES && !node->is_evaluated; s++) {
             const Node *source = node->sources[s];
             if (!source) continue;

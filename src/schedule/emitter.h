@@ -28,8 +28,9 @@ plait_status emit_poison(Emitter *emitter, int slot);
 /* Notes that `size` bytes of the latest command's arguments, from `offset`, hold `scalar`. */
 plait_status emit_scalar_use(Emitter *emitter, Node *scalar, size_t offset, size_t size);
 
-/* Both need the draft's results to have their slots. */
+/* These need the draft's results to have their slots. */
 plait_status emit_fusion(Emitter *emitter, const Draft *draft, bool keeps_base);
 plait_status emit_user_launch(Emitter *emitter, const Draft *draft);
+plait_status emit_routine(Emitter *emitter, const Draft *draft);
 
 #endif

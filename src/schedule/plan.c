@@ -15,7 +15,7 @@ static plait_status emit_matmul(Emitter *emitter, const Draft *draft) {
                      {values[1]->slot, false, 0},
                      {values[2]->slot, true, 3}},
     };
-    TRY(kernel_cache_matmul(emitter->plan->schedule.device, &emission.usage.kernel));
+    TRY(kernel_cache_routine(emitter->plan->schedule.device, "matmul", &emission.usage.kernel));
     return emit(emitter, &emission);
 }
 
@@ -39,7 +39,8 @@ static plait_status emit_group(Emitter *emitter, const Group *group) {
     }
     if (draft->fusion) TRY(emit_fusion(emitter, draft, base != NULL));
     if (draft->matmul) TRY(emit_matmul(emitter, draft));
-    if (draft->launch) TRY(emit_user_launch(emitter, draft));
+    if (draft->launch)
+        TRY((draft->launch->kernel ? emit_user_launch : emit_routine)(emitter, draft));
     return memory_end_step(&emitter->memory, group);
 }
 

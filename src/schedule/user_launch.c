@@ -1,4 +1,5 @@
-/* A launch of a user's kernel: a group of its own, whose results are separate nodes. */
+/* A launch of a whole kernel or of a routine: a group of its own, whose results are separate nodes.
+ */
 #include "schedule/emitter.h"
 
 #include "core/dtype.h"
@@ -45,7 +46,7 @@ static const Value *find_result(const Draft *draft, size_t argument) {
 static plait_status bind_buffer(Emitter *emitter, const Draft *draft, const Node *cell,
                                 size_t index, Binding *binding, bool *is_borrowed) {
     const Value *argument = stored_argument(&emitter->plan->schedule, cell);
-    binding->is_written = declared_of(draft->launch, index)->role == ROLE_OUTPUT;
+    binding->is_written = cell->op == ROLE_OUTPUT;
     const Value *held = binding->is_written ? find_result(draft, index) : argument;
     *is_borrowed = !held;
     if (held) {
@@ -109,6 +110,37 @@ static plait_status find_kernel(Device *device, const UserKernel *user, Kernel *
     return kernel_cache_user(device, key, &user->source, kernel);
 }
 
+static plait_status return_borrowed(Emitter *emitter, const UserEmission *user, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (user->is_borrowed[i])
+            TRY(memory_vacate(&emitter->memory, user->emission.bindings[i].buffer));
+    }
+    return PLAIT_OK;
+}
+
+plait_status emit_routine(Emitter *emitter, const Draft *draft) {
+    Routine *routine = node_routine((Node *)draft->launch);
+    UserEmission user = {0};
+    Emission *emission = &user.emission;
+    uint32_t count = 0;
+    for (const Node *cell = draft->launch->sources[0]; cell; cell = cell->sources[1], count++) {
+        TRY(bind_buffer(emitter, draft, cell, count, &emission->bindings[count],
+                        &user.is_borrowed[count]));
+        if (cell->op == ROLE_INPUT)
+            user.sources |= 1U << count;
+        else
+            emission->bindings[count].sources = user.sources;
+    }
+    emission->command = (Command){.kind = COMMAND_ROUTINE,
+                                  .binding_count = count,
+                                  .argument_bytes = sizeof *routine,
+                                  .arguments = routine};
+    TRY(kernel_cache_routine(emitter->plan->schedule.device, routine_name(routine),
+                             &emission->usage.kernel));
+    TRY(emit(emitter, emission));
+    return return_borrowed(emitter, &user, count);
+}
+
 plait_status emit_user_launch(Emitter *emitter, const Draft *draft) {
     const UserKernel *kernel = draft->launch->kernel;
     uint32_t buffer_count = kernel->interface.buffer_count;
@@ -133,8 +165,6 @@ plait_status emit_user_launch(Emitter *emitter, const Draft *draft) {
                                   .arguments = user.words};
     memcpy(emission->command.groups, draft->launch->groups, sizeof emission->command.groups);
     TRY(emit(emitter, emission));
-    for (uint32_t i = 0; i < buffer_count; i++) {
-        if (user.is_borrowed[i]) TRY(memory_vacate(&emitter->memory, emission->bindings[i].buffer));
-    }
+    TRY(return_borrowed(emitter, &user, buffer_count));
     return note_scalars(emitter, draft->launch);
 }

@@ -176,12 +176,23 @@ static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendo
     return true;
 }
 
+static bool takes_routine(Driver *driver, const Routine *routine, bool allows_vendor) {
+    (void)driver, (void)routine, (void)allows_vendor;
+    return true;
+}
+
+static plait_status run_routine(Cpu *cpu, const Routine *routine, const Span *bindings) {
+    (void)cpu, (void)bindings;
+    return FAIL(PLAIT_ERROR_UNSUPPORTED, "the CPU has no %s", routine_name(routine));
+}
+
 static plait_status submit(Driver *driver, const Command *command) {
     Cpu *cpu = (Cpu *)driver;
     const Span *bindings = command->bindings;
     switch (command->kind) {
     case COMMAND_LAUNCH: return launch(cpu, command);
     case COMMAND_MATMUL: return matmul_run(cpu, command->arguments, bindings);
+    case COMMAND_ROUTINE: return run_routine(cpu, command->arguments, bindings);
     case COMMAND_COPY:
         return run_transfer(driver, (Transfer){span_data(bindings[1]), span_data(bindings[0]),
                                                .bytes = (int64_t)bindings[0].size});
@@ -225,6 +236,7 @@ const Backend CPU_BACKEND = {
     .load_native = load_native,
     .unload = unload,
     .takes_matmul = takes_matmul,
+    .takes_routine = takes_routine,
     .submit = submit,
     .flush = already_done,
     .wait = already_done,

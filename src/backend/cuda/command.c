@@ -69,6 +69,7 @@ plait_status cuda_submit(CudaDevice *device, const Command *command) {
     switch (command->kind) {
     case COMMAND_LAUNCH: return submit_launch(device, command);
     case COMMAND_MATMUL: return cuda_blas_multiply(device, command);
+    case COMMAND_ROUTINE: break;
     case COMMAND_FILL: return submit_fill(device, command);
     case COMMAND_COPY:
         return CUDA_CALL(cuMemcpyAsync, cuda_address(bindings[1]), cuda_address(bindings[0]),

@@ -1,6 +1,6 @@
 /* Command lists as CUDA graphs, with one node for each command. A launch is a kernel node. Any
- * other command is captured from the stream into a child graph, since only cuBLASLt knows which
- * kernels a product runs. */
+ * other command is captured from the stream into a child graph, since only a vendor's library knows
+ * which kernels it runs. */
 #include "backend/cuda/device.h"
 #include "core/error.h"
 
@@ -67,16 +67,17 @@ static plait_status build(CudaDevice *device, CudaRecording *recording, const Co
     recording->graph = graph;
     size_t previous_stage = 0;
     size_t stage = 0;
-    bool stage_has_matmul = false;
+    bool stage_has_workspace = false;
     for (size_t i = 0; i < recording->count; i++) {
-        bool is_matmul = commands[i].kind == COMMAND_MATMUL;
+        bool has_workspace =
+            commands[i].kind == COMMAND_MATMUL || commands[i].kind == COMMAND_ROUTINE;
         if (commands[i].needs_barrier || i - stage == MAX_STAGE_NODES ||
-            (is_matmul && stage_has_matmul)) {
+            (has_workspace && stage_has_workspace)) {
             previous_stage = stage;
             stage = i;
-            stage_has_matmul = false;
+            stage_has_workspace = false;
         }
-        stage_has_matmul |= is_matmul;
+        stage_has_workspace |= has_workspace;
         TRY(add_node(device, graph, &commands[i], &recording->nodes[previous_stage],
                      stage - previous_stage, &recording->nodes[i]));
     }

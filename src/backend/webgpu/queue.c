@@ -107,8 +107,8 @@ static plait_status encode_launch(WebgpuDevice *device, const Command *launch) {
 
 static plait_status encode(WebgpuDevice *device, const Command *command) {
     if (command->kind == COMMAND_LAUNCH) return encode_launch(device, command);
-    if (command->kind == COMMAND_MATMUL) {
-        return FAIL(PLAIT_ERROR_UNSUPPORTED, "WebGPU has no matrix product of its own");
+    if (command->kind == COMMAND_MATMUL || command->kind == COMMAND_ROUTINE) {
+        return FAIL(PLAIT_ERROR_UNSUPPORTED, "WebGPU has no routines of its own");
     }
     Command launch;
     TRY(webgpu_move_as_launch(device, command, &launch));

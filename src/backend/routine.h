@@ -1,0 +1,24 @@
+/* Whole computations that a back end may do by its own means, or by its vendor's library, instead
+ * of by Plait's kernels. Each binding holds a dense row-major array, and every size is 1 or more.
+ */
+#ifndef PLAIT_BACKEND_ROUTINE_H
+#define PLAIT_BACKEND_ROUTINE_H
+
+#include "backend/routine_fft.h"
+#include "backend/routine_sort.h"
+
+typedef enum { ROUTINE_SORT, ROUTINE_FFT } RoutineKind;
+
+typedef struct {
+    RoutineKind kind;
+    union {
+        Sort sort;
+        Fft fft;
+    };
+} Routine;
+
+static inline const char *routine_name(const Routine *routine) {
+    return routine->kind == ROUTINE_SORT ? "sort" : "fft";
+}
+
+#endif

@@ -1,0 +1,74 @@
+#include "ops/scan.h"
+
+static void join_plain(ScalarOp op, Node *const *earlier, Node *const *later, Node **joined) {
+    joined[0] = op_binary(op, earlier[0], later[0]);
+}
+
+/* The second part says whether a run starts within the stretch. */
+static void join_runs(ScalarOp op, Node *const *earlier, Node *const *later, Node **joined) {
+    joined[0] = op_where(later[1], later[0], op_binary(op, earlier[0], later[0]));
+    joined[1] = op_binary(OP_OR, earlier[1], later[1]);
+}
+
+static Node *computed(Node *x) {
+    return dtype_is_float(x->dtype) ? op_widen(x) : x;
+}
+
+Node *op_scan(ScalarOp op, Node *x, int axis) {
+    if (!x) return NULL;
+    Node *totals = computed(x);
+    scan_pairwise(join_plain, op, &totals, 1, axis);
+    return op_cast(totals, x->dtype);
+}
+
+Node *op_scan_runs(ScalarOp op, Node *x, Node *starts, int axis) {
+    if (!x) return NULL;
+    Node *parts[] = {computed(x), op_broadcast(starts, node_shape(x))};
+    scan_pairwise(join_runs, op, parts, COUNT_OF(parts), axis);
+    return op_cast(parts[0], x->dtype);
+}
+
+Node *op_true_positions(Node *mask) {
+    if (!on_device(mask)) return NULL;
+    Device *device = node_device(mask);
+    mask = op_reshape(mask, PLAIT_SHAPE(mask->count));
+    Node *positions = mask ? op_positions(device, node_shape(mask)) : NULL;
+    if (!positions) return NULL;
+    int64_t count = 0;
+    Node *ones = op_cast(mask, positions->dtype);
+    if (op_read_integer(op_reduce(OP_ADD, ones, 1), &count) != PLAIT_OK) return NULL;
+    if (count == 0) return op_positions(device, PLAIT_SHAPE(0));
+    /* The false elements all write one value to one spare place, so their order does not matter. */
+    Node *places = op_where(mask, op_sub(op_scan(OP_ADD, ones, 0), weak_int(1)), weak_int(count));
+    Node *padded = op_scatter(OP_CAST, op_blank(device, positions->dtype, PLAIT_SHAPE(count + 1)),
+                              op_where(mask, positions, weak_int(0)), places, 0);
+    return op_slice_axis(padded, 0, (plait_range){0, count, 1});
+}
+
+static Node *cumulate(ScalarOp op, Node *x, int axis, bool includes_initial) {
+    if (!x || axis_resolve(&axis, x->rank) != PLAIT_OK) return NULL;
+    bool is_arithmetic = op == OP_ADD || op == OP_MUL;
+    if (!is_arithmetic && dtype_is_complex(x->dtype))
+        return REFUSE(PLAIT_ERROR_DTYPE, "%s has no order", plait_dtype_name(x->dtype));
+    Node *totals = op_scan(op, is_arithmetic ? op_accumulator(x) : x, axis);
+    if (!totals || !includes_initial) return totals;
+    Node *initial = op_full(node_device(x), totals->dtype, shape_with_size(node_shape(x), axis, 1),
+                            weak_int(op == OP_MUL));
+    return op_concat((Node *[]){initial, totals}, 2, axis);
+}
+
+plait_tensor plait_cumulative_sum(plait_tensor x, int axis, bool includes_initial) {
+    RETURN_TENSOR(cumulate(OP_ADD, call_tensor(x), axis, includes_initial));
+}
+
+plait_tensor plait_cumulative_prod(plait_tensor x, int axis, bool includes_initial) {
+    RETURN_TENSOR(cumulate(OP_MUL, call_tensor(x), axis, includes_initial));
+}
+
+plait_tensor plait_cumulative_max(plait_tensor x, int axis) {
+    RETURN_TENSOR(cumulate(OP_MAX, call_tensor(x), axis, false));
+}
+
+plait_tensor plait_cumulative_min(plait_tensor x, int axis) {
+    RETURN_TENSOR(cumulate(OP_MIN, call_tensor(x), axis, false));
+}
