@@ -5,19 +5,22 @@
 #define PLAIT_BACKEND_ROUTINE_H
 
 #include "backend/routine_fft.h"
+#include "backend/routine_matrix.h"
 #include "backend/routine_sort.h"
 
-typedef enum { ROUTINE_SORT, ROUTINE_FFT } RoutineKind;
+typedef enum { ROUTINE_SORT, ROUTINE_FFT, ROUTINE_MATRIX } RoutineKind;
 
 typedef struct {
     RoutineKind kind;
     union {
         Sort sort;
         Fft fft;
+        MatrixRoutine matrix;
     };
 } Routine;
 
 static inline const char *routine_name(const Routine *routine) {
+    if (routine->kind == ROUTINE_MATRIX) return "factorisation";
     return routine->kind == ROUTINE_SORT ? "sort" : "fft";
 }
 
