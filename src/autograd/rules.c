@@ -1,5 +1,7 @@
 #include "autograd/rules.h"
 
+#include "ops/scan.h"
+
 #include <math.h>
 
 static Node *negate(Node *x) {
@@ -142,6 +144,12 @@ static Node *through_reduce(Node *y, Node *x, Node *g) {
     return only_where(wins, op_cast(op_div(g, count_true(wins, y)), x->dtype));
 }
 
+/* Any other scan that is differentiated is composed from elementwise operations. */
+static Node *through_running_sum(Node *g, int axis) {
+    const plait_range backwards = {PLAIT_OPEN, PLAIT_OPEN, -1};
+    return op_slice_axis(op_scan(OP_ADD, op_slice_axis(g, axis, backwards), axis), axis, backwards);
+}
+
 static Node *through_update(Node *y, int index, Node *g) {
     Region region = region_of_node(y);
     if (index == 1) return op_slice(g, &region);
@@ -173,6 +181,7 @@ Node *rule_apply(Node *node, int index, Node *cotangent) {
     case NODE_APPLY: return through_apply(node, index, cotangent);
     case NODE_VIEW: return through_view(node, source, cotangent);
     case NODE_REDUCE: return through_reduce(node, source, cotangent);
+    case NODE_SCAN: return through_running_sum(cotangent, __builtin_ctz(node->axes));
     case NODE_GATHER: return through_gather(node, source, cotangent);
     case NODE_UPDATE: return through_update(node, index, cotangent);
     case NODE_SCATTER: return through_scatter(node, index, cotangent);

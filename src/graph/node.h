@@ -20,6 +20,7 @@ typedef enum {
     NODE_APPLY,
     NODE_VIEW,   /* Element c is the source's row-major element offset + c . strides. */
     NODE_REDUCE, /* By `op` over `axes`, which are kept with size 1 and were larger. */
+    NODE_SCAN,   /* By `op` along the one axis in `axes`, which is longer than 1. */
     NODE_MATMUL, /* Of two sources with the node's rank and batch sizes. */
     NODE_GATHER, /* (table, indices) along `axis`. Both have the node's sizes on the other axes. */
     /* (base, value): the base, with the value written where a view with these strides would read.

@@ -4,14 +4,16 @@
 #include <string.h>
 
 const char *template_name(Template kind) {
-    static const char *const NAMES[] = {"map", "transpose", "reduce", "row", "matmul"};
+    static const char *const NAMES[] = {"map", "transpose", "reduce", "row", "matmul", "scan"};
     return NAMES[kind];
 }
 
 static const char *term_name(const Term *term) {
-    static const char *const NAMES[] = {"apply",  "scalar",  "position", "load",  "gather",
-                                        "reduce", "product", "operand",  "store", "scatter"};
-    bool is_operation = term->kind == TERM_APPLY || term->kind == TERM_REDUCE;
+    static const char *const NAMES[] = {"apply",  "scalar",  "position", "load",
+                                        "gather", "reduce",  "product",  "operand",
+                                        "store",  "scatter", "scan"};
+    bool is_operation =
+        term->kind == TERM_APPLY || term->kind == TERM_REDUCE || term->kind == TERM_SCAN;
     return is_operation ? op_name((ScalarOp)term->op) : NAMES[term->kind];
 }
 
@@ -35,7 +37,10 @@ void fusion_list(const Fusion *fusion, Bytes *text) {
     for (int i = 0; i < fusion->term_count; i++) {
         const Term *term = &fusion->terms[i];
         bytes_print(text, "t%d = %s %s%s", i, plait_dtype_name(term->dtype),
-                    term->kind == TERM_REDUCE ? "reduce " : "", term_name(term));
+                    term->kind == TERM_REDUCE ? "reduce "
+                    : term->kind == TERM_SCAN ? "scan "
+                                              : "",
+                    term_name(term));
         if (term_reads(term) || term_writes(term)) bytes_print(text, " buffer%d", term->binding);
         for (int arg = 0; arg < term_arity(term); arg++) bytes_print(text, " t%d", term->args[arg]);
         bytes_print(text, "%s\n", term->is_per_result ? " (per result)" : "");
@@ -45,7 +50,7 @@ void fusion_list(const Fusion *fusion, Bytes *text) {
 void fusion_mark_ancestors(const Fusion *fusion, bool *is_marked, bool stops_at_reduce) {
     for (int i = fusion->term_count - 1; i >= 0; i--) {
         const Term *term = &fusion->terms[i];
-        bool stops = stops_at_reduce && (term->kind == TERM_REDUCE || term->kind == TERM_PRODUCT);
+        bool stops = stops_at_reduce && term_combines(term);
         if (!is_marked[i] || stops) continue;
         for (int arg = 0; arg < term_arity(term); arg++) is_marked[term->args[arg]] = true;
     }
@@ -55,8 +60,9 @@ void fusion_mark_input_hook(const Fusion *fusion, bool *is_marked) {
     memset(is_marked, false, fusion->term_count);
     for (int i = 0; i < fusion->term_count; i++) {
         const Term *term = &fusion->terms[i];
-        if (term->kind == TERM_REDUCE) is_marked[term->args[0]] = true;
-        if (term_writes(term) && !term->is_per_result) is_marked[i] = true;
+        if (term_combines(term)) is_marked[term->args[0]] = true;
+        if (term_writes(term) && !term->is_per_result && fusion->template_kind != TEMPLATE_SCAN)
+            is_marked[i] = true;
     }
     fusion_mark_ancestors(fusion, is_marked, false);
 }
@@ -64,6 +70,13 @@ void fusion_mark_input_hook(const Fusion *fusion, bool *is_marked) {
 const Term *fusion_find(const Fusion *fusion, TermKind kind) {
     for (int i = 0; i < fusion->term_count; i++) {
         if (fusion->terms[i].kind == kind) return &fusion->terms[i];
+    }
+    return NULL;
+}
+
+const Term *fusion_total(const Fusion *fusion) {
+    for (int i = 0; i < fusion->term_count; i++) {
+        if (term_combines(&fusion->terms[i])) return &fusion->terms[i];
     }
     return NULL;
 }

@@ -5,7 +5,7 @@
  *
  * The kernel visits every point of an iteration space of `rank` axes, each of size 1 or more. The
  * first `kept_rank` axes are kept and the rest are reduced. There is at least one kept axis, and in
- * the reduce and row templates at least one reduced axis. */
+ * the reduce, row and scan templates at least one reduced axis. */
 #ifndef PLAIT_KERNEL_FUSION_H
 #define PLAIT_KERNEL_FUSION_H
 
@@ -32,6 +32,8 @@ typedef enum {
     TEMPLATE_ROW,
     /* A map over (batch..., m, n) with one TERM_PRODUCT. Only for back ends that compile IR. */
     TEMPLATE_MATMUL,
+    /* One TERM_SCAN along the one reduced axis. No term is per result. */
+    TEMPLATE_SCAN,
 } Template;
 
 /* "The address" of a term is the element offset that its Access gives for the current point. */
@@ -55,6 +57,7 @@ typedef enum {
      * overwrites, and whose points collide only with equal values. Only in TEMPLATE_MAP, as its
      * only write. */
     TERM_SCATTER,
+    TERM_SCAN, /* As TERM_REDUCE, over the points up to and including this one. */
 } TermKind;
 
 /* Terms follow their arguments, and writes come last. A term's value is held in
@@ -79,7 +82,7 @@ typedef struct {
     uint8_t template_kind; /* Template */
     uint8_t rank;
     uint8_t kept_rank;
-    /* In TEMPLATE_REDUCE: memory is contiguous along the last kept axis, not the last axis. */
+    /* In a reduction or scan: memory is contiguous along the last kept axis, not the last axis. */
     bool reduces_across;
     uint8_t binding_count;
     /* With a gather or scatter, the last binding is a table of u32, and raising the fault is
@@ -122,11 +125,17 @@ static inline int term_arity(const Term *term) {
     case TERM_APPLY: return op_arity((ScalarOp)term->op);
     case TERM_GATHER:
     case TERM_REDUCE:
+    case TERM_SCAN:
     case TERM_STORE: return 1;
     case TERM_PRODUCT:
     case TERM_SCATTER: return 2;
     default: return 0;
     }
+}
+
+/* Whether the template computes it, between one hook and the next. */
+static inline bool term_combines(const Term *term) {
+    return term->kind == TERM_REDUCE || term->kind == TERM_PRODUCT || term->kind == TERM_SCAN;
 }
 
 static inline bool term_writes(const Term *term) {
@@ -147,10 +156,13 @@ const char *template_name(Template kind);
 /* The first term of `kind`, or NULL. */
 const Term *fusion_find(const Fusion *fusion, TermKind kind);
 
-/* Marks whatever the marked terms depend on, or only what comes after a reduction or product. */
+/* Marks whatever the marked terms depend on, or only what follows a term that combines. */
 void fusion_mark_ancestors(const Fusion *fusion, bool *is_marked, bool stops_at_reduce);
 
-/* Marks exactly the terms that TEMPLATE_REDUCE computes at every point. */
+/* The first term that combines, or NULL. */
+const Term *fusion_total(const Fusion *fusion);
+
+/* Marks exactly the terms that a reduction or scan computes before it combines. */
 void fusion_mark_input_hook(const Fusion *fusion, bool *is_marked);
 
 /* A C identifier made of the template and the first few operations. */

@@ -218,7 +218,7 @@ static void write_total_type(const Writer *writer, const Term *total) {
 }
 
 static void write_reduce_hooks(const Writer *writer) {
-    const Term *reduce = fusion_find(writer->fusion, TERM_REDUCE);
+    const Term *reduce = fusion_total(writer->fusion);
     write_total_type(writer, reduce);
     WRITE("const bool ACROSS = %s;\n", writer->tiling->is_across ? "true" : "false");
     WRITE("Total combine(Total a, Total b) { return combine_%s(a, b); }\n", op_name(reduce->op));
@@ -261,6 +261,7 @@ static void write_hooks(const Writer *writer) {
         write_output_hook(writer, "void output(auto p0, auto p1, auto p2, auto live, auto W, "
                                   "auto turned_p1, auto turned_p2)");
         break;
+    case TEMPLATE_SCAN:
     case TEMPLATE_REDUCE: write_reduce_hooks(writer); break;
     case TEMPLATE_ROW:
         write_output_hook(writer, "void output(auto p0, auto p1, auto live, auto W, auto leads)");

@@ -173,6 +173,13 @@ static void split_depth(Launch *launch, int64_t step, int64_t splits) {
     if (launch->splits > 1) launch->tiling.pass = PASS_SPLIT;
 }
 
+/* Splitting reads the input twice, and each group reads the totals of all those before it. */
+static int64_t scan_splits(int64_t blocks, int64_t steps) {
+    bool leaves_idle = blocks < GROUPS_TO_FILL / 8 && steps > 8;
+    return max_i64(leaves_idle ? min_i64(GROUPS_TO_FILL / blocks, steps / 2) : 1,
+                   ceil_div(steps, MAX_SEQUENTIAL_STEPS));
+}
+
 static void tile_reduce(const Problem *problem, Launch *launch) {
     Tiling *tiling = &launch->tiling;
     bool is_combining = tiling->pass == PASS_COMBINE;
@@ -187,7 +194,9 @@ static void tile_reduce(const Problem *problem, Launch *launch) {
     int64_t blocks = ceil_div(launch->extents[0], results_per_group);
     int64_t steps = ceil_div(launch->depth, step);
     int64_t splits = 1;
-    if (!is_combining && steps > 16) {
+    if (problem->fusion->template_kind == TEMPLATE_SCAN) {
+        splits = scan_splits(blocks, steps);
+    } else if (!is_combining && steps > 16) {
         /* More groups even out the last wave, but across memory each leaves a line of partials. */
         int64_t wanted_groups = tiling->is_across ? GROUPS_TO_FILL : 8 * GROUPS_TO_FILL;
         splits = blocks < GROUPS_TO_FILL ? min_i64(wanted_groups / blocks, steps / 2) : 1;
@@ -274,7 +283,7 @@ static void tile_pass(const Problem *problem, Pass pass, int64_t depth, Launch *
     static void (*const TILE[])(const Problem *, Launch *) = {
         [TEMPLATE_MAP] = tile_map,       [TEMPLATE_TRANSPOSE] = tile_transpose,
         [TEMPLATE_REDUCE] = tile_reduce, [TEMPLATE_ROW] = tile_row,
-        [TEMPLATE_MATMUL] = tile_matmul,
+        [TEMPLATE_MATMUL] = tile_matmul, [TEMPLATE_SCAN] = tile_reduce,
     };
     const Fusion *fusion = problem->fusion;
     *launch = (Launch){.extents = {1, 1, 1}, .splits = 1};
@@ -302,10 +311,15 @@ int fusion_tile(const Fusion *fusion, const Geometry *geometry, const Target *ta
               first);
     if (first->splits == 1) return 1;
 
-    tile_pass(&problem, PASS_COMBINE, first->splits, &launches[1]);
+    if (fusion->template_kind == TEMPLATE_SCAN) {
+        launches[1] = *first;
+        launches[1].tiling.pass = PASS_COMBINE;
+    } else {
+        tile_pass(&problem, PASS_COMBINE, first->splits, &launches[1]);
+    }
     launches[1].tiling.has_wide_index |= first->tiling.has_wide_index;
     int64_t results = first->extents[0] * (operand ? first->extents[1] * first->extents[2] : 1);
-    const Term *total = fusion_find(fusion, operand ? TERM_PRODUCT : TERM_REDUCE);
+    const Term *total = fusion_total(fusion);
     *partial_bytes = (uint64_t)(results * first->splits) * plait_dtype_size(total->dtype);
     return 2;
 }

@@ -11,7 +11,8 @@
 enum { PART_COUNT = 3, MAX_PASSES = 2 };
 
 /* A long reduction or product is split: many groups each write a partial result to one more
- * binding, after the fusion's own, and a second launch combines those and finishes. */
+ * binding, after the fusion's own, and a second launch combines those and finishes. A long scan's
+ * second launch goes over the points again. */
 typedef enum { PASS_WHOLE, PASS_SPLIT, PASS_COMBINE } Pass;
 
 /* How an address depends on the position in one part. */

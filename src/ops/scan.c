@@ -15,10 +15,23 @@ static Node *computed(Node *x) {
 }
 
 Node *op_scan(ScalarOp op, Node *x, int axis) {
-    if (!x) return NULL;
-    Node *totals = computed(x);
-    scan_pairwise(join_plain, op, &totals, 1, axis);
-    return op_cast(totals, x->dtype);
+    if (!x || x->count == 0 || x->dims[axis] == 1) return x;
+    /* The gradient of a product has no quotient this way, so it is right at zeros. */
+    if (op != OP_ADD && (x->tapes || dtype_is_complex(x->dtype))) {
+        Node *totals = computed(x);
+        scan_pairwise(join_plain, op, &totals, 1, axis);
+        return op_cast(totals, x->dtype);
+    }
+    if (dtype_is_complex(x->dtype)) {
+        return op_complex(op_scan(op, op_part(x, PART_REAL), axis),
+                          op_scan(op, op_part(x, PART_IMAGINARY), axis));
+    }
+    if (x->dtype == PLAIT_BOOL) op = op == OP_ADD || op == OP_MAX ? OP_OR : OP_AND;
+    plait_shape shape = node_shape(x);
+    Node *node =
+        node_create(&(NodeSpec){NODE_SCAN, op, x->dtype, node_device(x), &shape, {x}, 0, false});
+    if (node) node->axes = 1U << axis;
+    return node;
 }
 
 Node *op_scan_runs(ScalarOp op, Node *x, Node *starts, int axis) {

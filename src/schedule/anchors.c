@@ -76,6 +76,7 @@ static Weight own_weight(const Node *node) {
     case NODE_COMPLEX:
     case NODE_PART: return (Weight){.terms = 1};
     case NODE_POSITION: return (Weight){.terms = 1, .accesses = 1};
+    case NODE_SCAN:
     case NODE_REDUCE: return (Weight){.terms = 2, .bindings = 1}; /* For partial results. */
     case NODE_GATHER: return (Weight){.bindings = 1, .work = 2};  /* For the fault table. */
     case NODE_SCATTER: return (Weight){.bindings = 1};
@@ -239,8 +240,7 @@ static void decide(const Schedule *schedule, Value *value) {
     value->is_anchor = value->must_store = value->is_root;
     if (node->kind == NODE_VIEW) return;
 
-    bool is_elementwise =
-        node->kind != NODE_REDUCE && node->kind != NODE_MATMUL && !writes_into_base(node);
+    bool is_elementwise = !node_combines(node) && !writes_into_base(node);
     if (is_elementwise && is_too_large_to_store(node) && !schedule->device->options.no_fusion)
         return;
     bool is_costly = !is_elementwise || value->weight.work > CHEAP_WORK ||

@@ -24,6 +24,7 @@ typedef struct {
     const Group *group;
     Space space;
     uint32_t reduced;
+    uint32_t scanned;
     int64_t point_count;
     IndexMap every_point; /* Where an anchor of the space's size is stored, */
     IndexMap per_result;  /* and one of the size of a reduction's result. */
@@ -264,9 +265,11 @@ static int visit(Builder *builder, Node *node, IndexMap map, Part part) {
 static int build_anchor(Builder *builder, Node *node, Part part) {
     int term = FAILED;
     switch (node->kind) {
+    case NODE_SCAN:
     case NODE_REDUCE:
         term = visit(builder, node->sources[0], builder->every_point, part);
-        term = add_operation(builder, TERM_REDUCE, node->op, dtype_computed(node->dtype), &term);
+        term = add_operation(builder, node->kind == NODE_SCAN ? TERM_SCAN : TERM_REDUCE, node->op,
+                             dtype_computed(node->dtype), &term);
         return add_rounding(builder, term, node->dtype);
     case NODE_MATMUL: return add_rounding(builder, build_product(builder, node), node->dtype);
     case NODE_UPDATE:
@@ -336,7 +339,7 @@ static const Node *choose_leader(const Group *group) {
     const Node *leader = group->anchors[0]->node;
     for (int i = 0; i < group->anchor_count; i++) {
         const Node *node = group->anchors[i]->node;
-        if (node->kind == NODE_REDUCE || node->kind == NODE_MATMUL) return node;
+        if (node_combines(node)) return node;
         if (node->rank > leader->rank) leader = node;
     }
     return leader;
@@ -344,7 +347,7 @@ static const Node *choose_leader(const Group *group) {
 
 static bool can_follow(const Node *node, const Node *leader, int64_t point_count) {
     if (node == leader) return true;
-    if (node->kind == NODE_MATMUL) return false;
+    if (node->kind == NODE_MATMUL || node->kind == NODE_SCAN) return false;
     if (node->kind != NODE_REDUCE)
         return node->count == point_count || node->count == leader->count;
     if (leader->kind != NODE_REDUCE || node->axes != leader->axes) return false;
@@ -361,7 +364,9 @@ static bool choose_space(Builder *builder) {
     builder->space = node_space(iterated);
     builder->point_count = iterated->count;
     builder->reduced = leader->kind == NODE_REDUCE ? leader->axes : 0;
+    builder->scanned = leader->kind == NODE_SCAN ? leader->axes : 0;
     builder->fusion.template_kind = leader->kind == NODE_MATMUL ? TEMPLATE_MATMUL
+                                    : builder->scanned          ? TEMPLATE_SCAN
                                     : builder->reduced          ? TEMPLATE_REDUCE
                                                                 : TEMPLATE_MAP;
     map_dense(builder->space, 0, &builder->every_point);
@@ -391,7 +396,7 @@ static bool needs_row(const Builder *builder) {
 static bool choose_template(Builder *builder) {
     Fusion *fusion = &builder->fusion;
     const Target *target = &builder->schedule->device->target;
-    arrange_axes(builder->space, builder->reduced, fusion, &builder->geometry);
+    arrange_axes(builder->space, builder->reduced | builder->scanned, fusion, &builder->geometry);
     if (fusion->template_kind == TEMPLATE_REDUCE && needs_row(builder)) {
         int64_t length = 1;
         for (int axis = fusion->kept_rank; axis < fusion->rank; axis++)
@@ -404,8 +409,7 @@ static bool choose_template(Builder *builder) {
     if (builder->has_several_checks && result_count > 1) return false;
     fusion->has_fault = builder->first_checked != NULL;
     fusion->binding_count = (uint8_t)(builder->draft.binding_count + fusion->has_fault);
-    bool may_split =
-        fusion->template_kind == TEMPLATE_REDUCE || fusion->template_kind == TEMPLATE_MATMUL;
+    bool may_split = fusion_total(fusion) && fusion->template_kind != TEMPLATE_ROW;
     return (uint32_t)(fusion->binding_count + may_split) <= target->max_bindings;
 }
 

@@ -95,6 +95,11 @@ static inline bool node_is_leaf(const Node *node) {
     return node->is_evaluated || node->kind == NODE_ARGUMENT;
 }
 
+/* Whether it needs a template of its own, which other nodes can only join as hooks. */
+static inline bool node_combines(const Node *node) {
+    return node->kind == NODE_REDUCE || node->kind == NODE_SCAN || node->kind == NODE_MATMUL;
+}
+
 /* Whether a kernel that uses the node computes it, rather than loading it. */
 static inline bool schedule_inlines(const void *schedule, const Node *node) {
     return !node_is_leaf(node) && !value_of(schedule, node)->is_anchor;

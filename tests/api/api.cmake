@@ -16,7 +16,7 @@ set(topics_without_back_end devices handles)
 
 # Unless the run is full, a software driver of these back ends runs only the first shard of each
 # topic, and none of the topics listed. PoCL takes over half a second to build a kernel.
-set(slow_on_opencl autograd complex gradients hard_cases kernels matmul memory random sizes
+set(slow_on_opencl scan autograd complex gradients hard_cases kernels matmul memory random sizes
                    user_map user_transforms)
 set(slow_on_webgpu complex memory)
 

@@ -42,6 +42,9 @@ typedef struct {
     /* Reduces each dense row. A row longer than FOLD_LEAF is cut at the largest power of two below
      * its length, and the results for the two parts are combined. */
     void (*fold)(void *totals, const void *values, int64_t rows, int64_t length);
+    /* The running totals of each dense row. `out` may be `values`. */
+    void (*scan)(void *out, const void *values, int64_t rows, int64_t length);
+    void (*combine_one)(void *totals, const void *value, int64_t count);
 } Reduction;
 
 /* c = a b, or c += a b, for at most TILE_ROWS rows. Each of the `depth` rows of b is contiguous and

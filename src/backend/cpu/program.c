@@ -59,7 +59,7 @@ static plait_status emit(Builder *builder, int index) {
     static const uint8_t KINDS[] = {
         [TERM_APPLY] = STEP_APPLY, [TERM_SCALAR] = STEP_SCALAR,   [TERM_POSITION] = STEP_POSITION,
         [TERM_LOAD] = STEP_LOAD,   [TERM_GATHER] = STEP_GATHER,   [TERM_REDUCE] = STEP_FOLD,
-        [TERM_STORE] = STEP_STORE, [TERM_SCATTER] = STEP_SCATTER,
+        [TERM_STORE] = STEP_STORE, [TERM_SCATTER] = STEP_SCATTER, [TERM_SCAN] = STEP_SCAN,
     };
     const Term *term = &builder->fusion->terms[index];
     bool is_row = builder->fusion->template_kind == TEMPLATE_ROW;
@@ -79,7 +79,7 @@ static plait_status emit(Builder *builder, int index) {
     };
     if (term->kind == TERM_PRODUCT || term->kind == TERM_OPERAND) return refuse(term);
     if (term->kind == TERM_APPLY && !step.loop) return refuse(term);
-    if (term->kind == TERM_REDUCE && !step.reduction->fold) return refuse(term);
+    if (term_combines(term) && !step.reduction->fold) return refuse(term);
     if (term->kind == TERM_REDUCE && !is_row) {
         step.kind = STEP_TOTAL;
         step.arity = 0;
@@ -90,6 +90,7 @@ static plait_status emit(Builder *builder, int index) {
     }
     builder->step_of[index] = append(builder, step);
     builder->spread_of[index] = NO_STEP;
+    if (step.kind == STEP_SCAN) builder->program->scan_step = builder->step_of[index];
     return PLAIT_OK;
 }
 
@@ -163,7 +164,8 @@ static void plan_store(Builder *builder, int index) {
     Program *program = builder->program;
     const Step *store = &program->steps[index];
     int source = store->args[0];
-    bool is_direct = source >= program->constant_end && !store->loop;
+    bool is_direct =
+        source >= program->constant_end && source >= program->scan_step && !store->loop;
     for (int i = program->constant_end; i < index; i++) {
         Step *load = &program->steps[i];
         if (load->kind != STEP_LOAD || load->binding != store->binding) continue;

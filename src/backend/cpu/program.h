@@ -23,6 +23,7 @@ typedef enum {
     STEP_SPREAD, /* Repeats each result along its row. */
     STEP_YIELD,  /* Ends the pass over the points of a reduction, holding their values. */
     STEP_TOTAL,  /* Begins the pass over its results. The caller sets the value. */
+    STEP_SCAN,   /* The caller computes it. */
 } StepKind;
 
 typedef struct {
@@ -52,6 +53,7 @@ typedef struct {
     bool is_serial; /* Its points may collide, and their order decides the result. */
     uint8_t fault_binding;
     int constant_end, block_end, step_count;
+    int scan_step; /* In the scan template, which may run the steps before it twice. */
     int register_count;
     int widest;       /* The size of the largest element in a register. */
     int block_points; /* A power of two, at which the registers stay in the first-level cache. */

@@ -1,6 +1,7 @@
 #include "backend/cpu/templates.h"
 
 #include "backend/cpu/reduce.h"
+#include "backend/cpu/scan.h"
 
 enum {
     /* A row this long is a block by itself, so that even a slice of it is read where it lies. */
@@ -58,6 +59,7 @@ plait_status templates_run(Cpu *cpu, const Program *program, const Geometry *geo
 
     switch ((Template)program->template_kind) {
     case TEMPLATE_REDUCE: return reduce_run(&launch, team);
+    case TEMPLATE_SCAN: return scan_run(&launch, team);
     case TEMPLATE_ROW: shape_for_rows(&launch.box, program); break;
     case TEMPLATE_TRANSPOSE: shape_for_transpose(&launch.box); break;
     default: shape_for_map(&launch.box, program); break;

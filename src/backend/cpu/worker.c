@@ -62,8 +62,7 @@ static void set_uniform_bits(Worker *worker, int index, uint64_t bits) {
     set_uniform(worker, index, size == 1 ? &byte : size == 4 ? (const void *)&word : &bits);
 }
 
-/* Chooses where a step's value goes: the output itself, if no loop would run past the block. */
-static void *claim(Worker *worker, int index, const Box *box) {
+void *worker_claim(Worker *worker, int index, const Box *box) {
     const Step *step = step_at(worker, index);
     void *out = register_at(worker, step->home);
     if (step->store != NO_STEP && box->count % CHUNK == 0) {
@@ -125,9 +124,9 @@ static void run_apply(Worker *worker, int index, const Box *box) {
         varies |= args[i]->step;
     }
     if (varies && step->slow_steps_left && worker->stream_count > 0) {
-        apply_while_fetching(worker, step, claim(worker, index, box), box->count);
+        apply_while_fetching(worker, step, worker_claim(worker, index, box), box->count);
     } else if (varies) {
-        step->loop(claim(worker, index, box), args, box->count);
+        step->loop(worker_claim(worker, index, box), args, box->count);
     } else {
         step->loop(worker->staging, args, 1);
         set_uniform(worker, index, worker->staging);
@@ -141,7 +140,7 @@ static void run_position(Worker *worker, int index, const Box *box) {
     if (placement.is_uniform) {
         set_uniform_bits(worker, index, (uint64_t)placement.address);
     } else {
-        box_addresses(box, worker->loops, step->size, claim(worker, index, box), access);
+        box_addresses(box, worker->loops, step->size, worker_claim(worker, index, box), access);
     }
 }
 
@@ -188,15 +187,15 @@ static void run_load(Worker *worker, int index, const Box *box, int64_t shift) {
     if (placement.is_uniform) {
         load_uniform(worker, index, memory);
     } else if (is_readable && step->loop) {
-        loop_convert(step->loop, claim(worker, index, box), memory, box->count);
+        loop_convert(step->loop, worker_claim(worker, index, box), memory, box->count);
     } else if (is_readable && !step->must_copy) {
         worker->values[index] = (Operand){memory, CHUNK};
     } else if (placement.is_dense && !step->loop) {
-        memcpy(claim(worker, index, box), memory, (size_t)box->count * step->size);
+        memcpy(worker_claim(worker, index, box), memory, (size_t)box->count * step->size);
     } else if (placement.has_repeats && step->kind == STEP_LOAD) {
         load_broadcast(worker, index, box, address);
     } else {
-        load_scattered(worker, step, box, memory, claim(worker, index, box));
+        load_scattered(worker, step, box, memory, worker_claim(worker, index, box));
     }
 }
 
@@ -250,7 +249,7 @@ static void run_gather(Worker *worker, int index, const Box *box) {
         return;
     }
     find_addresses(worker, step, step->args[0], box);
-    void *out = claim(worker, index, box);
+    void *out = worker_claim(worker, index, box);
     worker->loops->gather[step->stored_size](step->loop ? worker->staging : out,
                                              element_at(worker, step, 0), worker->addresses,
                                              box->count);
@@ -268,7 +267,7 @@ static void run_scatter(Worker *worker, int index, const Box *box) {
 static void run_fold(Worker *worker, int index, const Box *results) {
     const Step *step = step_at(worker, index);
     const void *values = worker_dense_value(worker, step->args[0], worker->box.count);
-    void *totals = claim(worker, index, results);
+    void *totals = worker_claim(worker, index, results);
     step->reduction->fold(totals, values, results->count, worker->box.count / results->count);
     if (results->count == 1) set_uniform(worker, index, totals);
 }
@@ -282,7 +281,7 @@ static void run_spread(Worker *worker, int index, const Box *box) {
     }
     int64_t length = box->count / worker->results.count;
     Plane plane = {worker->results.count, length, length, 1, 1, 0};
-    worker->loops->copy[step->size](claim(worker, index, box), source->data, &plane);
+    worker->loops->copy[step->size](worker_claim(worker, index, box), source->data, &plane);
 }
 
 void worker_run(Worker *worker, int first, int end, const Box *box) {
@@ -301,6 +300,7 @@ void worker_run(Worker *worker, int first, int end, const Box *box) {
         case STEP_SCATTER: run_scatter(worker, i, over); break;
         case STEP_FOLD: run_fold(worker, i, over); break;
         case STEP_SPREAD: run_spread(worker, i, over); break;
+        case STEP_SCAN:
         case STEP_YIELD:
         case STEP_TOTAL: break;
         }

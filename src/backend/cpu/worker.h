@@ -56,6 +56,9 @@ void worker_start(Worker *worker, const Launch *launch, int thread);
 /* Runs steps [first, end) over `box`, or over worker->results where a step is per result. */
 void worker_run(Worker *worker, int first, int end, const Box *box);
 
+/* Chooses where a step's value goes: the output itself, if no loop would run past the block. */
+void *worker_claim(Worker *worker, int index, const Box *box);
+
 /* The value of a step with all `count` elements written out, perhaps in the staging register. */
 const void *worker_dense_value(Worker *worker, int step, int64_t count);
 

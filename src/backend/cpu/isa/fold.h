@@ -8,9 +8,39 @@
 #define HALVE(lanes, half, op)                                                                     \
     VECTORISE for (int i = 0; i < (half); i++)(lanes)[i] = op((lanes)[i], (lanes)[i + (half)])
 
+/* Four elements are scanned among themselves first, so that only one step in four waits for the
+ * step before. */
+#define SCAN_LOOPS(name, T, op)                                                                    \
+    static void scan_##name##_##T(void *totals, const void *values, int64_t rows,                  \
+                                  int64_t length) {                                                \
+        const T *in = values;                                                                      \
+        T *out = totals;                                                                           \
+        for (int64_t row = 0; row < rows; row++, in += length, out += length) {                    \
+            T total = out[0] = in[0];                                                              \
+            int64_t i = 1;                                                                         \
+            ROLLED for (; i + 4 <= length; i += 4) {                                               \
+                const T one = in[i], two = op(one, in[i + 1]);                                     \
+                const T three = op(two, in[i + 2]), four = op(three, in[i + 3]);                   \
+                out[i] = op(total, one);                                                           \
+                out[i + 1] = op(total, two);                                                       \
+                out[i + 2] = op(total, three);                                                     \
+                total = out[i + 3] = op(total, four);                                              \
+            }                                                                                      \
+            ROLLED for (; i < length; i++) total = out[i] = op(total, in[i]);                      \
+        }                                                                                          \
+    }                                                                                              \
+    static void combine_one_##name##_##T(void *totals, const void *one, int64_t count) {           \
+        const T value = *(const T *)one;                                                           \
+        VECTORISE for (int64_t i = 0; i < count; i++) {                                            \
+            const T total = ((T *)totals)[i];                                                      \
+            ((T *)totals)[i] = op(value, total);                                                   \
+        }                                                                                          \
+    }
+
 /* A leaf keeps CHUNK running totals on every instruction set, so that all give the same bits.
  * Rows shorter than that are folded side by side, one to a lane. */
 #define REDUCTION_LOOPS(name, T, op, identity)                                                     \
+    SCAN_LOOPS(name, T, op)                                                                        \
     static __attribute__((noinline)) void clear_##name##_##T(void *totals, int64_t count) {        \
         for (int64_t i = 0; i < count; i++) ((T *)totals)[i] = (identity);                         \
     }                                                                                              \
