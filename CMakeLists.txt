@@ -44,6 +44,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/libraries.cmake)
+include(cmake/io.cmake)
 include(cmake/install.cmake)
 
 # A project that embeds Plait with add_subdirectory() gets only the libraries.
@@ -51,7 +52,6 @@ if(NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
     return()
 endif()
 
-plait_find_optional(cjson cjson/cJSON.h cjson libcjson-dev "the plait command")
 plait_find_optional(zlib zlib.h z zlib1g-dev "the fashion_mnist example")
 plait_find_optional(cmocka cmocka.h cmocka libcmocka-dev "the library's tests")
 

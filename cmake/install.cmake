@@ -1,14 +1,23 @@
-# Installs the libraries, the headers, the pkg-config file and the CMake package. Nothing installed
+# Installs the libraries, the headers, the pkg-config files and the CMake package. Nothing installed
 # names the prefix, so the tree can be moved.
 
 include(CMakePackageConfigHelpers)
 
 # Everything that gets installed, so that installing need not build the tests.
 add_custom_target(plait_installable)
-add_dependencies(plait_installable plait plait_static)
 
-install(TARGETS plait plait_static EXPORT plait)
-install(DIRECTORY include/plait TYPE INCLUDE)
+set(libraries plait plait_static)
+set(pkgconfig_files plait.pc)
+if(TARGET plait_io)
+    list(APPEND libraries plait_io plait_io_static)
+    list(APPEND pkgconfig_files plait-io.pc)
+else()
+    set(unbuilt_headers PATTERN io.h EXCLUDE)
+endif()
+add_dependencies(plait_installable ${libraries})
+
+install(TARGETS ${libraries} EXPORT plait)
+install(DIRECTORY include/plait TYPE INCLUDE ${unbuilt_headers})
 install(FILES LICENSE TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/plait)
@@ -20,5 +29,7 @@ install(FILES cmake/plait-config.cmake ${PROJECT_BINARY_DIR}/plait-config-versio
 file(RELATIVE_PATH pkgconfig_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(JOIN static_link_flags " " private_libraries)
-configure_file(cmake/plait.pc.in plait.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/plait.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(file IN LISTS pkgconfig_files)
+    configure_file(cmake/${file}.in ${file} @ONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

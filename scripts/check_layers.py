@@ -10,6 +10,8 @@ from pathlib import Path
 
 # The folders of src/, lowest first.
 LAYERS = ["core", "kernel", "codegen", "backend", "runtime", "graph", "schedule", "ops", "autograd"]
+# A library of its own, which may use only its own headers and the public ones.
+IO = "src/io"
 PUBLIC_ONLY = ["include", "cli", "examples", "bench", "tests/api", "tests/programs"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -23,13 +25,19 @@ def resolve(root: Path, source: Path, name: str) -> Path | None:
     return None
 
 
+def is_core(path: Path) -> bool:
+    return path.is_relative_to("src") and not path.is_relative_to(IO)
+
+
 def backend_of(path: Path) -> str | None:
     return path.parts[2] if path.is_relative_to("src/backend") and len(path.parts) > 3 else None
 
 
 def objection(source: Path, header: Path) -> str | None:
     """Why `source` may not include `header`, if it may not."""
-    if not source.is_relative_to("src"):
+    if source.is_relative_to(IO) and header.is_relative_to(IO):
+        return None
+    if not is_core(source):
         return "only public headers may be used here" if header.is_relative_to("src") else None
     if header.is_relative_to("include"):
         return None
@@ -44,7 +52,7 @@ def objection(source: Path, header: Path) -> str | None:
 
 
 def violations(root: Path, source: Path) -> Iterator[str]:
-    if source.is_relative_to("src") and source.parts[1] not in LAYERS:
+    if is_core(source) and source.parts[1] not in LAYERS:
         yield f"{source}: its folder has no place in the list of layers"
         return
     for number, line in enumerate((root / source).read_text().splitlines(), start=1):

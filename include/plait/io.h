@@ -1,10 +1,25 @@
 /* Tensor files: npy, npz and safetensors. This is the library plait-io, and <plait/plait.h> does
- * not include it. Paths are UTF-8. A file that is damaged or cannot be read or written is
- * PLAIT_ERROR_FILE. A save is atomic: it leaves either the old file or the whole new one. */
+ * not include it. Paths name regular files. Names and metadata are UTF-8.
+ *
+ * A file that is damaged or cannot be read or written is PLAIT_ERROR_FILE. A dtype that the format
+ * or Plait lacks is PLAIT_ERROR_DTYPE, and a file past a limit is PLAIT_ERROR_UNSUPPORTED. The
+ * message names the file, the tensor and the cause.
+ *
+ * A save is atomic: it leaves either the old file or the whole new one. It follows symbolic links,
+ * keeps an old file's permissions, and needs the right to write both that file and its folder. */
 #ifndef PLAIT_IO_H
 #define PLAIT_IO_H
 
 #include <plait/base.h>
+
+/** The most tensors in a file, and the most notes. */
+#define PLAIT_FILE_MAX_TENSORS 100000
+/** The longest header of an npy array. It nests no deeper than the tuple of its shape. */
+#define PLAIT_NPY_MAX_HEADER_BYTES 65535
+/** The longest JSON header of a safetensors file, its deepest nesting, and its most values. */
+#define PLAIT_SAFETENSORS_MAX_HEADER_BYTES 100000000
+#define PLAIT_SAFETENSORS_MAX_DEPTH 8
+#define PLAIT_SAFETENSORS_MAX_VALUES 2500000
 
 /** A format. Loading goes by the file's contents, and never by its name. */
 typedef enum plait_file_format {
@@ -37,20 +52,25 @@ typedef struct plait_archive {
     size_t metadata_count;
 } plait_archive;
 
-/** The tensor of an npy file, on `device`. */
+/** The tensor of an npy file, on `device`. An array in Fortran order becomes a transposed view. */
 PLAIT_API plait_tensor plait_load_npy(plait_device device, const char *path);
 
-/** Evaluates `x`, waits, and writes it as an npy file. */
+/** Evaluates `x`, waits, and writes it as an npy file, whatever the path's extension. Not for bf16.
+ */
 PLAIT_API plait_status plait_save_npy(const char *path, plait_tensor x);
 
 /** Loads every tensor of a file in any of the formats onto `device`. The archive owns its tensors
- * and strings, whatever scopes are open, until plait_archive_release(). On failure it is empty. */
+ * and strings, whatever scopes are open, until plait_archive_release(). On failure it is empty.
+ * The tensors are in the order of the file, and do not depend on it afterwards. */
 PLAIT_API plait_status plait_load(plait_device device, const char *path, plait_archive *archive);
 
-/** Evaluates the archive's tensors, waits, and writes them. Names must differ. */
+/** Evaluates the archive's tensors, waits, and writes them. Names must differ. npy takes one
+ * tensor and ignores its name. Only safetensors takes metadata and bf16, and it lacks complex128.
+ */
 PLAIT_API plait_status plait_save(const char *path, const plait_archive *archive);
 
-/** The archive's own handle to the tensor called `name`, or an error that names it. */
+/** The archive's own handle to the tensor called `name`, or an error that names it. It searches
+ * from the start, so go through `tensors` to visit them all. */
 PLAIT_API plait_tensor plait_archive_find(const plait_archive *archive, const char *name);
 
 /** Releases what plait_load() put in `archive`, and leaves it empty. */
