@@ -1,82 +1,7 @@
 #include "autograd/rules.h"
 
+#include "autograd/rules_elementwise.h"
 #include "ops/scan.h"
-
-#include <math.h>
-
-static Node *negate(Node *x) {
-    return op_unary(OP_NEG, x);
-}
-
-static Node *is_zero(Node *x) {
-    return op_binary(OP_EQUAL, x, weak_int(0));
-}
-
-static Node *only_where(Node *condition, Node *x) {
-    return op_where(condition, x, weak_int(0));
-}
-
-static Node *except_where(Node *condition, Node *x) {
-    return op_where(condition, weak_int(0), x);
-}
-
-/* In each rule, y is the node, x (or a and b) its sources, and g the cotangent of y. */
-static Node *through_unary(Node *y, Node *x, Node *g) {
-    switch ((ScalarOp)y->op) {
-    case OP_CAST: return op_cast(g, x->dtype);
-    case OP_NEG: return negate(g);
-    case OP_ABS: return op_mul(g, op_sign(x));
-    case OP_SQRT: return op_div(g, op_add(y, y));
-    case OP_EXP: return op_mul(g, y);
-    case OP_EXPM1: return op_mul(g, op_unary(OP_EXP, x));
-    case OP_LOG: return op_div(g, x);
-    case OP_LOG1P: return op_div(g, op_add(x, weak_int(1)));
-    case OP_SIN: return op_mul(g, op_unary(OP_COS, x));
-    case OP_COS: return negate(op_mul(g, op_unary(OP_SIN, x)));
-    case OP_TANH: return op_mul(g, op_sub(weak_int(1), op_mul(y, y)));
-    default:
-        return op_mul(op_mul(g, weak_float(M_2_SQRTPI)), op_unary(OP_EXP, negate(op_mul(x, x))));
-    }
-}
-
-/* The masks keep 0 * infinity out of x^0 and 0^x. They come first, so that they also hold for
- * gradients of gradients. */
-static Node *through_power(Node *y, int index, Node *g) {
-    Node *a = y->sources[0];
-    Node *b = y->sources[1];
-    if (index == 0) {
-        Node *is_flat = op_binary(OP_AND, is_zero(b), node_device(b) ? is_zero(a) : is_zero(b));
-        Node *exponent = except_where(is_flat, op_sub(b, weak_int(1)));
-        return op_mul(g, op_mul(b, op_binary(OP_POW, a, exponent)));
-    }
-    return op_mul(g, op_mul(y, op_unary(OP_LOG, op_where(is_zero(a), weak_int(1), a))));
-}
-
-/* A tie shares the gradient equally. */
-static Node *through_extreme(Node *y, int index, Node *g) {
-    Node *own = y->sources[index];
-    Node *other = y->sources[1 - index];
-    Node *loses = y->op == OP_MAX ? op_binary(OP_LESS, own, other) : op_binary(OP_LESS, other, own);
-    return except_where(loses,
-                        op_where(op_binary(OP_EQUAL, own, other), op_mul(g, weak_float(0.5)), g));
-}
-
-static Node *through_apply(Node *y, int index, Node *g) {
-    Node *a = y->sources[0];
-    Node *b = y->sources[1];
-    switch ((ScalarOp)y->op) {
-    case OP_ADD: return g;
-    case OP_SUB: return index == 0 ? g : negate(g);
-    case OP_MUL: return op_mul(g, index == 0 ? b : a);
-    case OP_DIV: return index == 0 ? op_div(g, b) : negate(op_mul(op_div(g, b), y));
-    case OP_REMAINDER: return index == 0 ? g : negate(op_mul(g, op_binary(OP_FLOOR_DIVIDE, a, b)));
-    case OP_POW: return through_power(y, index, g);
-    case OP_MAX:
-    case OP_MIN: return through_extreme(y, index, g);
-    case OP_WHERE: return index == 1 ? only_where(a, g) : except_where(a, g);
-    default: return through_unary(y, a, g);
-    }
-}
 
 Node *sum_to_shape(Node *x, plait_shape shape) {
     if (!x) return NULL;
@@ -141,7 +66,7 @@ static Node *through_reduce(Node *y, Node *x, Node *g) {
     if (y->op == OP_ADD) return op_broadcast(g, node_shape(x));
     if (y->op == OP_MUL) return through_product(y, x, g);
     Node *wins = op_binary(OP_OR, op_binary(OP_EQUAL, x, y), op_binary(OP_NOT_EQUAL, x, x));
-    return only_where(wins, op_cast(op_div(g, count_true(wins, y)), x->dtype));
+    return op_where(wins, op_cast(op_div(g, count_true(wins, y)), x->dtype), weak_int(0));
 }
 
 /* Any other scan that is differentiated is composed from elementwise operations. */
@@ -170,8 +95,7 @@ static Node *through_gather(Node *y, Node *table, Node *g) {
 }
 
 bool rule_exists(const Node *node, int index) {
-    bool is_step = node->kind == NODE_APPLY &&
-                   ((node->op >= OP_FLOOR && node->op <= OP_ROUND) || node->op == OP_FLOOR_DIVIDE);
+    bool is_step = node->kind == NODE_APPLY && is_step_function((ScalarOp)node->op, index);
     return node->sources[index] && node->count > 0 && !is_step;
 }
 

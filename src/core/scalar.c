@@ -3,6 +3,7 @@
 #include "core/dtype.h"
 #include "core/half.h"
 #include "core/philox.h"
+#include "core/special.h"
 
 #include <math.h>
 
@@ -57,6 +58,11 @@ Scalar scalar_cast(Scalar value, plait_dtype from, plait_dtype to) {
     return wrap_integer((uint64_t)value.integer, to);
 }
 
+Scalar scalar_bitcast(Scalar value, plait_dtype from, plait_dtype to) {
+    uint64_t bits = scalar_kernel_bits(value, from);
+    return scalar_load(&bits, to);
+}
+
 static double real_remainder(double a, double b) {
     double remainder = fmod(a, b);
     if (remainder == 0) return copysign(0, b);
@@ -64,7 +70,7 @@ static double real_remainder(double a, double b) {
 }
 
 static double real_floor_divide(double a, double b) {
-    if (b == 0) return a / b;
+    if (b == 0 || isinf(a) || isinf(b)) return a / b;
     double remainder = fmod(a, b);
     double quotient =
         nearbyint((a - remainder) / b) - (remainder != 0 && (remainder < 0) != (b < 0));
@@ -73,10 +79,31 @@ static double real_floor_divide(double a, double b) {
 
 static double apply_real(ScalarOp op, double a, double b) {
     static double (*const FUNCTIONS[OP_COUNT])(double) = {
-        [OP_ABS] = fabs,    [OP_SQRT] = sqrt,       [OP_EXP] = exp,     [OP_EXPM1] = expm1,
-        [OP_LOG] = log,     [OP_LOG1P] = log1p,     [OP_SIN] = sin,     [OP_COS] = cos,
-        [OP_TANH] = tanh,   [OP_ERF] = erf,         [OP_FLOOR] = floor, [OP_CEIL] = ceil,
-        [OP_TRUNC] = trunc, [OP_ROUND] = nearbyint,
+        [OP_ABS] = fabs,
+        [OP_SQRT] = sqrt,
+        [OP_EXP] = exp,
+        [OP_EXPM1] = expm1,
+        [OP_LOG] = log,
+        [OP_LOG1P] = log1p,
+        [OP_SIN] = sin,
+        [OP_COS] = cos,
+        [OP_TANH] = tanh,
+        [OP_ERF] = erf,
+        [OP_FLOOR] = floor,
+        [OP_CEIL] = ceil,
+        [OP_TRUNC] = trunc,
+        [OP_ROUND] = nearbyint,
+        [OP_LOG2] = log2,
+        [OP_LOG10] = log10,
+        [OP_TAN] = tan,
+        [OP_SINH] = sinh,
+        [OP_COSH] = cosh,
+        [OP_ASINH] = asinh,
+        [OP_CBRT] = special_cbrt,
+        [OP_ERFC] = erfc,
+        [OP_GAMMA] = tgamma,
+        [OP_LGAMMA] = special_lgamma,
+        [OP_DIGAMMA] = special_digamma,
     };
     switch (op) {
     case OP_NEG: return -a;
@@ -84,6 +111,10 @@ static double apply_real(ScalarOp op, double a, double b) {
     case OP_SUB: return a - b;
     case OP_MUL: return a * b;
     case OP_DIV: return a / b;
+    case OP_COPYSIGN: return copysign(a, b);
+    case OP_HYPOT: return hypot(a, b);
+    case OP_ATAN2: return atan2(a, b);
+    case OP_ZETA: return special_zeta(a, b);
     case OP_FLOOR_DIVIDE: return real_floor_divide(a, b);
     case OP_REMAINDER: return real_remainder(a, b);
     case OP_POW: return pow(a, b);
@@ -113,10 +144,14 @@ static bool integer_less(uint64_t a, uint64_t b, bool is_signed) {
     return is_signed ? (int64_t)a < (int64_t)b : a < b;
 }
 
+static uint64_t integer_magnitude(uint64_t a, bool is_signed) {
+    return integer_less(a, 0, is_signed) ? -a : a;
+}
+
 static uint64_t apply_integer(ScalarOp op, uint64_t a, uint64_t b, bool is_signed) {
     switch (op) {
     case OP_NEG: return -a;
-    case OP_ABS: return integer_less(a, 0, is_signed) ? -a : a;
+    case OP_ABS: return integer_magnitude(a, is_signed);
     case OP_NOT: return ~a;
     case OP_ADD: return a + b;
     case OP_SUB: return a - b;
@@ -129,6 +164,8 @@ static uint64_t apply_integer(ScalarOp op, uint64_t a, uint64_t b, bool is_signe
     case OP_AND: return a & b;
     case OP_OR: return a | b;
     case OP_XOR: return a ^ b;
+    case OP_GCD:
+        return special_gcd(integer_magnitude(a, is_signed), integer_magnitude(b, is_signed));
     case OP_SHIFT_LEFT: return b < 64 ? a << b : 0;
     default: return is_signed ? (uint64_t)((int64_t)a >> (b < 64 ? b : 63)) : b < 64 ? a >> b : 0;
     }

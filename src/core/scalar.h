@@ -15,6 +15,9 @@ typedef union {
 /* OP_CAST. */
 Scalar scalar_cast(Scalar value, plait_dtype from, plait_dtype to);
 
+/* OP_BITCAST. */
+Scalar scalar_bitcast(Scalar value, plait_dtype from, plait_dtype to);
+
 /* Any other operation, on operands of `dtype` (for OP_WHERE, the last two). */
 Scalar scalar_apply(ScalarOp op, plait_dtype dtype, const Scalar *operands);
 

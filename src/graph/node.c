@@ -139,6 +139,10 @@ plait_status node_compute_scalar(Node *node) {
         if (node->kind == NODE_COMPLEX) node->imaginary = node->sources[1]->scalar;
         return PLAIT_OK;
     }
+    if (node->op == OP_BITCAST) {
+        node->scalar = scalar_bitcast(first->scalar, first->dtype, node->dtype);
+        return PLAIT_OK;
+    }
     if (node->op != OP_CAST) {
         Scalar operands[MAX_SOURCES] = {{0}};
         int arity = op_arity(node->op);

@@ -38,6 +38,8 @@ static void write_apply(const Writer *writer, const Term *term) {
     int arity = term_arity(term);
     if (term->op == OP_CAST) {
         WRITE("%s(t%d)", plait_dtype_name(term->dtype), args[0]);
+    } else if (term->op == OP_BITCAST) {
+        WRITE("bitcast(%s, t%d)", plait_dtype_name(term->dtype), args[0]);
     } else if (term->op == OP_WHERE) {
         WRITE("t%d ? t%d : t%d", args[0], args[1], args[2]);
     } else if (symbol && arity == 1) {

@@ -2,10 +2,6 @@
 
 #include <math.h>
 
-static bool takes_floats_only(ScalarOp op) {
-    return (op >= OP_SQRT && op <= OP_ERF) || op == OP_DIV;
-}
-
 /* What `op` means for bools, or OP_COUNT if nothing. Less is handled by its caller. */
 static ScalarOp as_logic(ScalarOp op) {
     if (op == OP_ADD || op == OP_MAX) return OP_OR;
@@ -15,14 +11,14 @@ static ScalarOp as_logic(ScalarOp op) {
 }
 
 static plait_status check_operand(ScalarOp op, plait_dtype dtype) {
-    bool is_bitwise = op == OP_NOT || (op >= OP_AND && op <= OP_SHIFT_RIGHT);
+    bool is_bitwise = op == OP_NOT || (op >= OP_AND && op <= OP_GCD);
     if (dtype == PLAIT_BOOL ? as_logic(op) != OP_COUNT : !(is_bitwise && dtype_is_float(dtype)))
         return PLAIT_OK;
     return FAIL(PLAIT_ERROR_DTYPE, "the operation is not defined for %s", plait_dtype_name(dtype));
 }
 
 Node *op_unary(ScalarOp op, Node *x) {
-    if (takes_floats_only(op)) x = op_to_float(x);
+    if (op_is_fractional(op)) x = op_to_float(x);
     if (!x) return NULL;
     if (dtype_is_complex(x->dtype)) return complex_unary(op, x);
     if (op >= OP_FLOOR && op <= OP_ROUND && !dtype_is_float(x->dtype)) return x;
@@ -40,7 +36,7 @@ Node *op_binary(ScalarOp op, Node *a, Node *b) {
     if (dtype_is_complex(a->dtype) && op == OP_POW && b->is_weak && is_constant(b, 2))
         return op_mul(a, a);
     if (dtype_is_complex(dtype)) return complex_binary(op, a, b, dtype);
-    if (takes_floats_only(op) && !dtype_is_float(dtype))
+    if (op_is_fractional(op) && !dtype_is_float(dtype))
         dtype = a->is_weak && b->is_weak ? PLAIT_F64 : PLAIT_F32;
     if (check_operand(op, dtype) != PLAIT_OK) return NULL;
     convert_pair(&a, &b, dtype);

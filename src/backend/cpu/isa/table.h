@@ -28,6 +28,7 @@
 
 /* clang-format off */
 #define APPLY_TABLE                                                                                \
+    [OP_BITCAST] = {FOR_WORDS(LOOP, same), [PLAIT_F32] = same_u32, [PLAIT_F64] = same_u64},        \
     [OP_NEG] = {FOR_RINGS(LOOP, neg)},                                                             \
     [OP_ABS] = {FOR_SIGNED(LOOP, abs), FOR_UNSIGNED(LOOP, same), FOR_FLOATS(LOOP, abs)},           \
     [OP_NOT] = {FOR_BITS(LOOP, not)},                                                              \

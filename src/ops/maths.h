@@ -1,0 +1,12 @@
+/* Elementwise operations that are more than one ScalarOp, by the conventions of ops.h. Those that
+ * are one, such as OP_HYPOT or OP_COPYSIGN, go through op_unary() and op_binary(). */
+#ifndef PLAIT_OPS_MATHS_H
+#define PLAIT_OPS_MATHS_H
+
+#include "ops/ops.h"
+
+/* bits.c */
+Node *op_bitcast(Node *x, plait_dtype dtype);
+Node *op_signbit(Node *x);
+
+#endif
