@@ -12,12 +12,12 @@ set(shards_of_sizes 4)
 set(shards_of_matmul 3)
 set(shards_of_gradients 3)
 set(shards_of_hard_cases 4)
-set(topics_without_back_end devices handles)
+set(topics_without_back_end devices files_failures handles)
 
 # Unless the run is full, a software driver of these back ends runs only the first shard of each
 # topic, and none of the topics listed. PoCL takes over half a second to build a kernel.
-set(slow_on_opencl scan autograd complex gradients hard_cases kernels matmul memory random sizes
-                   user_map user_transforms)
+set(slow_on_opencl files scan autograd complex gradients hard_cases kernels matmul memory
+                   random sizes user_map user_transforms)
 set(slow_on_webgpu complex memory)
 
 function(add_device_test name backend topic shard)

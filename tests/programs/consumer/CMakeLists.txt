@@ -9,3 +9,11 @@ target_link_libraries(hello_shared PRIVATE plait::plait)
 
 add_executable(hello_static hello.c own_names.c)
 target_link_libraries(hello_static PRIVATE plait::plait_static)
+
+if(TARGET plait::plait_io)
+    add_executable(io_shared round_trip.c)
+    target_link_libraries(io_shared PRIVATE plait::plait_io)
+
+    add_executable(io_static round_trip.c own_names.c)
+    target_link_libraries(io_static PRIVATE plait::plait_io_static)
+endif()

@@ -2,3 +2,4 @@
 int error_record = 1;
 int file_read = 2;
 int mutex_lock = 3;
+int output_write = 4;
