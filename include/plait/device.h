@@ -22,7 +22,7 @@ typedef enum plait_feature {
     PLAIT_FEATURE_F16_CONVERSION = 1 << 3,  /**< f32 to f16, rounded to nearest even. */
     PLAIT_FEATURE_SUBGROUPS = 1 << 4,       /**< Shuffles within subgroups of a known size. */
     PLAIT_FEATURE_F32_ATOMICS = 1 << 5,     /**< Atomic addition of f32. */
-    PLAIT_FEATURE_I64_ATOMICS = 1 << 6,     /**< Needed for a scatter-add of f64. */
+    PLAIT_FEATURE_I64_ATOMICS = 1 << 6,     /**< Atomic addition of f64. */
     PLAIT_FEATURE_EXACT_DIVISION = 1 << 7,  /**< Correctly rounded division and square root. */
     PLAIT_FEATURE_BUFFER_ADDRESSES = 1 << 8 /**< Kernels reach memory through pointers. */
 } plait_feature;
@@ -53,6 +53,7 @@ typedef struct plait_device_options {
     bool no_fusion;           /**< For tests: run each operation as its own kernel. */
     bool portable_floor;      /**< For tests: use only the limits and features that every GPU has,
                                    and fill each buffer with NaN before a kernel writes it. */
+    bool deterministic; /**< Scatter-adds of floats repeat bit for bit, at the cost of a sort. */
 } plait_device_options;
 
 /** What a device must be. A field left zero accepts any. */

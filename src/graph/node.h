@@ -103,6 +103,7 @@ struct Node {
         uint32_t axes;
         struct {
             int axis;
+            bool joins_axes;  /* The axis stands for several, so its size would mislead. */
             const char *call; /* Blamed for an index out of range. */
         };
         struct {

@@ -166,7 +166,7 @@ static void note_check(Builder *builder, const Node *node, int64_t axis_size) {
         *check = (IndexCheck){node->call, axis_size, NULL};
     }
     builder->has_several_checks |= node != builder->first_checked;
-    if (axis_size != check->axis_size) check->axis_size = -1;
+    if (axis_size != check->axis_size || node->joins_axes) check->axis_size = -1;
 }
 
 static int build_gather(Builder *builder, Node *node, const IndexMap *map, Part part) {
