@@ -1,6 +1,5 @@
 #include "schedule/index_map.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 void map_dense(Space space, uint32_t skipped, IndexMap *map) {
@@ -30,7 +29,8 @@ typedef struct {
     int64_t size;
     int64_t dense_stride;
     int64_t stride;
-    int64_t lowest; /* The coordinates that the map reaches. */
+    int64_t first; /* The coordinate at which the map starts, and those that it reaches. */
+    int64_t lowest;
     int64_t highest;
 } Run;
 
@@ -44,34 +44,37 @@ static int merge_axes(Space inner, const IndexMap *layout, Run *runs) {
         if (count > 0 && layout->strides[axis] == runs[count - 1].stride * runs[count - 1].size) {
             runs[count - 1].size *= size;
         } else {
-            runs[count++] = (Run){size, dense_stride, layout->strides[axis], 0, 0};
+            runs[count++] = (Run){size, dense_stride, layout->strides[axis], 0, 0, 0};
         }
         dense_stride *= size;
     }
     return count;
 }
 
-/* Each axis of the space must move along one run, and never carry into the next. */
+static int64_t coordinate_in(const Run *run, int64_t position) {
+    return position / run->dense_stride % run->size;
+}
+
+/* Each axis of the space must move by equal steps along each run, and never carry into the next. A
+ * diagonal moves along two. */
 bool map_compose(Space space, IndexMap *map, Space inner, const IndexMap *layout) {
     Run runs[PLAIT_MAX_RANK];
-    int run_count = merge_axes(inner, layout, runs);
-    int64_t offset = layout->offset;
-    for (Run *run = runs; run < runs + run_count; run++) {
-        run->lowest = run->highest = map->offset / run->dense_stride % run->size;
-        offset += run->lowest * run->stride;
+    Run *const end = runs + merge_axes(inner, layout, runs);
+    const int64_t origin = map->offset;
+    map->offset = layout->offset;
+    for (Run *run = runs; run < end; run++) {
+        run->first = run->lowest = run->highest = coordinate_in(run, origin);
+        map->offset += run->first * run->stride;
     }
-    map->offset = offset;
-    for (int axis = 0; axis < space.rank && run_count > 0; axis++) {
-        int64_t stride = map->strides[axis];
-        if (stride == 0) continue;
-        Run *run = &runs[run_count - 1];
-        while (run > runs && run->dense_stride > llabs(stride)) run--;
-        int64_t step = stride / run->dense_stride;
-        *(step < 0 ? &run->lowest : &run->highest) += step * (space.sizes[axis] - 1);
-        if (stride % run->dense_stride != 0 || run->lowest < 0 || run->highest >= run->size) {
-            return false;
+    for (int axis = 0; axis < space.rank; axis++) {
+        const int64_t next = origin + map->strides[axis];
+        map->strides[axis] = 0;
+        for (Run *run = runs; run < end && next != origin; run++) {
+            int64_t step = coordinate_in(run, next) - run->first;
+            *(step < 0 ? &run->lowest : &run->highest) += step * (space.sizes[axis] - 1);
+            if (run->lowest < 0 || run->highest >= run->size) return false;
+            map->strides[axis] += step * run->stride;
         }
-        map->strides[axis] = step * run->stride;
     }
     return true;
 }
