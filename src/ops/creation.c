@@ -1,4 +1,4 @@
-#include "ops/ops.h"
+#include "ops/arrange.h"
 
 #include "schedule/evaluate.h"
 
@@ -66,7 +66,7 @@ static bool fits_i32(int64_t value) {
     return value >= INT32_MIN && value <= INT32_MAX;
 }
 
-static Node *arange(Device *device, plait_dtype dtype, int64_t start, int64_t stop, int64_t step) {
+Node *op_arange(Device *device, plait_dtype dtype, int64_t start, int64_t stop, int64_t step) {
     if (!device) return NULL;
     if (step == 0) return REFUSE(PLAIT_ERROR_ARGUMENT, "the step is 0");
     bool is_empty = step > 0 ? stop <= start : stop >= start;
@@ -176,7 +176,7 @@ plait_tensor plait_ones(plait_device device, plait_dtype dtype, plait_shape shap
 
 plait_tensor plait_arange(plait_device device, plait_dtype dtype, int64_t start, int64_t stop,
                           int64_t step) {
-    RETURN_TENSOR(arange(call_device(device), dtype, start, stop, step));
+    RETURN_TENSOR(op_arange(call_device(device), dtype, start, stop, step));
 }
 
 plait_tensor plait_to_device(plait_tensor x, plait_device device) {

@@ -1,12 +1,11 @@
 /* Updates of a region, joins, gathers and scatters. */
-#include "ops/ops.h"
+#include "ops/arrange.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* `value` on the device of `like`, with its dtype and the given shape. */
-static Node *conform(Node *value, const Node *like, plait_shape shape) {
+Node *conform(Node *value, const Node *like, plait_shape shape) {
     Device *device = NULL;
     if (!value || common_device((Node *[]){(Node *)like, value}, 2, &device) != PLAIT_OK)
         return NULL;
@@ -87,10 +86,29 @@ Node *op_concat(Node *const *parts, size_t count, int axis) {
     return joined ? joined : op_full(device, dtype, shape, weak_int(0));
 }
 
-static Node *concat_handles(const plait_tensor *tensors, size_t count, int axis) {
+Node *op_stack(Node *const *parts, size_t count, int axis) {
+    for (size_t i = 0; i < count; i++) {
+        if (!on_device(parts[i])) return NULL;
+        const plait_shape first = node_shape(parts[0]);
+        const plait_shape own = node_shape(parts[i]);
+        if (!shape_equal(&first, &own)) {
+            return REFUSE(PLAIT_ERROR_SHAPE, "shapes %s and %s differ", shape_text(&first).text,
+                          shape_text(&own).text);
+        }
+    }
+    Node **layers = calloc(count + 1, sizeof(Node *));
+    if (!layers) return REFUSE(PLAIT_ERROR_MEMORY, "out of host memory");
+    for (size_t i = 0; i < count; i++) layers[i] = op_expand_dims(parts[i], axis);
+    Node *stacked = op_concat(layers, count, axis);
+    free(layers);
+    return stacked;
+}
+
+static Node *join_handles(Node *(*join)(Node *const *, size_t, int), const plait_tensor *tensors,
+                          size_t count, int axis) {
     if (count == 0) return REFUSE(PLAIT_ERROR_ARGUMENT, "there are no tensors to join");
     Node **parts = call_tensors(tensors, count);
-    Node *joined = parts ? op_concat(parts, count, axis) : NULL;
+    Node *joined = parts ? join(parts, count, axis) : NULL;
     free(parts);
     return joined;
 }
@@ -128,8 +146,7 @@ Node *op_scatter(ScalarOp op, Node *base, Node *values, Node *indices, int axis)
     return check_indexed(node_create(&spec), axis, base->dims[axis], indices->count);
 }
 
-/* Indices as i32 or i64 on the device of `x`, and `*axis` made non-negative. */
-static Node *prepare_indices(Node *x, Node *indices, int *axis) {
+Node *prepare_indices(Node *x, Node *indices, int *axis) {
     Device *device = NULL;
     if (!indices || !x || axis_resolve(axis, x->rank) != PLAIT_OK) return NULL;
     if (common_device((Node *[]){x, indices}, 2, &device) != PLAIT_OK) return NULL;
@@ -143,8 +160,7 @@ static Node *prepare_indices(Node *x, Node *indices, int *axis) {
     return op_to_device(op_cast(indices, is_wide ? PLAIT_I64 : PLAIT_I32), device);
 }
 
-/* A list of indices, repeated along the other axes of `x`. */
-static Node *spread_list(Node *list, const Node *x, int axis) {
+Node *spread_list(Node *list, const Node *x, int axis) {
     if (!list) return NULL;
     plait_shape line = {.rank = x->rank};
     for (int i = 0; i < x->rank; i++) line.dims[i] = i == axis ? list->count : 1;
@@ -265,7 +281,11 @@ plait_tensor plait_window_update(plait_tensor x, int axis, plait_tensor start, p
 }
 
 plait_tensor plait_concat(const plait_tensor *tensors, size_t count, int axis) {
-    RETURN_TENSOR(concat_handles(tensors, count, axis));
+    RETURN_TENSOR(join_handles(op_concat, tensors, count, axis));
+}
+
+plait_tensor plait_stack(const plait_tensor *tensors, size_t count, int axis) {
+    RETURN_TENSOR(join_handles(op_stack, tensors, count, axis));
 }
 
 plait_tensor plait_take(plait_tensor x, plait_tensor indices, int axis) {

@@ -1,5 +1,6 @@
-#include "ops/ops.h"
+#include "ops/arrange.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +25,7 @@ static Node *view_of(ViewKind kind, Node *x, const Region *region) {
     return create_view(kind, x, region, 0, false);
 }
 
-static Region whole_region(plait_shape shape) {
+Region whole_region(plait_shape shape) {
     Region region = {.shape = shape};
     dense_strides(shape.rank, shape.dims, region.strides);
     return region;
@@ -94,10 +95,13 @@ static Node *permute_dims(Node *x, plait_axes axes) {
     return op_permute(x, order);
 }
 
+Node *require_matrix(Node *x) {
+    if (!x || x->rank >= 2) return x;
+    return REFUSE(PLAIT_ERROR_SHAPE, "shape %s is not a matrix", node_shape_text(x).text);
+}
+
 Node *op_matrix_transpose(Node *x) {
-    if (!x) return NULL;
-    if (x->rank < 2)
-        return REFUSE(PLAIT_ERROR_SHAPE, "shape %s is not a matrix", node_shape_text(x).text);
+    if (!require_matrix(x)) return NULL;
     uint8_t order[PLAIT_MAX_RANK];
     for (int i = 0; i < x->rank; i++)
         order[i] = (uint8_t)(i < x->rank - 2 ? i : 2 * x->rank - 3 - i);
@@ -121,7 +125,7 @@ Node *op_broadcast(Node *x, plait_shape shape) {
     return view_of(VIEW_BROADCAST, x, &region);
 }
 
-static Node *expand_dims(Node *x, int axis) {
+Node *op_expand_dims(Node *x, int axis) {
     if (!x || axis_resolve(&axis, x->rank + 1) != PLAIT_OK) return NULL;
     plait_shape shape = {.rank = x->rank + 1};
     for (int i = 0; i < shape.rank && i < PLAIT_MAX_RANK; i++)
@@ -212,13 +216,70 @@ Node *op_slice_axis(Node *x, int axis, plait_range range) {
                                                                        : NULL;
 }
 
-static Node *flip(Node *x, plait_axes axes) {
+Node *op_flip(Node *x, plait_axes axes) {
     uint32_t mask = 0;
     if (!x || axes_mask(&axes, x->rank, &mask) != PLAIT_OK) return NULL;
     plait_range ranges[PLAIT_MAX_RANK];
     for (int axis = 0; axis < x->rank; axis++)
         ranges[axis] = (plait_range){PLAIT_OPEN, PLAIT_OPEN, mask_has(mask, axis) ? -1 : 1};
     return slice(x, ranges, (size_t)x->rank);
+}
+
+Node *op_moveaxis(Node *x, plait_axes from, plait_axes to) {
+    uint32_t moved = 0;
+    uint32_t taken = 0;
+    if (!x || axes_mask(&from, x->rank, &moved) != PLAIT_OK) return NULL;
+    if (axes_mask(&to, x->rank, &taken) != PLAIT_OK) return NULL;
+    if (from.all || to.all || from.count != to.count)
+        return REFUSE(PLAIT_ERROR_SHAPE, "`from` and `to` must list equally many axes");
+    uint8_t order[PLAIT_MAX_RANK] = {0};
+    for (int i = 0; i < from.count; i++)
+        order[(to.axes[i] + x->rank) % x->rank] = (uint8_t)((from.axes[i] + x->rank) % x->rank);
+    for (int place = 0, axis = 0; place < x->rank; place++) {
+        if (mask_has(taken, place)) continue;
+        while (mask_has(moved, axis)) axis++;
+        order[place] = (uint8_t)axis++;
+    }
+    return op_permute(x, order);
+}
+
+/* A slice keeps its source's rank, which its gradient relies on. */
+Node *op_diagonal(Node *x, int64_t offset) {
+    if (!require_matrix(x)) return NULL;
+    const int row = x->rank - 2;
+    const int64_t columns = x->dims[row + 1];
+    offset = clamp_diagonal(offset, x->dims[row], columns);
+    Region region = whole_region(node_shape(x));
+    region.offset = offset < 0 ? -offset * columns : offset;
+    region.strides[row] = columns + 1;
+    region.shape.dims[row] =
+        min_i64(x->dims[row] + min_i64(offset, 0), columns - max_i64(offset, 0));
+    region.shape.dims[row + 1] = 1;
+    return op_drop_axes(op_slice(x, &region), 1U << (row + 1), false);
+}
+
+static plait_status check_split(int64_t length, const int64_t *sizes, size_t count) {
+    int64_t left = sizes ? length : count > 0 && (uint64_t)length % count == 0 ? 0 : -1;
+    for (size_t i = 0; sizes && i < count && left >= 0; i++)
+        left = sizes[i] < 0 ? -1 : left - sizes[i];
+    if (left == 0) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_SHAPE, "%zu parts of %s cannot make up an axis of size %" PRId64, count,
+                sizes ? "these sizes" : "equal size", length);
+}
+
+static plait_status split(Node *x, int axis, const int64_t *sizes, size_t count, Node **parts) {
+    TRY(status_of(x));
+    TRY(axis_resolve(&axis, x->rank));
+    TRY(check_split(x->dims[axis], sizes, count));
+    if (!parts) return FAIL_HOST_MEMORY();
+    int64_t start = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t size = sizes ? sizes[i] : x->dims[axis] / (int64_t)count;
+        parts[i] = op_slice_axis(x, axis, (plait_range){start, start + size, 1});
+        TRY(status_of(parts[i]));
+        start += size;
+    }
+    return PLAIT_OK;
 }
 
 static Node *copy(Node *x) {
@@ -242,7 +303,7 @@ plait_tensor plait_broadcast_to(plait_tensor x, plait_shape shape) {
 }
 
 plait_tensor plait_expand_dims(plait_tensor x, int axis) {
-    RETURN_VIEW(expand_dims(call_tensor(x), axis));
+    RETURN_VIEW(op_expand_dims(call_tensor(x), axis));
 }
 
 plait_tensor plait_squeeze(plait_tensor x, plait_axes axes) {
@@ -250,7 +311,7 @@ plait_tensor plait_squeeze(plait_tensor x, plait_axes axes) {
 }
 
 plait_tensor plait_flip(plait_tensor x, plait_axes axes) {
-    RETURN_VIEW(flip(call_tensor(x), axes));
+    RETURN_VIEW(op_flip(call_tensor(x), axes));
 }
 
 plait_tensor plait_slice(plait_tensor x, const plait_range *ranges, size_t count) {
@@ -259,6 +320,25 @@ plait_tensor plait_slice(plait_tensor x, const plait_range *ranges, size_t count
 
 plait_tensor plait_slice_axis(plait_tensor x, int axis, int64_t start, int64_t stop, int64_t step) {
     RETURN_VIEW(op_slice_axis(call_tensor(x), axis, (plait_range){start, stop, step}));
+}
+
+plait_tensor plait_moveaxis(plait_tensor x, plait_axes from, plait_axes to) {
+    RETURN_VIEW(op_moveaxis(call_tensor(x), from, to));
+}
+
+plait_tensor plait_diagonal(plait_tensor x, int64_t offset) {
+    RETURN_VIEW(op_diagonal(call_tensor(x), offset));
+}
+
+plait_status plait_split(plait_tensor x, int axis, const int64_t *sizes, size_t count,
+                         plait_tensor *parts) {
+    call_begin(__func__);
+    Node **nodes = calloc(count ? count : 1, sizeof(Node *));
+    plait_status status = count > 0 ? REQUIRE(parts) : PLAIT_OK;
+    if (status == PLAIT_OK) status = split(call_tensor(x), axis, sizes, count, nodes);
+    status = hand_over(status, nodes, count, parts);
+    free(nodes);
+    return call_end(status);
 }
 
 plait_tensor plait_copy(plait_tensor x) {
