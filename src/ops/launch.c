@@ -90,7 +90,13 @@ static plait_status find_library_kernel(const LibraryKernel *wanted, UserKernel 
     plait_kernel_options options = {.constants = wanted->constants,
                                     .constant_count = wanted->constant_count,
                                     .unchecked = !wanted->is_checked};
-    TRY(user_kernel_create(kernel_file(wanted->file), &options, kernel));
+    Bytes text = {0};
+    bytes_print(&text, "%s%s", wanted->prelude ? kernel_file(wanted->prelude) : "",
+                kernel_file(wanted->file));
+    plait_status status = bytes_status(&text);
+    if (status == PLAIT_OK) status = user_kernel_create(text.data, &options, kernel);
+    bytes_free(&text);
+    TRY(status);
     if (LIST_PUSH(known, ((Parsed){wanted->file, *kernel}))) return PLAIT_OK;
     user_kernel_release(*kernel);
     return FAIL_HOST_MEMORY();

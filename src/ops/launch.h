@@ -12,6 +12,7 @@ typedef struct {
     const plait_constant *constants;
     size_t constant_count;
     bool is_checked;
+    const char *prelude; /* A file of what several kernels share, to go first. May be NULL. */
 } LibraryKernel;
 
 /* As plait_launch(), whose checks of the counts and the grid are the caller's to make. */

@@ -2,6 +2,7 @@
 #include "backend/cpu/interop.h"
 #include "backend/cpu/lanes/executor.h"
 #include "backend/cpu/matmul.h"
+#include "backend/cpu/sort.h"
 #include "backend/cpu/templates.h"
 #include "core/error.h"
 #include "core/system.h"
@@ -182,7 +183,7 @@ static bool takes_routine(Driver *driver, const Routine *routine, bool allows_ve
 }
 
 static plait_status run_routine(Cpu *cpu, const Routine *routine, const Span *bindings) {
-    (void)cpu, (void)bindings;
+    if (routine->kind == ROUTINE_SORT) return sort_run(cpu, &routine->sort, bindings);
     return FAIL(PLAIT_ERROR_UNSUPPORTED, "the CPU has no %s", routine_name(routine));
 }
 
