@@ -7,29 +7,13 @@ void formula_refuse(Lowerer *lowerer, const char *name) {
     REJECT(lowerer, "a function for plait_map() cannot use '%s'", name);
 }
 
+/* The library's functions have the names of their operations. */
 ScalarOp formula_op_of(const Node *function) {
-    static const char *const NAMES[OP_COUNT] = {[OP_ABS] = "abs",
-                                                [OP_SQRT] = "sqrt",
-                                                [OP_EXP] = "exp",
-                                                [OP_EXPM1] = "expm1",
-                                                [OP_LOG] = "log",
-                                                [OP_LOG1P] = "log1p",
-                                                [OP_SIN] = "sin",
-                                                [OP_COS] = "cos",
-                                                [OP_TANH] = "tanh",
-                                                [OP_ERF] = "erf",
-                                                [OP_TRUNC] = "trunc",
-                                                [OP_ROUND] = "round",
-                                                [OP_FLOOR_DIVIDE] = "floor_divide",
-                                                [OP_REMAINDER] = "remainder",
-                                                [OP_POW] = "pow",
-                                                [OP_MAX] = "maximum",
-                                                [OP_MIN] = "minimum",
-                                                [OP_SHIFT_LEFT] = "shift_left",
-                                                [OP_SHIFT_RIGHT] = "shift_right",
-                                                [OP_RANDOM] = "random"};
+    const char *name = function->name.text;
+    if (strcmp(name, "maximum") == 0) return OP_MAX;
+    if (strcmp(name, "minimum") == 0) return OP_MIN;
     ScalarOp op = OP_CAST;
-    while (op < OP_COUNT && !(NAMES[op] && strcmp(NAMES[op], function->name.text) == 0)) op++;
+    while (op < OP_COUNT && strcmp(op_name(op), name) != 0) op++;
     return op;
 }
 
@@ -89,9 +73,10 @@ static uint32_t add_cast(Lowerer *lowerer, Formula *formula, uint32_t step, plai
     return add_step(lowerer, formula, (FormulaStep){FORMULA_APPLY, dtype, OP_CAST, .args = {step}});
 }
 
-/* Bitcasts and low halves come only from conversions between integers. */
+/* Low halves come only from conversions between integers. */
 static ScalarOp op_of(const IrInstruction *instruction) {
     if (instruction->op == WHOLE_OP) return (ScalarOp)(instruction->immediate & 0xFF);
+    if (instruction->op == IR_BITCAST) return OP_BITCAST;
     if (instruction->op == IR_DIV && !ir_is_float(instruction->type)) return OP_FLOOR_DIVIDE;
     return ir_scalar_op(instruction->op);
 }

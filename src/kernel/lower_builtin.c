@@ -42,7 +42,8 @@ static void refuse_in_formula(Call call) {
     if (call.lowerer->mode == MODE_FORMULA) formula_refuse(call.lowerer, call.builtin->name);
 }
 
-/* No ScalarOp sees a value's bits or approximates, so a formula takes these only of constants. */
+/* No ScalarOp splits or joins a value, or approximates, so a formula takes these only of constants.
+ */
 static Value constant_in_formula(Call call, Value result) {
     if (call.lowerer->mode == MODE_FORMULA && !value_is_constant(call.lowerer, result)) {
         refuse_in_formula(call);
@@ -261,7 +262,7 @@ static Value bitcast(Call call) {
         REJECT(call.lowerer, "%s and %s differ in width", plait_dtype_name(value.dtype),
                plait_dtype_name(dtype));
     }
-    return constant_in_formula(call, operator_map(call.lowerer, IR_BITCAST, dtype, &value, 1));
+    return operator_map(call.lowerer, IR_BITCAST, dtype, &value, 1);
 }
 
 static Value join(Call call) {

@@ -75,14 +75,9 @@ static plait_dtype signed_twin(plait_dtype dtype) {
     return dtype == PLAIT_F64 ? PLAIT_I64 : dtype == PLAIT_F32 ? PLAIT_I32 : PLAIT_I16;
 }
 
-static Node *refuse_complex(plait_dtype dtype) {
-    return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for %s",
-                  plait_dtype_name(dtype));
-}
-
 Node *op_signbit(Node *x) {
     if (!x) return NULL;
-    if (dtype_is_complex(x->dtype)) return refuse_complex(x->dtype);
+    if (dtype_is_complex(x->dtype)) return refuse_dtype(x->dtype);
     if (!dtype_is_float(x->dtype)) return is_below(x, 0);
     plait_dtype wide = dtype_computed(x->dtype);
     return is_below(same_bits(x->is_weak ? x : op_cast(x, wide), signed_twin(wide)), 0);
@@ -92,7 +87,7 @@ Node *op_signbit(Node *x) {
 static Node *next_after(Node *a, Node *b) {
     plait_dtype dtype = PLAIT_NO_DTYPE;
     if (!a || !b || common_dtype((Node *[]){a, b}, 2, &dtype) != PLAIT_OK) return NULL;
-    if (dtype_is_complex(dtype)) return refuse_complex(dtype);
+    if (dtype_is_complex(dtype)) return refuse_dtype(dtype);
     bool is_weak = a->is_weak && b->is_weak;
     if (!dtype_is_float(dtype)) dtype = is_weak ? PLAIT_F64 : PLAIT_F32;
     a = op_cast(a, dtype);

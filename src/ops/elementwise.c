@@ -1,4 +1,4 @@
-#include "ops/ops.h"
+#include "ops/maths.h"
 
 #include <math.h>
 
@@ -10,11 +10,16 @@ static ScalarOp as_logic(ScalarOp op) {
     return is_logic ? op : OP_COUNT;
 }
 
+Node *refuse_dtype(plait_dtype dtype) {
+    return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for %s",
+                  plait_dtype_name(dtype));
+}
+
 static plait_status check_operand(ScalarOp op, plait_dtype dtype) {
     bool is_bitwise = op == OP_NOT || (op >= OP_AND && op <= OP_GCD);
     if (dtype == PLAIT_BOOL ? as_logic(op) != OP_COUNT : !(is_bitwise && dtype_is_float(dtype)))
         return PLAIT_OK;
-    return FAIL(PLAIT_ERROR_DTYPE, "the operation is not defined for %s", plait_dtype_name(dtype));
+    return status_of(refuse_dtype(dtype));
 }
 
 Node *op_unary(ScalarOp op, Node *x) {
@@ -33,8 +38,6 @@ static bool is_constant(const Node *x, double value) {
 Node *op_binary(ScalarOp op, Node *a, Node *b) {
     plait_dtype dtype = PLAIT_NO_DTYPE;
     if (!a || !b || common_dtype((Node *[]){a, b}, 2, &dtype) != PLAIT_OK) return NULL;
-    if (dtype_is_complex(a->dtype) && op == OP_POW && b->is_weak && is_constant(b, 2))
-        return op_mul(a, a);
     if (dtype_is_complex(dtype)) return complex_binary(op, a, b, dtype);
     if (op_is_fractional(op) && !dtype_is_float(dtype))
         dtype = a->is_weak && b->is_weak ? PLAIT_F64 : PLAIT_F32;
@@ -83,21 +86,11 @@ static Node *relu(Node *x) {
     return op_where(op_binary(OP_LESS_EQUAL, number(x), weak_int(0)), weak_int(0), x);
 }
 
-/* exp(-|x|) cannot overflow, so neither the value nor its gradient becomes NaN. */
-static Node *sigmoid(Node *x) {
-    Node *input = op_to_float(x);
-    Node *wide = op_widen(input);
-    Node *is_negative = op_binary(OP_LESS, wide, weak_int(0));
-    Node *small = op_unary(OP_EXP, op_where(is_negative, wide, op_unary(OP_NEG, wide)));
-    Node *result = op_div(op_where(is_negative, small, weak_int(1)), op_add(small, weak_int(1)));
-    return result && !result->is_weak ? op_cast(result, input->dtype) : result;
-}
-
 static Node *square(Node *x) {
     return op_mul(x, x);
 }
 
-static Node *is_nan(Node *x) {
+Node *op_isnan(Node *x) {
     return op_binary(OP_NOT_EQUAL, x, x);
 }
 
@@ -108,6 +101,14 @@ static Node *compare_magnitude(ScalarOp op, Node *x) {
                          compare_magnitude(op, op_part(x, PART_IMAGINARY)));
     }
     return op_binary(op, op_unary(OP_ABS, op_to_float(x)), weak_float(INFINITY));
+}
+
+Node *op_isinf(Node *x) {
+    return compare_magnitude(OP_EQUAL, x);
+}
+
+Node *op_isfinite(Node *x) {
+    return compare_magnitude(OP_LESS, x);
 }
 
 static Node *limit(ScalarOp op, Node *x, plait_tensor bound) {
@@ -160,11 +161,21 @@ UNARY(sin, op_unary(OP_SIN, x))
 UNARY(cos, op_unary(OP_COS, x))
 UNARY(tanh, op_unary(OP_TANH, x))
 UNARY(erf, op_unary(OP_ERF, x))
-UNARY(sigmoid, sigmoid(x))
+UNARY(tan, op_unary(OP_TAN, x))
+UNARY(sinh, op_unary(OP_SINH, x))
+UNARY(cosh, op_unary(OP_COSH, x))
+UNARY(asinh, op_unary(OP_ASINH, x))
+UNARY(log2, op_unary(OP_LOG2, x))
+UNARY(log10, op_unary(OP_LOG10, x))
+UNARY(cbrt, op_unary(OP_CBRT, x))
+UNARY(erfc, op_unary(OP_ERFC, x))
+UNARY(gamma, op_unary(OP_GAMMA, x))
+UNARY(lgamma, op_unary(OP_LGAMMA, x))
+UNARY(digamma, op_unary(OP_DIGAMMA, x))
 UNARY(logical_not, op_unary(OP_NOT, truth(x)))
-UNARY(isnan, is_nan(x))
-UNARY(isinf, compare_magnitude(OP_EQUAL, x))
-UNARY(isfinite, compare_magnitude(OP_LESS, x))
+UNARY(isnan, op_isnan(x))
+UNARY(isinf, op_isinf(x))
+UNARY(isfinite, op_isfinite(x))
 UNARY(bitwise_invert, op_unary(OP_NOT, x))
 
 BINARY(add, op_add(a, b))
@@ -174,6 +185,10 @@ BINARY(div, op_div(a, b))
 BINARY(floor_divide, op_binary(OP_FLOOR_DIVIDE, a, b))
 BINARY(remainder, op_binary(OP_REMAINDER, a, b))
 BINARY(pow, op_binary(OP_POW, a, b))
+BINARY(atan2, op_binary(OP_ATAN2, a, b))
+BINARY(hypot, op_binary(OP_HYPOT, a, b))
+BINARY(copysign, op_binary(OP_COPYSIGN, a, b))
+BINARY(gcd, op_binary(OP_GCD, a, b))
 BINARY(maximum, op_binary(OP_MAX, a, b))
 BINARY(minimum, op_binary(OP_MIN, a, b))
 BINARY(equal, op_binary(OP_EQUAL, a, b))

@@ -5,6 +5,16 @@
 
 #include "ops/ops.h"
 
+/* elementwise.c */
+/* Records that the operation is not defined for `dtype`. */
+Node *refuse_dtype(plait_dtype dtype);
+Node *op_isnan(Node *x);
+Node *op_isinf(Node *x);
+Node *op_isfinite(Node *x);
+
+/* maths.c */
+Node *op_logaddexp(Node *a, Node *b);
+
 /* bits.c */
 Node *op_bitcast(Node *x, plait_dtype dtype);
 Node *op_signbit(Node *x);

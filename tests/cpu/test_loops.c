@@ -87,7 +87,7 @@ static void check_operations(Cpu *cpu) {
     for (ScalarOp op = OP_NEG; op < OP_COUNT; op++) {
         for (plait_dtype type = PLAIT_BOOL; type <= PLAIT_F64; type++) {
             /* These differ with fused multiply-adds, and have a test of their own. */
-            bool is_approximate = op >= OP_EXP && op <= OP_ERF && type == PLAIT_F32;
+            bool is_approximate = op >= OP_EXP && op <= OP_CBRT && type == PLAIT_F32;
             if (!LOOPS_BASELINE.apply[op][type] || is_approximate) continue;
             plait_dtype inputs[] = {op == OP_WHERE ? PLAIT_BOOL : type, type, type};
             plait_dtype output = op == OP_RANDOM ? PLAIT_U32 : type;

@@ -15,8 +15,9 @@ static const struct {
     ScalarOp op;
     double (*reference)(double);
 } FUNCTIONS[] = {
-    {OP_EXP, exp}, {OP_EXPM1, expm1}, {OP_LOG, log},   {OP_LOG1P, log1p},
-    {OP_SIN, sin}, {OP_COS, cos},     {OP_TANH, tanh}, {OP_ERF, erf},
+    {OP_EXP, exp}, {OP_EXPM1, expm1}, {OP_LOG, log},   {OP_LOG1P, log1p}, {OP_SIN, sin},
+    {OP_COS, cos}, {OP_TANH, tanh},   {OP_ERF, erf},   {OP_LOG2, log2},   {OP_LOG10, log10},
+    {OP_TAN, tan}, {OP_SINH, sinh},   {OP_COSH, cosh}, {OP_ASINH, asinh}, {OP_CBRT, cbrt},
 };
 
 static double ulp_error(float found, double exact) {
@@ -33,7 +34,7 @@ static double worst_error(const Cpu *cpu, size_t function, const float *inputs) 
     for (int i = 0; i < BATCH; i++) {
         double exact = FUNCTIONS[function].reference(inputs[i]);
         double error = ulp_error(outputs[i], exact);
-        if (error > MAX_ULP) {
+        if (error > MAX_ULP + (FUNCTIONS[function].op == OP_TAN)) {
             fail_msg("%s(%a) is %a, not %a", op_name(FUNCTIONS[function].op), inputs[i], outputs[i],
                      exact);
         }
@@ -57,9 +58,9 @@ static void check_whole_range(Cpu *cpu) {
 }
 
 static void check_edges(Cpu *cpu) {
-    static const float EDGES[] = {0,        0x1p-149F, 0x1p-126F, 0x1p-25F,  1,
-                                  4,        10,        20,        87.33655F, 88.72284F,
-                                  103.972F, 176,       0x1p17F,   0x1p127F,  INFINITY};
+    static const float EDGES[] = {0,       0x1p-149F, 0x1p-126F, 0x1p-25F,  1,         4,
+                                  10,      20,        87.33655F, 88.72284F, 89.41598F, 40,
+                                  0x1p60F, 103.972F,  176,       0x1p17F,   0x1p127F,  INFINITY};
     enum { NEIGHBOURS = 64 };
     float inputs[BATCH] = {0};
     for (size_t i = 0; i < COUNT_OF(EDGES) * NEIGHBOURS; i++) {
@@ -79,7 +80,7 @@ static void check_zeros_of_sine_and_cosine(Cpu *cpu) {
         for (int i = 0; i < BATCH; i++) inputs[i] = (float)((first + i) * M_PI_2);
         for (size_t function = 0; function < COUNT_OF(FUNCTIONS); function++) {
             ScalarOp op = FUNCTIONS[function].op;
-            if (op == OP_SIN || op == OP_COS) worst_error(cpu, function, inputs);
+            if (op >= OP_SIN && op <= OP_TAN) worst_error(cpu, function, inputs);
         }
     }
 }

@@ -28,6 +28,7 @@ static Scalar apply_step(const Formula *formula, const FormulaStep *step, const 
     }
     if (step->op == OP_CAST) return scalar_cast(operands[0], from, step->dtype);
     assert_int_equal(from, dtype_computed(from));
+    if (step->op == OP_BITCAST) return scalar_bitcast(operands[0], from, step->dtype);
     assert_int_equal(step->dtype, op_is_comparison(step->op) ? PLAIT_BOOL : from);
     return scalar_apply(step->op, from, operands);
 }
@@ -142,7 +143,7 @@ TEST(what_cannot_be_expressed_is_placed) {
         {"return f32(group_id.x);", "cannot use 'group_id'"},
         {"return shuffle_xor(x, 1);", "2:8: in shuffle_xor: a function for plait_map() cannot"},
         {"barrier(); return x;", "2:1: a function for plait_map() cannot use 'barrier'"},
-        {"return bitcast(u32, x);", "2:8: a function for plait_map() cannot use 'bitcast'"},
+        {"return low(f64(x));", "2:8: a function for plait_map() cannot use 'low'"},
         {"return low(f64(x));", "cannot use 'low'"},
         {"return fast_exp2(x);", "cannot use 'fast_exp2'"},
         {"return {x, x};", "1:6: 'f' must return a scalar"},

@@ -1,5 +1,6 @@
 /* The library's float functions against the C library's in long double. KERNEL_MATHS_SAMPLES sets
  * the number of samples, and prints the largest errors. */
+#include "../support/digamma.h"
 #include "kernel/fold.h"
 #include "support.h"
 
@@ -33,6 +34,14 @@ static long double floored_remainder(long double a, long double b) {
     return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+static long double trigamma_of_size(long double a) {
+    long double far = fabsl(a) + 200;
+    long double z = 1 / (far * far);
+    long double sum = (1 + z * (1.0L / 6 - z * (1.0L / 30 - z / 42))) / far + z / 2;
+    for (int k = 199; k >= 0; k--) sum += 1 / ((fabsl(a) + k) * (fabsl(a) + k));
+    return sum;
+}
+
 static const Function FUNCTIONS[] = {
     /* Near the subnormals, these two are about as rough as the machine. */
     {"a / b", NULL, divide, 3.5, 100},
@@ -45,6 +54,21 @@ static const Function FUNCTIONS[] = {
     {"cos(a)", cosl, NULL, 3, 5000},
     {"tanh(a)", tanhl, NULL, 3, 2},
     {"erf(a)", erfl, NULL, 2, 4},
+    {"log2(a)", log2l, NULL, 9, 3},
+    {"log10(a)", log10l, NULL, 9, 3},
+    {"tan(a)", tanl, NULL, 9, 5000},
+    {"sinh(a)", sinhl, NULL, 9, 100},
+    {"cosh(a)", coshl, NULL, 9, 100},
+    {"asinh(a)", asinhl, NULL, 9, 3},
+    {"cbrt(a)", cbrtl, NULL, 9, 10},
+    {"erfc(a)", erfcl, NULL, 9, 12},
+    {"gamma(a)", tgammal, NULL, 9, 45},
+    {"lgamma(a)", lgammal, NULL, 9, 15},
+    {"digamma(a)", exact_digamma, NULL, 9, 15},
+    {"zeta(2, abs(a))", trigamma_of_size, NULL, 9, 15},
+    {"atan2(a, b)", NULL, atan2l, 9, 3},
+    {"hypot(a, b)", NULL, hypotl, 9, 3},
+    {"copysign(a, b)", NULL, copysignl, 0, 1},
     {"pow(a, b)", NULL, powl, 1.5, 30},
     {"remainder(a, b)", NULL, floored_remainder, 0.501, 100},
     {"maximum(a, b)", NULL, maximum, 0, 1},
@@ -144,6 +168,13 @@ static double error_in_ulp(const Trial *trial, double found, long double wanted)
                     ldexpl(1, exponent - (trial->type == IR_F32 ? 23 : 52)));
 }
 
+/* Left of 0 these cross zero again and again, and their error is in ulp of at least this. */
+static const double ZEROS_SCALE = 4;
+
+static bool has_many_zeros(const Function *function, double a) {
+    return a < 0 && (function->unary == lgammal || function->unary == exact_digamma);
+}
+
 static double largest_error(const Machine *machine, IrType type, const Function *function,
                             size_t count) {
     Trial trial = new_trial(machine, type, count + SPECIAL_PAIRS);
@@ -157,6 +188,9 @@ static double largest_error(const Machine *machine, IrType type, const Function 
         long double wanted = function->unary ? function->unary(a) : function->binary(a, b);
         if (function->binary == floored_remainder && is_flushed(&trial, fmodl(a, b))) continue;
         double error = error_in_ulp(&trial, found, wanted);
+        if (has_many_zeros(function, a) && fabsl(wanted) < ZEROS_SCALE) {
+            error = error_in_ulp(&trial, ZEROS_SCALE, ZEROS_SCALE + fabsl(found - wanted));
+        }
         if (error > function->bound) {
             fail_msg("%s, f%u: %s for %a, %a is %a, not %La (%g ulp)", machine->name,
                      ir_width(type), function->expression, a, b, found, wanted, error);
@@ -232,8 +266,6 @@ static void fill_floor_division(Trial *trial) {
 }
 
 static long double floor_divide(long double a, long double b) {
-    if (isinf(a) && b != 0) return NAN;
-    if (isinf(b) && a * b < 0) return -1;
     return floorl(a / b);
 }
 
@@ -244,6 +276,29 @@ static long double second(long double a, long double b) {
 
 static void fill_zero_and_one(Trial *trial) {
     add_case(trial, 0, 1);
+}
+
+static void fill_cubes(Trial *trial) {
+    for (int root = -255; root <= 255; root++) add_case(trial, root * root * root, root);
+}
+
+static void fill_powers_of_two(Trial *trial) {
+    for (int n = -126; n < 128; n++) add_case(trial, ldexp(1, n), n);
+}
+
+static void fill_powers_of_ten(Trial *trial) {
+    for (int n = 0; n <= (trial->type == IR_F32 ? 10 : 22); n++) add_case(trial, pow(10, n), n);
+}
+
+static void fill_factorials(Trial *trial) {
+    for (int n = 1, product = 1; n <= 12; product *= n++) add_case(trial, n, product);
+}
+
+TEST(whole_results_are_exact) {
+    check_exact("cbrt(a)", fill_cubes, second);
+    check_exact("log2(a)", fill_powers_of_two, second);
+    check_exact("log10(a)", fill_powers_of_ten, second);
+    check_exact("gamma(a)", fill_factorials, second);
 }
 
 TEST(ordinary_quotients_round_correctly) {
@@ -259,7 +314,7 @@ TEST(integer_powers_are_exact) {
     check_exact("pow(a, b)", fill_powers, powl);
 }
 
-TEST(floor_division_follows_numpy) {
+TEST(floor_division_follows_the_standard) {
     check_exact("floor_divide(a, b)", fill_floor_division, floor_divide);
     check_exact("floor_divide(a, b)", fill_small_integers, floor_divide);
 }
@@ -291,8 +346,9 @@ int main(void) {
     const struct CMUnitTest exactness[] = {
         cmocka_unit_test(ordinary_quotients_round_correctly),
         cmocka_unit_test(perfect_squares_are_exact),
+        cmocka_unit_test(whole_results_are_exact),
         cmocka_unit_test(integer_powers_are_exact),
-        cmocka_unit_test(floor_division_follows_numpy),
+        cmocka_unit_test(floor_division_follows_the_standard),
         cmocka_unit_test(identities_are_exact),
         cmocka_unit_test(the_hot_functions_are_short_and_straight),
     };

@@ -217,11 +217,11 @@ static int cost_of(const Step *step) {
     enum { PLAIN = 1, SCATTERED = 8, VECTOR_MATHS = 6, SCALAR_MATHS = 64 };
     if (step->kind == STEP_GATHER || step->kind == STEP_SCATTER) return SCATTERED;
     if (step->kind != STEP_APPLY) return PLAIN;
-    if (step->op >= OP_EXP && step->op <= OP_ERF) {
+    if (step->op >= OP_EXP && step->op <= OP_CBRT) {
         return step->dtype == PLAIT_F64 ? SCALAR_MATHS : VECTOR_MATHS;
     }
-    bool is_slow = (step->op >= OP_FLOOR_DIVIDE && step->op <= OP_POW) || step->op == OP_RANDOM;
-    return is_slow ? SCALAR_MATHS : PLAIN;
+    if (step->op == OP_HYPOT || step->op == OP_ATAN2) return VECTOR_MATHS;
+    return step->op != OP_SQRT && op_is_expensive((ScalarOp)step->op) ? SCALAR_MATHS : PLAIN;
 }
 
 static void count_slow_steps(Program *program) {

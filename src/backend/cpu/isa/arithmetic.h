@@ -5,6 +5,7 @@
 
 #include "backend/cpu/isa/vector.h"
 #include "core/philox.h"
+#include "core/special.h"
 
 #define SUM(a, b) ((a) + (b))
 #define PRODUCT(a, b) ((a) * (b))
@@ -70,6 +71,8 @@ static u64 signed_power(i64 base, i64 exponent) {
     SCALAR_LOOP(floor_divide_##S, 2, U, S, floored_quotient_##S(a, b))                             \
     SCALAR_LOOP(remainder_##U, 2, U, U, b ? a % b : 0)                                             \
     SCALAR_LOOP(remainder_##S, 2, U, S, b ? (U)a - floored_quotient_##S(a, b) * (U)b : 0)          \
+    SCALAR_LOOP(gcd_##U, 2, U, U, special_gcd(a, b))                                               \
+    SCALAR_LOOP(gcd_##S, 2, U, S, special_gcd(a < 0 ? -(U)a : (U)a, b < 0 ? -(U)b : (U)b))         \
     SCALAR_LOOP(pow_##U, 2, U, U, unsigned_power(a, b))                                            \
     SCALAR_LOOP(pow_##S, 2, U, S, signed_power(a, b))
 
@@ -82,7 +85,7 @@ static u64 signed_power(i64 base, i64 exponent) {
         return (rest < 0) != (b < 0) ? rest + b : rest;                                            \
     }                                                                                              \
     static T floored_quotient_##T(T a, T b) {                                                      \
-        if (b == 0) return a / b;                                                                  \
+        if (b == 0 || isinf(a) || isinf(b)) return a / b;                                          \
         T rest = fmod##f(a, b);                                                                    \
         T quotient = (a - rest) / b - (T)(rest != 0 && (rest < 0) != (b < 0));                     \
         if (quotient == 0) return copysign##f(0, a / b);                                           \
@@ -98,6 +101,7 @@ static u64 signed_power(i64 base, i64 exponent) {
     UNARY(ceil_##T, T, T, ceil##f(a))                                                              \
     UNARY(trunc_##T, T, T, trunc##f(a))                                                            \
     UNARY(round_##T, T, T, rint##f(a))                                                             \
+    BINARY(copysign_##T, T, T, copysign##f(a, b))                                                  \
     BINARY(div_##T, T, T, a / b)                                                                   \
     SCALAR_LOOP(floor_divide_##T, 2, T, T, floored_quotient_##T(a, b))                             \
     SCALAR_LOOP(remainder_##T, 2, T, T, floored_remainder_##T(a, b))                               \

@@ -1,4 +1,5 @@
-/* Transcendental functions of f32 vectors, within 3 ulp and with C99's special cases.
+/* Transcendental functions of f32 vectors, within 3 ulp (4 for the tangent) and with C99's special
+ * cases.
  *
  * The polynomials are minimax fits, weighted by the error of the final result. Their coefficients
  * start with the constant term. */
@@ -6,6 +7,7 @@
 #define PLAIT_BACKEND_CPU_ISA_MATHS_H
 
 #include "backend/cpu/isa/vector.h"
+#include "core/special.h"
 
 #define SIGN_BIT 0x80000000U
 /* Adding it rounds a small number to an integer, which the low bits of the sum then hold. */
@@ -13,6 +15,9 @@
 /* ln 2 in two parts. The first is short, so that its product with an exponent is exact. */
 #define LN2_HIGH 0x1.62e4p-1F
 #define LN2_LOW 0x1.7f7d1cp-20F
+
+/* As many f64 as there are Floats. */
+typedef f64 Wide __attribute__((vector_size(2 * VECTOR_BYTES)));
 
 INLINE Floats horner(Floats x, const f32 *coefficients, size_t count) {
     Floats sum = splat(coefficients[count - 1]);
@@ -24,6 +29,15 @@ INLINE Floats horner(Floats x, const f32 *coefficients, size_t count) {
 
 INLINE Floats magnitude(Floats x) {
     return (Floats)((Words)x & ~SIGN_BIT);
+}
+
+INLINE Floats square_root(Floats x) {
+#ifdef X86
+    return X86(sqrt_ps)(x);
+#else
+    for (int lane = 0; lane < FLOAT_LANES; lane++) x[lane] = sqrtf(x[lane]);
+    return x;
+#endif
 }
 
 INLINE Floats times_sign_of(Floats value, Floats x) {
@@ -92,6 +106,24 @@ INLINE Floats vector_tanh(Floats x) {
     return times_sign_of(grown / (grown + 2), x);
 }
 
+/* A large argument is first lowered by 2, which is exact, so that its exponential overflows no
+ * sooner than the result. */
+INLINE Floats hyperbolic(Floats x, bool is_cosine) {
+    Ints is_large = magnitude(x) > 40;
+    Floats rise = vector_expm1(pick(is_large, magnitude(x) - 2, magnitude(x)));
+    Floats fall = rise / (rise + 1);
+    Floats moderate = is_cosine ? madd(rise * 0.5F, fall, splat(1)) : (rise + fall) * 0.5F;
+    return pick(is_large, rise * (f32)(M_E * M_E / 2), moderate);
+}
+
+INLINE Floats vector_sinh(Floats x) {
+    return times_sign_of(hyperbolic(x, false), x);
+}
+
+INLINE Floats vector_cosh(Floats x) {
+    return hyperbolic(x, true);
+}
+
 /* Gives f, k and c such that x = (1 + f) 2^k, and log(1 + f) = f + c f^2. */
 INLINE Floats split_log(Floats x, Floats *k, Floats *c) {
     static const f32 CURVE[] = {-0.4999999F,  0.3333395F,  -0.25001794F, 0.19962054F,
@@ -126,6 +158,15 @@ INLINE Floats vector_log2(Floats x) {
     return with_edges_of_log(x, madd(madd(f * f, c, f), splat((f32)M_LOG2E), k));
 }
 
+INLINE Floats vector_log10(Floats x) {
+    const f32 of_two[] = {0x1.3442p-2F, -0x1.95ec1p-19F};
+    Floats k;
+    Floats c;
+    Floats f = split_log(x, &k, &c);
+    Floats rest = madd(f, splat((f32)M_LOG10E), madd(f * f, c * (f32)M_LOG10E, k * of_two[1]));
+    return with_edges_of_log(x, madd(k, splat(of_two[0]), rest));
+}
+
 INLINE Floats vector_log(Floats x) {
     return log_plus(x, splat(0));
 }
@@ -135,6 +176,23 @@ INLINE Floats vector_log1p(Floats x) {
     return unless_tiny(x, log_plus(sum, (x - (sum - 1)) / sum));
 }
 
+INLINE Floats vector_asinh(Floats x) {
+    Floats square = x * x;
+    Ints is_large = magnitude(x) > 0x1p60F;
+    Floats root = square_root(square + 1);
+    Floats logarithm = vector_log1p(magnitude(x) + pick(is_large, splat(0), square / (root + 1)));
+    return times_sign_of(pick(is_large, logarithm + (f32)M_LN2, logarithm), x);
+}
+
+/* One step of Newton's method, in f64 so that perfect cubes come out exact. */
+INLINE Floats vector_cbrt(Floats x) {
+    Floats size = magnitude(x);
+    Wide root = __builtin_convertvector(vector_exp2(vector_log2(size) * (1.0F / 3)), Wide);
+    root = (root + root + __builtin_convertvector(size, Wide) / (root * root)) * (1.0 / 3);
+    Floats ordinary = times_sign_of(__builtin_convertvector(root, Floats), x);
+    return pick((size > 0) & (size < INFINITY), ordinary, x);
+}
+
 /* x - quarters pi / 2, keeping its precision where the two nearly cancel. */
 INLINE Floats less_quarter_turns(Floats x, Floats quarters) {
 #if HAS_FMA
@@ -142,7 +200,6 @@ INLINE Floats less_quarter_turns(Floats x, Floats quarters) {
     x = madd(quarters, splat(0x1.777a5cp-25F), x);
     return madd(quarters, splat(0x1.ee59dap-50F), x);
 #else
-    typedef f64 Wide __attribute__((vector_size(2 * VECTOR_BYTES)));
     Wide turns = __builtin_convertvector(quarters, Wide);
     Wide rest = __builtin_convertvector(x, Wide) - turns * 0x1.921fb544p0;
     return __builtin_convertvector(rest - turns * 0x1.0b4611a626331p-34, Floats);
@@ -157,20 +214,43 @@ static __attribute__((noinline)) Floats redo_lanes(Ints mask, Floats x, Floats r
     return result;
 }
 
-INLINE Floats sine_or_cosine(Floats x, bool is_cosine) {
+/* |x| is some quarter turns, which the low bits of the result count, and an angle with this sine
+ * and cosine. */
+INLINE Words split_angle(Floats x, Floats *sine, Floats *cosine) {
     static const f32 SINE[] = {-0.16666652F, 0.00833201F, -0.00019494773F};
     static const f32 COSINE[] = {1, -0.5F, 0.04166664F, -0.001388712F, 2.441006e-05F};
-    Floats angle = magnitude(x);
-    Floats shifted = madd(angle, splat((f32)M_2_PI), splat(ROUNDER));
-    Floats r = less_quarter_turns(angle, shifted - ROUNDER);
+    Floats shifted = madd(magnitude(x), splat((f32)M_2_PI), splat(ROUNDER));
+    Floats r = less_quarter_turns(magnitude(x), shifted - ROUNDER);
     Floats square = r * r;
-    Words quadrant = (Words)shifted + (u32)is_cosine;
-    Floats result = pick((Ints)(quadrant << 31) >> 31, POLYNOMIAL(square, COSINE),
-                         madd(r * square, POLYNOMIAL(square, SINE), r));
-    result = times_sign_of(result, (Floats)(quadrant << 30));
+    *sine = madd(r * square, POLYNOMIAL(square, SINE), r);
+    *cosine = POLYNOMIAL(square, COSINE);
+    return (Words)shifted;
+}
+
+INLINE Ints is_odd(Words count) {
+    return (Ints)(count << 31) >> 31;
+}
+
+INLINE Floats unless_huge_angle(Floats x, Floats result, f32 (*function)(f32)) {
+    Ints is_huge = magnitude(x) > 0x1p17F;
+    return any_lane(is_huge) ? redo_lanes(is_huge, x, result, function) : result;
+}
+
+INLINE Floats sine_or_cosine(Floats x, bool is_cosine) {
+    Floats sine;
+    Floats cosine;
+    Words quadrant = split_angle(x, &sine, &cosine) + (u32)is_cosine;
+    Floats result = times_sign_of(pick(is_odd(quadrant), cosine, sine), (Floats)(quadrant << 30));
     if (!is_cosine) result = times_sign_of(result, x);
-    Ints is_huge = angle > 0x1p17F;
-    return any_lane(is_huge) ? redo_lanes(is_huge, x, result, is_cosine ? cosf : sinf) : result;
+    return unless_huge_angle(x, result, is_cosine ? cosf : sinf);
+}
+
+INLINE Floats vector_tan(Floats x) {
+    Floats sine;
+    Floats cosine;
+    Ints is_turned = is_odd(split_angle(x, &sine, &cosine));
+    Floats ratio = pick(is_turned, -cosine, sine) / pick(is_turned, sine, cosine);
+    return unless_huge_angle(x, times_sign_of(ratio, x), tanf);
 }
 
 INLINE Floats vector_sin(Floats x) {
@@ -213,5 +293,24 @@ MATHS_LOOP(sin)
 MATHS_LOOP(cos)
 MATHS_LOOP(tanh)
 MATHS_LOOP(erf)
+MATHS_LOOP(log2)
+MATHS_LOOP(log10)
+MATHS_LOOP(tan)
+MATHS_LOOP(sinh)
+MATHS_LOOP(cosh)
+MATHS_LOOP(asinh)
+FLOATS_LOOP(cbrt)
+SCALAR_LOOP(cbrt_f64, 1, f64, f64, special_cbrt(a))
+
+/* These are too rare to have vector code. */
+#define RARE_LOOPS(name, arity, expression)                                                        \
+    SCALAR_LOOP(name##_f32, arity, f32, f32, expression)                                           \
+    SCALAR_LOOP(name##_f64, arity, f64, f64, expression)
+
+RARE_LOOPS(erfc, 1, erfc(a))
+RARE_LOOPS(gamma, 1, tgamma(a))
+RARE_LOOPS(lgamma, 1, special_lgamma(a))
+RARE_LOOPS(digamma, 1, special_digamma(a))
+RARE_LOOPS(zeta, 2, special_zeta(a, b))
 
 #endif

@@ -8,6 +8,7 @@
 #include "backend/cpu/isa/instructions.h"
 #include "backend/cpu/isa/maths.h"
 #include "backend/cpu/isa/move.h"
+#include "backend/cpu/isa/polar.h"
 #include "backend/cpu/isa/tile.h"
 
 /* Rows of a table by dtype. `entry` makes an entry from a name such as add_f32. */
@@ -37,10 +38,21 @@
     [OP_EXPM1] = {FOR_FLOATS(LOOP, expm1)},                                                        \
     [OP_LOG] = {FOR_FLOATS(LOOP, log)},                                                            \
     [OP_LOG1P] = {FOR_FLOATS(LOOP, log1p)},                                                        \
+    [OP_LOG2] = {FOR_FLOATS(LOOP, log2)},                                                          \
+    [OP_LOG10] = {FOR_FLOATS(LOOP, log10)},                                                        \
     [OP_SIN] = {FOR_FLOATS(LOOP, sin)},                                                            \
     [OP_COS] = {FOR_FLOATS(LOOP, cos)},                                                            \
+    [OP_TAN] = {FOR_FLOATS(LOOP, tan)},                                                            \
+    [OP_SINH] = {FOR_FLOATS(LOOP, sinh)},                                                          \
+    [OP_COSH] = {FOR_FLOATS(LOOP, cosh)},                                                          \
     [OP_TANH] = {FOR_FLOATS(LOOP, tanh)},                                                          \
+    [OP_ASINH] = {FOR_FLOATS(LOOP, asinh)},                                                        \
     [OP_ERF] = {FOR_FLOATS(LOOP, erf)},                                                            \
+    [OP_CBRT] = {FOR_FLOATS(LOOP, cbrt)},                                                          \
+    [OP_ERFC] = {FOR_FLOATS(LOOP, erfc)},                                                          \
+    [OP_GAMMA] = {FOR_FLOATS(LOOP, gamma)},                                                        \
+    [OP_LGAMMA] = {FOR_FLOATS(LOOP, lgamma)},                                                      \
+    [OP_DIGAMMA] = {FOR_FLOATS(LOOP, digamma)},                                                    \
     [OP_FLOOR] = {FOR_FLOATS(LOOP, floor)},                                                        \
     [OP_CEIL] = {FOR_FLOATS(LOOP, ceil)},                                                          \
     [OP_TRUNC] = {FOR_FLOATS(LOOP, trunc)},                                                        \
@@ -49,6 +61,10 @@
     [OP_SUB] = {FOR_RINGS(LOOP, sub)},                                                             \
     [OP_MUL] = {FOR_RINGS(LOOP, mul)},                                                             \
     [OP_DIV] = {FOR_FLOATS(LOOP, div)},                                                            \
+    [OP_COPYSIGN] = {FOR_FLOATS(LOOP, copysign)},                                                  \
+    [OP_HYPOT] = {FOR_FLOATS(LOOP, hypot)},                                                        \
+    [OP_ATAN2] = {FOR_FLOATS(LOOP, atan2)},                                                        \
+    [OP_ZETA] = {FOR_FLOATS(LOOP, zeta)},                                                          \
     [OP_FLOOR_DIVIDE] = {FOR_NUMBERS(LOOP, floor_divide)},                                         \
     [OP_REMAINDER] = {FOR_NUMBERS(LOOP, remainder)},                                               \
     [OP_POW] = {FOR_NUMBERS(LOOP, pow)},                                                           \
@@ -59,6 +75,7 @@
     [OP_XOR] = {FOR_BITS(LOOP, xor)},                                                              \
     [OP_SHIFT_LEFT] = {FOR_WORDS(LOOP, shift_left)},                                               \
     [OP_SHIFT_RIGHT] = {FOR_INTEGERS(LOOP, shift_right)},                                          \
+    [OP_GCD] = {FOR_INTEGERS(LOOP, gcd)},                                                          \
     [OP_EQUAL] = {FOR_BITS(LOOP, equal), FOR_FLOATS(LOOP, equal)},                                 \
     [OP_NOT_EQUAL] = {FOR_BITS(LOOP, not_equal), FOR_FLOATS(LOOP, not_equal)},                     \
     [OP_LESS] = {FOR_NUMBERS(LOOP, less)},                                                         \
