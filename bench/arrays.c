@@ -115,6 +115,48 @@ static double stencil_at(const Inputs *in, int64_t i) {
     return ((double)centre[-width] + centre[width] + centre[-1] + centre[1]) / 4;
 }
 
+static plait_tensor cumsum(plait_tensor a, plait_tensor b) {
+    (void)b;
+    return plait_cumulative_sum(a, 1, false);
+}
+
+static bool is_cumsum(const Job *job, const Inputs *in, const float *result) {
+    double total = 0;
+    for (int64_t i = 0; i < in->rows * in->columns; i++) {
+        total = (i % in->columns ? total : 0) + in->a[i];
+        if (!bench_expect(job, i, result[i], total)) return false;
+    }
+    return true;
+}
+
+static plait_tensor sort(plait_tensor a, plait_tensor b) {
+    (void)b;
+    return plait_sort(a, 1, false);
+}
+
+static uint64_t scrambled(float value) {
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    uint64_t mixed = bits * UINT64_C(0x9E3779B97F4A7C15);
+    return (mixed ^ (mixed >> 32)) * mixed;
+}
+
+/* Each row rises, and a sum of hashes shows that it has the input's elements. */
+static bool is_sort(const Job *job, const Inputs *in, const float *result) {
+    for (int64_t start = 0; start < in->rows * in->columns; start += in->columns) {
+        uint64_t difference = 0;
+        bool rises = true;
+        for (int64_t i = start; i < start + in->columns; i++) {
+            difference += scrambled(result[i]) - scrambled(in->a[i]);
+            rises &= i == start || result[i - 1] <= result[i];
+        }
+        if (rises && difference == 0) continue;
+        bench_fail(job, rises ? "the result has other elements" : "the result is out of order");
+        return false;
+    }
+    return true;
+}
+
 static double matmul_at(const Inputs *in, int64_t i) {
     int64_t n = in->columns;
     double total = 0;
@@ -131,20 +173,24 @@ typedef struct {
     double (*reference)(const Inputs *in, int64_t position);
     int64_t samples;
     bool reads_result; /* The time includes bringing the result to the host. */
+    /* Checks the whole result, where one element's reference would cost as much. May be NULL. */
+    bool (*verify)(const Job *job, const Inputs *in, const float *result);
 } Workload;
 
 static const Workload WORKLOADS[] = {
-    {"add", add, add_at, MANY_SAMPLES, false},
-    {"chain", chain, chain_at, MANY_SAMPLES, false},
-    {"sum", sum, sum_at, FEW_SAMPLES, false},
-    {"distance", distance, distance_at, FEW_SAMPLES, false},
-    {"column-sum", column_sum, column_sum_at, FEW_SAMPLES, false},
-    {"softmax", softmax, softmax_at, FEW_SAMPLES, false},
-    {"transpose", transpose, transpose_at, MANY_SAMPLES, false},
-    {"stencil", stencil, stencil_at, MANY_SAMPLES, false},
-    {"matmul-f32", plait_matmul, matmul_at, FEW_SAMPLES, false},
-    {"round-trip", add, add_at, MANY_SAMPLES, true},
-    {"add-16", add, add_at, MANY_SAMPLES, false},
+    {"add", add, add_at, MANY_SAMPLES, .reads_result = false},
+    {"chain", chain, chain_at, MANY_SAMPLES, .reads_result = false},
+    {"sum", sum, sum_at, FEW_SAMPLES, .reads_result = false},
+    {"distance", distance, distance_at, FEW_SAMPLES, .reads_result = false},
+    {"column-sum", column_sum, column_sum_at, FEW_SAMPLES, .reads_result = false},
+    {"softmax", softmax, softmax_at, FEW_SAMPLES, .reads_result = false},
+    {"transpose", transpose, transpose_at, MANY_SAMPLES, .reads_result = false},
+    {"stencil", stencil, stencil_at, MANY_SAMPLES, .reads_result = false},
+    {"cumsum", cumsum, .verify = is_cumsum},
+    {"sort", sort, .verify = is_sort},
+    {"matmul-f32", plait_matmul, matmul_at, FEW_SAMPLES, .reads_result = false},
+    {"round-trip", add, add_at, MANY_SAMPLES, .reads_result = true},
+    {"add-16", add, add_at, MANY_SAMPLES, .reads_result = false},
 };
 
 /* Jobs with equally many elements share their inputs, since fetching a gigabyte takes a while. */
@@ -222,6 +268,7 @@ static bool check(const Job *job, Evaluation *evaluation) {
     plait_scope_end(scope);
 
     const Inputs inputs = {shared.host, shared.host + shared.count, job->rows, job->columns};
+    if (is_right && workload->verify) return workload->verify(job, &inputs, evaluation->result);
     for (int64_t i = 0; is_right && i < size && i < workload->samples; i++) {
         int64_t position = sample_position(i, workload->samples, size);
         is_right = bench_expect(job, position, evaluation->result[position],

@@ -46,6 +46,15 @@ def stencil(xp: Any, a: Array, b: Array) -> Array:
     return (a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:]) * 0.25
 
 
+def cumsum(xp: Any, a: Array, b: Array) -> Array:
+    return a.cumsum(-1)
+
+
+def sort(xp: Any, a: Array, b: Array) -> Array:
+    result = xp.sort(a)
+    return result[0] if isinstance(result, tuple) else result  # PyTorch adds the positions.
+
+
 def matmul(xp: Any, a: Array, b: Array) -> Array:
     return a @ b
 
@@ -93,6 +102,14 @@ def stencil_at(a: Array, b: Array, at: Array) -> Array:
     return (wide(a[i, j + 1]) + a[i + 2, j + 1] + a[i + 1, j] + a[i + 1, j + 2]) / 4
 
 
+def cumsum_at(a: Array, b: Array, at: Array) -> Array:
+    return a.cumsum(-1, dtype=np.float64).ravel()[at]
+
+
+def sort_at(a: Array, b: Array, at: Array) -> Array:
+    return wide(np.sort(a).ravel()[at])
+
+
 def matmul_at(a: Array, b: Array, at: Array) -> Array:
     row, column = np.divmod(at, b.shape[1])
     return (wide(a[row]) * b[:, column].T).sum(1)
@@ -117,6 +134,8 @@ WORKLOADS = {
     "softmax": Workload(softmax, softmax_at, FEW_SAMPLES),
     "transpose": Workload(transpose, transpose_at, MANY_SAMPLES),
     "stencil": Workload(stencil, stencil_at, MANY_SAMPLES),
+    "cumsum": Workload(cumsum, cumsum_at, MANY_SAMPLES),
+    "sort": Workload(sort, sort_at, MANY_SAMPLES),
     "matmul-f32": Workload(matmul, matmul_at, FEW_SAMPLES),
     "round-trip": Workload(add, add_at, MANY_SAMPLES, reads_result=True),
     "add-16": Workload(add, add_at, MANY_SAMPLES),
