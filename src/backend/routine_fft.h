@@ -16,6 +16,17 @@ typedef struct {
     int64_t length;
     int64_t inner;
     double scale;
+    /* Offered to a back end that refuses the above. The scale is 1. For FFT_TO_REAL, the parts that
+     * it would ignore are zero, and it may overwrite its input. */
+    bool is_bare;
 } Fft;
+
+static inline int64_t dft_input_length(FftKind kind, int64_t length) {
+    return kind == FFT_TO_REAL ? length / 2 + 1 : length;
+}
+
+static inline int64_t dft_output_length(FftKind kind, int64_t length) {
+    return kind == FFT_FROM_REAL ? length / 2 + 1 : length;
+}
 
 #endif

@@ -1,4 +1,5 @@
 /* The CPU back end. Every command has finished by the time that submit() returns. */
+#include "backend/cpu/fft/fft.h"
 #include "backend/cpu/interop.h"
 #include "backend/cpu/lanes/executor.h"
 #include "backend/cpu/matmul.h"
@@ -55,6 +56,7 @@ static void survey(Census *census) {
 
 static void close_driver(Driver *driver) {
     Cpu *cpu = (Cpu *)driver;
+    cpu_fft_trim(cpu, 0, 0);
     system_free(cpu->scratch);
     free(cpu);
 }
@@ -178,12 +180,15 @@ static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendo
 }
 
 static bool takes_routine(Driver *driver, const Routine *routine, bool allows_vendor) {
-    (void)driver, (void)routine, (void)allows_vendor;
+    (void)allows_vendor;
+    if (routine->kind == ROUTINE_FFT) return cpu_fft_takes((Cpu *)driver, &routine->fft);
     return true;
 }
 
 static plait_status run_routine(Cpu *cpu, const Routine *routine, const Span *bindings) {
     if (routine->kind == ROUTINE_SORT) return sort_run(cpu, &routine->sort, bindings);
+    if (routine->kind == ROUTINE_FFT)
+        return cpu_fft_run(cpu, &routine->fft, span_data(bindings[0]), span_data(bindings[1]));
     return FAIL(PLAIT_ERROR_UNSUPPORTED, "the CPU has no %s", routine_name(routine));
 }
 

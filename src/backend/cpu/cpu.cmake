@@ -15,3 +15,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     set_source_files_properties(${cpu_isa}/avx512.c
                                 PROPERTIES COMPILE_OPTIONS "${cpu_avx512_options}")
 endif()
+
+# A transform rounds like nothing else, so its multiplies and adds may fuse.
+foreach(isa baseline avx2 avx512)
+    set(cpu_fft_files ${CMAKE_CURRENT_LIST_DIR}/fft/isa/${isa})
+    set(cpu_fft_options ${cpu_loop_options} ${cpu_${isa}_options} -ffp-contract=fast)
+    set_source_files_properties(${cpu_fft_files}_f32.c ${cpu_fft_files}_f64.c
+                                PROPERTIES COMPILE_OPTIONS "${cpu_fft_options}")
+endforeach()

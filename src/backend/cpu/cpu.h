@@ -7,10 +7,13 @@
 
 enum { CACHE_LINE = 64 };
 
+typedef struct FftPlan FftPlan;
+
 /* What a Driver of this back end points to. */
 typedef struct {
     const Loops *loops;
     bool allows_blas;
+    FftPlan *fft_plans; /* The most recently used first. */
     char *scratch;
     int64_t scratch_bytes;
     int64_t saved_nanoseconds; /* What threads have lately gained over working alone. */

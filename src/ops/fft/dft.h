@@ -10,14 +10,6 @@
 #include "backend/routine_fft.h"
 #include "ops/ops.h"
 
-static inline int64_t dft_input_length(FftKind kind, int64_t length) {
-    return kind == FFT_TO_REAL ? length / 2 + 1 : length;
-}
-
-static inline int64_t dft_output_length(FftKind kind, int64_t length) {
-    return kind == FFT_FROM_REAL ? length / 2 + 1 : length;
-}
-
 /* Differentiable to any order. `x` may be empty. */
 Node *op_dft(FftKind kind, Node *x, int axis, int64_t length, double scale);
 

@@ -1,0 +1,129 @@
+/* Gives one transform to a routine or to the template, and differentiates it. */
+#include "ops/fft/dft.h"
+
+#include "ops/fft/axis.h"
+#include "ops/launch.h"
+
+static plait_dtype result_dtype(FftKind kind, const Node *x) {
+    return kind == FFT_TO_REAL ? dtype_part(x->dtype) : dtype_promote(x->dtype, PLAIT_COMPLEX64);
+}
+
+/* A real signal has real amplitudes at frequency 0 and at this one, which may also be 0. */
+static int64_t unpaired_frequency(int64_t length) {
+    return length % 2 == 0 ? length / 2 : 0;
+}
+
+static Node *with_real_ends(Node *x, int axis, int64_t length) {
+    if (!x) return NULL;
+    Node *is_end = is_first_or(x, axis, unpaired_frequency(length));
+    return op_complex(op_part(x, PART_REAL),
+                      op_where(is_end, weak_int(0), op_part(x, PART_IMAGINARY)));
+}
+
+/* What a bare routine leaves undone costs one elementwise pass, which may fuse with others. */
+static Node *run_routine(const Routine *routine, Node *x, int axis, double scale) {
+    const Fft *fft = &routine->fft;
+    if (!x) return NULL;
+    plait_shape shape =
+        shape_with_size(node_shape(x), axis, dft_output_length(fft->kind, fft->length));
+    Node *blank = op_blank(node_device(x), result_dtype(fft->kind, x), shape);
+    bool spoils_input = fft->is_bare && fft->kind == FFT_TO_REAL;
+    if (spoils_input) x = scaled(with_real_ends(x, axis, fft->length), scale);
+    Node *bindings[] = {padded_to(x, axis, dft_input_length(fft->kind, fft->length)), blank};
+    Node *results[2];
+    if (launch_routine(routine, bindings, 2, results, 1 + spoils_input) != PLAIT_OK) return NULL;
+    return spoils_input ? results[1] : scaled(results[0], fft->is_bare ? scale : 1);
+}
+
+/* Leaves `routine` in the form that is taken, if any is. */
+static bool offer(Device *device, Routine *routine, double scale) {
+    routine->fft.scale = scale;
+    routine->fft.is_bare = false;
+    if (device_takes_routine(device, routine)) return true;
+    routine->fft.scale = 1;
+    routine->fft.is_bare = true;
+    return device_takes_routine(device, routine);
+}
+
+static Node *swapped_with_last(Node *x, int axis) {
+    if (!x) return NULL;
+    uint8_t order[PLAIT_MAX_RANK];
+    for (int i = 0; i < x->rank; i++) order[i] = (uint8_t)i;
+    order[axis] = (uint8_t)(x->rank - 1);
+    order[x->rank - 1] = (uint8_t)axis;
+    return op_permute(x, order);
+}
+
+static Node *constant_dft(FftKind kind, Node *x, int axis, int64_t length, double scale) {
+    if (!x) return NULL;
+    Routine routine = {ROUTINE_FFT, .fft = {kind, dtype_part(x->dtype), 1, length, 1}};
+    Fft *fft = &routine.fft;
+    for (int i = 0; i < axis; i++) fft->outer *= x->dims[i];
+    for (int i = axis + 1; i < x->rank; i++) fft->inner *= x->dims[i];
+    if (offer(node_device(x), &routine, scale)) return run_routine(&routine, x, axis, scale);
+
+    bool is_strided = fft->inner > 1;
+    fft->outer *= fft->inner;
+    fft->inner = 1;
+    if (!is_strided || !offer(node_device(x), &routine, scale))
+        return op_dft_template(kind, x, axis, length, scale);
+    return swapped_with_last(run_routine(&routine, swapped_with_last(x, axis), x->rank - 1, scale),
+                             axis);
+}
+
+/* The adjoint. Each frequency of a real kind but the unpaired ones stands for two. */
+static Node *transposed_dft(FftKind kind, Node *g, int axis, int64_t length, double scale) {
+    const int64_t unpaired = unpaired_frequency(length);
+    switch (kind) {
+    case FFT_FORWARD: return op_dft(FFT_INVERSE, g, axis, length, scale);
+    case FFT_INVERSE: return op_dft(FFT_FORWARD, g, axis, length, scale);
+    case FFT_FROM_REAL:
+        return op_dft(FFT_TO_REAL, scale_first_and(g, axis, unpaired, 2), axis, length, scale / 2);
+    default:
+        g = op_dft(FFT_FROM_REAL, g, axis, length, scale * 2);
+        return scale_first_and(with_real_ends(g, axis, length), axis, unpaired, 0.5);
+    }
+}
+
+/* What the rule is given: the arguments of op_dft(), its result and the result's cotangent. */
+enum { AT_KIND, AT_X, AT_AXIS, AT_LENGTH, AT_SCALE, AT_RESULT, AT_COTANGENT, GIVEN_COUNT };
+
+static Node *cotangent_of_input(const plait_tensor *handles) {
+    Node *given[GIVEN_COUNT];
+    for (int i = 0; i < GIVEN_COUNT; i++) {
+        given[i] = call_tensor(handles[i]);
+        if (!given[i]) return NULL;
+    }
+    int axis = (int)given[AT_AXIS]->scalar.integer;
+    Node *whole = transposed_dft((FftKind)given[AT_KIND]->scalar.integer, given[AT_COTANGENT], axis,
+                                 given[AT_LENGTH]->scalar.integer, given[AT_SCALE]->scalar.real);
+    return cut_to(whole, axis, given[AT_X]->dims[axis]);
+}
+
+static plait_status dft_gradient(void *context, const plait_tensor *given, plait_tensor *shares) {
+    (void)context;
+    call_begin("the gradient of a Fourier transform");
+    shares[AT_X] = call_return(cotangent_of_input(given));
+    return PLAIT_OK;
+}
+
+Node *op_dft(FftKind kind, Node *x, int axis, int64_t length, double scale) {
+    if (!x) return NULL;
+    plait_shape whole = shape_with_size(node_shape(x), axis, length);
+    int64_t count = 0;
+    if (shape_count(&whole, &count) != PLAIT_OK) return NULL;
+    if (x->count == 0)
+        return zeros_along(x, axis, result_dtype(kind, x), dft_output_length(kind, length));
+    if (length == 1)
+        return op_cast(scaled(kind == FFT_TO_REAL ? op_part(x, PART_REAL) : x, scale),
+                       result_dtype(kind, x));
+
+    Node *result = constant_dft(kind, op_stop_gradient(x), axis, length, scale);
+    if (!result || !x->tapes) return result;
+    Node *arguments[] = {weak_int(kind), x, weak_int(axis), weak_int(length), weak_float(scale)};
+    for (int i = 0; i < AT_RESULT; i++) {
+        if (!arguments[i]) return NULL;
+    }
+    GradientRule rule = {.function = dft_gradient, .input_count = AT_RESULT, .output_count = 1};
+    return attach_rule(rule, arguments, &result) == PLAIT_OK ? result : NULL;
+}
