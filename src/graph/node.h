@@ -21,6 +21,10 @@ typedef enum {
     NODE_VIEW,   /* Element c is the source's row-major element offset + c . strides. */
     NODE_REDUCE, /* By `op` over `axes`, which are kept with size 1 and were larger. */
     NODE_SCAN,   /* By `op` along the one axis in `axes`, which is longer than 1. */
+    /* The Fourier transform of `length` points along the one axis in `axes`, where the source may
+     * be short of zeros. `op` holds TRANSFORM_ flags. A complex one may have length + 1 results, of
+     * which the last repeats the first. Never on a back end with native loops. */
+    NODE_FFT,
     NODE_MATMUL, /* Of two sources with the node's rank and batch sizes. */
     NODE_GATHER, /* (table, indices) along `axis`. Both have the node's sizes on the other axes. */
     /* (base, value): the base, with the value written where a view with these strides would read.
@@ -100,7 +104,10 @@ struct Node {
             uint32_t groups[3];
         };
         uint32_t argument;
-        uint32_t axes;
+        struct {
+            uint32_t axes;
+            int64_t length;
+        };
         struct {
             int axis;
             bool joins_axes;  /* The axis stands for several, so its size would mislead. */

@@ -4,14 +4,15 @@
 #include <string.h>
 
 const char *template_name(Template kind) {
-    static const char *const NAMES[] = {"map", "transpose", "reduce", "row", "matmul", "scan"};
+    static const char *const NAMES[] = {"map",    "transpose", "reduce", "row",
+                                        "matmul", "scan",      "fft"};
     return NAMES[kind];
 }
 
 static const char *term_name(const Term *term) {
-    static const char *const NAMES[] = {"apply",  "scalar",  "position", "load",
-                                        "gather", "reduce",  "product",  "operand",
-                                        "store",  "scatter", "scan"};
+    static const char *const NAMES[] = {"apply",  "scalar",    "position", "load",  "gather",
+                                        "reduce", "product",   "operand",  "store", "scatter",
+                                        "scan",   "transform", "imaginary"};
     bool is_operation =
         term->kind == TERM_APPLY || term->kind == TERM_REDUCE || term->kind == TERM_SCAN;
     return is_operation ? op_name((ScalarOp)term->op) : NAMES[term->kind];
@@ -22,7 +23,8 @@ void fusion_name(const Fusion *fusion, char *name, size_t size) {
     int shown_count = 0;
     for (int i = 0; i < fusion->term_count && shown_count < 4 && length < size; i++) {
         const Term *term = &fusion->terms[i];
-        if (term_arity(term) == 0 || term->kind == TERM_STORE || term->kind == TERM_PRODUCT)
+        if (term_arity(term) == 0 || term->kind == TERM_STORE || term->kind == TERM_PRODUCT ||
+            term->kind == TERM_IMAGINARY)
             continue;
         length += (size_t)snprintf(name + length, size - length, "_%s", term_name(term));
         shown_count++;

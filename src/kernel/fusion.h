@@ -5,7 +5,7 @@
  *
  * The kernel visits every point of an iteration space of `rank` axes, each of size 1 or more. The
  * first `kept_rank` axes are kept and the rest are reduced. There is at least one kept axis, and in
- * the reduce, row and scan templates at least one reduced axis. */
+ * the reduce, row, scan and FFT templates at least one reduced axis. */
 #ifndef PLAIT_KERNEL_FUSION_H
 #define PLAIT_KERNEL_FUSION_H
 
@@ -34,6 +34,10 @@ typedef enum {
     TEMPLATE_MATMUL,
     /* One TERM_SCAN along the one reduced axis. No term is per result. */
     TEMPLATE_SCAN,
+    /* One TERM_TRANSFORM along the one reduced axis, or one of the result of another. The terms
+     * before, between and after them are computed at as many points as Geometry.transform says.
+     * Only for back ends that compile IR. */
+    TEMPLATE_FFT,
 } Template;
 
 /* "The address" of a term is the element offset that its Access gives for the current point. */
@@ -58,7 +62,20 @@ typedef enum {
      * only write. */
     TERM_SCATTER,
     TERM_SCAN, /* As TERM_REDUCE, over the points up to and including this one. */
+    /* The real part of the Fourier transform of args[0] + i args[1]. `op` holds TRANSFORM_ flags.
+     */
+    TERM_TRANSFORM,
+    TERM_IMAGINARY, /* The other part of the TERM_TRANSFORM args[0]. */
 } TermKind;
+
+enum {
+    TRANSFORM_INVERSE = 1,
+    TRANSFORM_REAL = 2, /* From an even number of reals; or if inverse, to them. */
+    /* A step of a longer transform, whose result k is multiplied by the root of unity of order
+     * `twist_period` to the power of k * args[2]. For a node, args[2] is the position along the
+     * axis before, and the period is that axis's size times the length. */
+    TRANSFORM_TWISTED = 4,
+};
 
 /* Terms follow their arguments, and writes come last. A term's value is held in
  * dtype_computed(dtype). Only OP_CAST and terms that touch memory have a narrow dtype. */
@@ -103,12 +120,23 @@ typedef struct {
     int64_t strides[FUSION_MAX_RANK];
 } Access;
 
+/* Rows that are shorter than their transform needs go on with zeros. */
+typedef struct {
+    uint32_t length;
+    uint32_t input_count;
+    uint32_t middle_count;
+    uint32_t output_start; /* The result that is point 0 of the terms after it. */
+    uint32_t output_count;
+    uint32_t twist_period;
+} TransformSizes;
+
 /* May be stored cut off after the last access in use: see geometry_bytes(). */
 typedef struct {
     int64_t sizes[FUSION_MAX_RANK];
     uint64_t
         scalars[FUSION_MAX_SCALARS]; /* The bits of each, in its computed type, zero-extended. */
     uint32_t fault_slot;
+    TransformSizes transform;
     Access accesses[FUSION_MAX_ACCESSES];
 } Geometry;
 
@@ -126,7 +154,9 @@ static inline int term_arity(const Term *term) {
     case TERM_GATHER:
     case TERM_REDUCE:
     case TERM_SCAN:
+    case TERM_IMAGINARY:
     case TERM_STORE: return 1;
+    case TERM_TRANSFORM: return term->op & TRANSFORM_TWISTED ? 3 : 2;
     case TERM_PRODUCT:
     case TERM_SCATTER: return 2;
     default: return 0;
@@ -135,7 +165,8 @@ static inline int term_arity(const Term *term) {
 
 /* Whether the template computes it, between one hook and the next. */
 static inline bool term_combines(const Term *term) {
-    return term->kind == TERM_REDUCE || term->kind == TERM_PRODUCT || term->kind == TERM_SCAN;
+    return term->kind == TERM_REDUCE || term->kind == TERM_PRODUCT || term->kind == TERM_SCAN ||
+           term->kind == TERM_TRANSFORM;
 }
 
 static inline bool term_writes(const Term *term) {

@@ -106,6 +106,14 @@ static void pack_accesses(Packer *packer, const Fusion *fusion, const Geometry *
     }
 }
 
+static void pack_transform(Packer *packer, const TransformSizes *sizes) {
+    pack(packer, "u32", (Name){"input_count", NONE, NONE}, sizes->input_count, false);
+    pack(packer, "u32", (Name){"middle_count", NONE, NONE}, sizes->middle_count, false);
+    pack(packer, "u32", (Name){"output_start", NONE, NONE}, sizes->output_start, false);
+    pack(packer, "u32", (Name){"output_count", NONE, NONE}, sizes->output_count, false);
+    pack(packer, "u32", (Name){"twist_period", NONE, NONE}, sizes->twist_period, false);
+}
+
 void fusion_write_params(const Fusion *fusion, const Geometry *geometry, const Launch *launch,
                          Params *params, Bytes *source) {
     Packer packer = {params, source, launch->tiling.has_wide_index};
@@ -118,5 +126,6 @@ void fusion_write_params(const Fusion *fusion, const Geometry *geometry, const L
     pack_index(&packer, "depth", NONE, NONE, launch->depth);
     pack_index(&packer, "chunk", NONE, NONE, launch->chunk);
     pack_index(&packer, "groups_in_use", NONE, NONE, launch->group_count);
+    if (fusion->template_kind == TEMPLATE_FFT) pack_transform(&packer, &geometry->transform);
     pack_accesses(&packer, fusion, geometry, &launch->tiling);
 }

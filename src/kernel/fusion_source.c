@@ -7,6 +7,7 @@
 
 #include "core/dtype.h"
 #include "kernel/compile.h"
+#include "kernel/fusion_fft.h"
 
 typedef struct {
     const Fusion *fusion;
@@ -158,6 +159,10 @@ static void write_expression(const Writer *writer, const Term *term, int index) 
     switch ((TermKind)term->kind) {
     case TERM_APPLY: write_apply(writer, term); break;
     case TERM_SCALAR: WRITE("scalar%d", term->slot); break;
+    case TERM_TRANSFORM:
+        WRITE(term->op == (TRANSFORM_REAL | TRANSFORM_INVERSE) ? "total" : "part_of(total, 0u)");
+        break;
+    case TERM_IMAGINARY: WRITE("part_of(total, 1u)"); break;
     case TERM_LOAD: write_load(writer, term, index); break;
     case TERM_STORE: write_store(writer, term, index); break;
     case TERM_GATHER:
@@ -178,25 +183,64 @@ static void write_expression(const Writer *writer, const Term *term, int index) 
     }
 }
 
+static void declare_address(const Writer *writer, int index) {
+    const Term *term = &writer->fusion->terms[index];
+    WRITE("    const Index a%d%s = ", index, is_single(writer, term) ? "" : "[length(live)]");
+    write_address(writer, term->slot);
+    WRITE(";\n");
+}
+
 static void write_term(const Writer *writer, int index) {
     const Term *term = &writer->fusion->terms[index];
-    if (term_has_access(term)) {
-        WRITE("    const Index a%d%s = ", index, is_single(writer, term) ? "" : "[length(live)]");
-        write_address(writer, term->slot);
-        WRITE(";\n");
-    }
+    if (term_has_access(term)) declare_address(writer, index);
     WRITE("    ");
     if (!term_writes(term)) WRITE("const auto t%d = ", index);
     write_expression(writer, term, index);
     WRITE(";\n");
 }
 
+static bool are_pair(const Writer *writer, const Term *first, const Term *second) {
+    return (first->kind == TERM_LOAD || first->kind == TERM_STORE) && first->kind == second->kind &&
+           first->binding == second->binding && first->is_per_result == second->is_per_result &&
+           writer->tiling->accesses[second->slot].follows == first->slot + 1;
+}
+
+static void write_pair(const Writer *writer, int first, int second) {
+    const Term *terms = writer->fusion->terms;
+    declare_address(writer, first);
+    if (terms[first].kind == TERM_LOAD) {
+        WRITE("    const auto pair%d = load_runs(buffer%d, ", first, terms[first].binding);
+        write_lane_addresses(writer, &terms[first], first);
+        WRITE(", 2u);\n    const auto t%d = part_of(pair%d, 0u);\n", first, first);
+        WRITE("    const auto t%d = part_of(pair%d, 1u);\n", second, first);
+        return;
+    }
+    WRITE("    store_pairs(buffer%d, ", terms[first].binding);
+    write_lane_addresses(writer, &terms[first], first);
+    WRITE(", t%d, t%d, %s);\n", terms[first].args[0], terms[second].args[0],
+          is_single(writer, &terms[first]) ? "leads" : "spread(live, W)");
+}
+
+/* Writes a pending term, with a later one if the two touch adjacent elements. */
+static void write_pending(const Writer *writer, int index, bool *is_pending) {
+    const Term *terms = writer->fusion->terms;
+    for (int other = index + 1; other < writer->fusion->term_count; other++) {
+        bool leads = are_pair(writer, &terms[index], &terms[other]);
+        if (!is_pending[other] || !(leads || are_pair(writer, &terms[other], &terms[index])))
+            continue;
+        write_pair(writer, leads ? index : other, leads ? other : index);
+        is_pending[other] = false;
+        return;
+    }
+    write_term(writer, index);
+}
+
 /* Leaves the function open. */
-static void write_hook(const Writer *writer, const char *signature, const bool *is_included) {
+static void write_hook(const Writer *writer, const char *signature, bool *is_pending) {
     WRITE("\n%s {\n", signature);
     write_needed_coordinates(writer);
     for (int i = 0; i < writer->fusion->term_count; i++) {
-        if (is_included[i]) write_term(writer, i);
+        if (is_pending[i]) write_pending(writer, i, is_pending);
     }
 }
 
@@ -256,6 +300,39 @@ static void write_matmul_hooks(const Writer *writer) {
                       "void output(auto p0, auto p1, auto p2, auto live, auto W, auto total)");
 }
 
+/* The hook that gives the term `first`, or pairs of that and `second`. */
+static void write_giving_hook(const Writer *writer, const char *signature, int first, int second,
+                              bool gives_pairs) {
+    bool is_included[FUSION_MAX_TERMS] = {false};
+    is_included[first] = is_included[second] = true;
+    fusion_mark_ancestors(writer->fusion, is_included, true);
+    write_hook(writer, signature, is_included);
+    if (gives_pairs) {
+        WRITE("    return pairs(t%d, t%d, length(live));\n}\n", first, second);
+    } else {
+        WRITE("    const typeof(t%d) all[length(live) * W] = t%d;\n    return all;\n}\n", first,
+              first);
+    }
+}
+
+static void write_fft_hooks(const Writer *writer) {
+    const Term *first = fusion_total(writer->fusion);
+    const Term *last = fusion_last_transform(writer->fusion);
+    fusion_write_fft_constants(writer->fusion, &writer->tiling->fft, writer->text);
+    write_giving_hook(writer, "auto input(auto p0, auto p1, auto live, auto W, auto total)",
+                      first->args[0], first->args[1], first->op != TRANSFORM_REAL);
+    if (last != first) {
+        write_giving_hook(writer, "auto middle(auto p0, auto p1, auto live, auto W, auto total)",
+                          last->args[0], last->args[1], true);
+    }
+    if (last->op & TRANSFORM_TWISTED) {
+        write_giving_hook(writer, "auto twist(auto p0, auto p1, auto live, auto W)", last->args[2],
+                          last->args[2], false);
+    }
+    write_output_hook(writer, "void output(auto p0, auto p1, auto live, auto W, auto total)");
+    WRITE("\n%s", kernel_file("fft_butterfly.pk"));
+}
+
 static void write_hooks(const Writer *writer) {
     switch ((Template)writer->fusion->template_kind) {
     case TEMPLATE_MAP: write_output_hook(writer, "void output(auto p0, auto live, auto W)"); break;
@@ -269,6 +346,7 @@ static void write_hooks(const Writer *writer) {
         write_output_hook(writer, "void output(auto p0, auto p1, auto live, auto W, auto leads)");
         break;
     case TEMPLATE_MATMUL: write_matmul_hooks(writer); break;
+    case TEMPLATE_FFT: write_fft_hooks(writer); break;
     }
 }
 

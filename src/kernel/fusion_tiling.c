@@ -1,6 +1,7 @@
 #include "kernel/fusion_tiling.h"
 
 #include "core/dtype.h"
+#include "kernel/fusion_fft.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,12 +46,12 @@ static int64_t group_size_up_to(const Target *target, int64_t wanted) {
 
 /* Whether every run that starts at a multiple of the width along `lane_axis` is an aligned vector.
  * A `lane_axis` of -1 stands for the index stride. */
-static bool is_aligned(const Problem *problem, const Access *access, int lane_axis) {
+static bool is_aligned(const Problem *problem, const Access *access, int lane_axis, int width) {
     int64_t bits = access->offset | (lane_axis < 0 ? 0 : access->index_stride);
     for (int axis = 0; axis < problem->fusion->rank; axis++) {
         if (axis != lane_axis) bits |= access->strides[axis];
     }
-    return bits % VECTOR_WIDTH == 0;
+    return bits % width == 0;
 }
 
 /* Misaligned neighbours are read faster by neighbouring threads than by the lanes of one. */
@@ -63,7 +64,9 @@ static uint8_t choose_width(const Problem *problem, const Tiling *tiling) {
         int axis = fusion_lane_axis(fusion, tiling, term->slot);
         if (problem->geometry->sizes[axis] % VECTOR_WIDTH != 0) return 1;
         bool is_plain = term->kind == TERM_LOAD || term->kind == TERM_STORE;
-        if (is_plain && access->strides[axis] == 1 && !is_aligned(problem, access, axis)) return 1;
+        if (is_plain && access->strides[axis] == 1 &&
+            !is_aligned(problem, access, axis, VECTOR_WIDTH))
+            return 1;
         if (term->kind == TERM_STORE && llabs(access->strides[axis]) > 1) return 1;
         if (term->kind == TERM_SCATTER) return 1;
     }
@@ -95,7 +98,8 @@ static void classify_access(const Problem *problem, Tiling *tiling, int index) {
     }
     int axis = fusion_lane_axis(problem->fusion, tiling, index);
     if (tiling->width > 1 && access->strides[axis] != 0) {
-        bool is_vector = access->strides[axis] == 1 && is_aligned(problem, access, axis);
+        bool is_vector =
+            access->strides[axis] == 1 && is_aligned(problem, access, axis, tiling->width);
         class->lanes = is_vector ? LANES_VECTOR : LANES_STRIDED;
     }
     size_t stride_bytes = problem->fusion->rank * sizeof access->strides[0];
@@ -103,6 +107,20 @@ static void classify_access(const Problem *problem, Tiling *tiling, int index) {
         class->strides_of++;
     }
     class->has_offset = access->offset != 0;
+}
+
+static void pair_accesses(const Problem *problem, Tiling *tiling) {
+    const Access *accesses = problem->geometry->accesses;
+    for (int second = 0; second < problem->fusion->access_count; second++) {
+        if (accesses[second].offset % 2 == 0) continue;
+        for (int first = 0; first < problem->fusion->access_count; first++) {
+            if (accesses[first].offset + 1 == accesses[second].offset &&
+                tiling->accesses[first].strides_of == tiling->accesses[second].strides_of &&
+                is_aligned(problem, &accesses[first], -1, 2)) {
+                tiling->accesses[second].follows = (uint8_t)(first + 1);
+            }
+        }
+    }
 }
 
 /* 32-bit positions and addresses stay below 2^31, which fast division and padding rely on. */
@@ -254,7 +272,7 @@ static void classify_operand(const Problem *problem, const Term *product, int si
     int64_t stride = is_along_k ? access->index_stride : 1;
     int64_t size = is_along_k ? access->index_limit : problem->geometry->sizes[axis];
     bool is_vector = stride == 1 && size % VECTOR_WIDTH == 0 &&
-                     is_aligned(problem, access, is_along_k ? -1 : axis);
+                     is_aligned(problem, access, is_along_k ? -1 : axis, VECTOR_WIDTH);
     tiling->operand_along_k[side] = is_along_k;
     tiling->operand_width[side] = is_vector ? VECTOR_WIDTH : 1;
 }
@@ -279,11 +297,16 @@ static void tile_matmul(const Problem *problem, Launch *launch) {
     launch->group_count *= launch->splits;
 }
 
+static void tile_fft(const Problem *problem, Launch *launch) {
+    fusion_tile_fft(problem->fusion, problem->geometry, problem->target, launch);
+}
+
 static void tile_pass(const Problem *problem, Pass pass, int64_t depth, Launch *launch) {
     static void (*const TILE[])(const Problem *, Launch *) = {
         [TEMPLATE_MAP] = tile_map,       [TEMPLATE_TRANSPOSE] = tile_transpose,
         [TEMPLATE_REDUCE] = tile_reduce, [TEMPLATE_ROW] = tile_row,
         [TEMPLATE_MATMUL] = tile_matmul, [TEMPLATE_SCAN] = tile_reduce,
+        [TEMPLATE_FFT] = tile_fft,
     };
     const Fusion *fusion = problem->fusion;
     *launch = (Launch){.extents = {1, 1, 1}, .splits = 1};
@@ -299,6 +322,7 @@ static void tile_pass(const Problem *problem, Pass pass, int64_t depth, Launch *
     launch->tiling.group_size = (uint16_t)group_size_up_to(problem->target, PREFERRED_GROUP_SIZE);
     TILE[fusion->template_kind](problem, launch);
     for (int i = 0; i < fusion->access_count; i++) classify_access(problem, &launch->tiling, i);
+    pair_accesses(problem, &launch->tiling);
     launch->tiling.has_wide_index = needs_wide_index(problem, launch);
 }
 

@@ -6,6 +6,7 @@
 #ifndef PLAIT_KERNEL_FUSION_TILING_H
 #define PLAIT_KERNEL_FUSION_TILING_H
 
+#include "kernel/fft_plan.h"
 #include "kernel/fusion.h"
 
 enum { PART_COUNT = 3, MAX_PASSES = 2 };
@@ -28,8 +29,22 @@ typedef struct {
     uint8_t strides_of; /* The first access with the same strides, whose arithmetic it shares. */
     bool has_offset;
     bool is_turned; /* In a transpose: loaded with lanes along y, through shared memory. */
-    uint8_t unused;
+    /* If not 0, one more than the access whose elements, at even addresses, come just before these:
+     * the parts of a complex number, which move together. */
+    uint8_t follows;
 } AccessClass;
+
+typedef struct {
+    FftPlan plan;
+    bool loads_across; /* Neighbouring threads take neighbouring rows. */
+    bool stores_across;
+    bool pads;
+    bool pads_middle;
+    bool crops;
+    bool wraps; /* The first result is wanted again after the last. */
+    uint8_t input_width;
+    uint8_t output_width;
+} FftTiling;
 
 /* Free of padding and of sizes, so that its bytes are part of the kernel's key. */
 typedef struct {
@@ -48,6 +63,7 @@ typedef struct {
     bool operand_along_k[2];
     uint8_t operand_width[2];
     uint8_t unused[2];
+    FftTiling fft;
     AccessClass accesses[FUSION_MAX_ACCESSES];
 } Tiling;
 

@@ -76,6 +76,7 @@ static Weight own_weight(const Node *node) {
     case NODE_COMPLEX:
     case NODE_PART: return (Weight){.terms = 1};
     case NODE_POSITION: return (Weight){.terms = 1, .accesses = 1};
+    case NODE_FFT: return (Weight){.terms = 3, .accesses = 1};
     case NODE_SCAN:
     case NODE_REDUCE: return (Weight){.terms = 2, .bindings = 1}; /* For partial results. */
     case NODE_GATHER: return (Weight){.bindings = 1, .work = 2};  /* For the fault table. */

@@ -2,44 +2,13 @@
  *
  * Anchors can share a kernel when each uses the others only at the point that it is computing
  * itself. The walk recurses, but only through inlined nodes, which the budget of terms bounds. */
-#include "schedule/schedule.h"
+#include "schedule/builder.h"
 
 #include "core/dtype.h"
 #include "kernel/fusion_tiling.h"
 #include "schedule/iteration.h"
 
 #include <string.h>
-
-enum { FAILED = -1, MAX_VISITS = 2 * FUSION_MAX_TERMS };
-
-typedef struct {
-    const Node *node;
-    IndexMap map;
-    Part part;
-    int term;
-} Visit;
-
-typedef struct {
-    const Schedule *schedule;
-    const Group *group;
-    Space space;
-    uint32_t reduced;
-    uint32_t scanned;
-    int64_t point_count;
-    IndexMap every_point; /* Where an anchor of the space's size is stored, */
-    IndexMap per_result;  /* and one of the size of a reduction's result. */
-
-    Fusion fusion;
-    Geometry geometry;
-    Draft draft;
-    const Node *first_checked; /* The first gather or scatter. */
-    bool has_several_checks;
-    Node *scalars[FUSION_MAX_SCALARS];
-    bool is_shareable[FUSION_MAX_ACCESSES];
-    int anchor_terms[MAX_GROUP_ANCHORS][2]; /* By Part. */
-    int visit_count;
-    Visit visits[MAX_VISITS];
-} Builder;
 
 static int add_term(Builder *builder, Term term) {
     Fusion *fusion = &builder->fusion;
@@ -60,8 +29,7 @@ static int add_dependent(Builder *builder, Term term, const int *args) {
     return add_term(builder, term);
 }
 
-static int add_operation(Builder *builder, TermKind kind, int op, plait_dtype dtype,
-                         const int *args) {
+int add_operation(Builder *builder, TermKind kind, int op, plait_dtype dtype, const int *args) {
     Term term = {
         .kind = kind, .op = (uint8_t)op, .dtype = dtype, .is_per_result = builder->reduced != 0};
     return add_dependent(builder, term, args);
@@ -128,6 +96,12 @@ static int add_addressed_part(Builder *builder, TermKind kind, const Node *memor
     return add_addressed(builder, (Term){.kind = kind}, memory, &access, args);
 }
 
+int add_position(Builder *builder, plait_dtype dtype, const IndexMap *map) {
+    Access access = access_of(builder, map);
+    return add_addressed(builder, (Term){.kind = TERM_POSITION, .dtype = dtype}, NULL, &access,
+                         NULL);
+}
+
 static int add_scalar(Builder *builder, Node *node) {
     Fusion *fusion = &builder->fusion;
     if (fusion->scalar_count == FUSION_MAX_SCALARS) return FAILED;
@@ -138,8 +112,6 @@ static int add_scalar(Builder *builder, Node *node) {
                                     .is_per_result = builder->reduced != 0,
                                     .slot = fusion->scalar_count++});
 }
-
-static int visit(Builder *builder, Node *node, IndexMap map, Part part);
 
 /* The access that reads `operand` from memory at `map` into an array of shape `inner`, with its
  * `axis` left to an index. Gives what is stored under it, or NULL. */
@@ -208,16 +180,12 @@ static int build_apply(Builder *builder, Node *node, const IndexMap *map, Part p
 /* Computes an elementwise node or view from its sources. */
 static int compute(Builder *builder, Node *node, IndexMap map, Part part) {
     IndexMap layout;
-    Access access;
     switch (node->kind) {
     case NODE_APPLY: return build_apply(builder, node, &map, part);
     case NODE_GATHER: return build_gather(builder, node, &map, part);
     case NODE_COMPLEX: return visit(builder, node->sources[part], map, PART_REAL);
     case NODE_PART: return visit(builder, node->sources[0], map, node->op);
-    case NODE_POSITION:
-        access = access_of(builder, &map);
-        return add_addressed(builder, (Term){.kind = TERM_POSITION, .dtype = node->dtype}, NULL,
-                             &access, NULL);
+    case NODE_POSITION: return add_position(builder, node->dtype, &map);
     default:
         map_of_strides(node_space(node), node, &layout);
         if (!map_compose(builder->space, &map, node_space(node), &layout)) return FAILED;
@@ -237,11 +205,16 @@ static int reuse_anchor(Builder *builder, const Node *node, const IndexMap *map,
     return builder->anchor_terms[index][part];
 }
 
-static int visit(Builder *builder, Node *node, IndexMap map, Part part) {
+int visit(Builder *builder, Node *node, IndexMap map, Part part) {
     const Schedule *schedule = builder->schedule;
     if (!map_through_views(builder->space, &map, &node, schedule_inlines, schedule)) return FAILED;
-    if (value_of(schedule, node)->group == builder->group)
+    const Value *value = value_of(schedule, node);
+    const bool is_own = value->group == builder->group;
+    if (is_own && builder->fusion.template_kind != TEMPLATE_FFT)
         return reuse_anchor(builder, node, &map, part);
+    /* The hooks of an FFT are at different points, so each computes the anchors that it uses. */
+    if (is_own && node->kind == NODE_FFT) return reuse_transform(builder, node, &map, part);
+    if ((is_own && value->is_expanded) || builder->visit_count == MAX_VISITS) return FAILED;
     for (const Visit *seen = builder->visits; seen < builder->visits + builder->visit_count;
          seen++) {
         if (seen->node == node && seen->part == part &&
@@ -252,7 +225,7 @@ static int visit(Builder *builder, Node *node, IndexMap map, Part part) {
     int term = FAILED;
     if (!node_device(node)) {
         term = add_scalar(builder, node);
-    } else if (schedule_inlines(schedule, node)) {
+    } else if (is_own || schedule_inlines(schedule, node)) {
         term = compute(builder, node, map, part);
     } else {
         term = add_addressed_part(builder, TERM_LOAD, node, part, access_of(builder, &map), NULL);
@@ -290,8 +263,7 @@ static int add_scatter(Builder *builder, Node *node, int value, int index) {
                          (int[]){value, index});
 }
 
-static bool add_stores(Builder *builder, Node *node, const int *values) {
-    IndexMap map = *home_map(builder, node);
+bool add_stores(Builder *builder, Node *node, IndexMap map, const int *values) {
     if (node->kind == NODE_UPDATE) map_of_strides(builder->space, node, &map);
     for (int part = 0; part < dtype_part_count(node->dtype); part++) {
         if (add_addressed_part(builder, TERM_STORE, node, part, access_of(builder, &map),
@@ -301,7 +273,7 @@ static bool add_stores(Builder *builder, Node *node, const int *values) {
     return true;
 }
 
-static bool is_needed_outside(const Value *anchor) {
+bool is_needed_outside(const Value *anchor) {
     for (const Reader *reader = anchor->readers; reader; reader = reader->next) {
         if (reader->anchor->group != anchor->group) return true;
     }
@@ -328,8 +300,10 @@ static bool build_terms(Builder *builder) {
         return add_scatter(builder, first, builder->anchor_terms[0][PART_REAL], index) != FAILED;
     }
     for (int i = 0; i < group->anchor_count; i++) {
+        Node *node = group->anchors[i]->node;
         if (!is_needed_outside(group->anchors[i])) continue;
-        if (!add_stores(builder, group->anchors[i]->node, builder->anchor_terms[i])) return false;
+        if (!add_stores(builder, node, *home_map(builder, node), builder->anchor_terms[i]))
+            return false;
     }
     return true;
 }
@@ -409,7 +383,8 @@ static bool choose_template(Builder *builder) {
     if (builder->has_several_checks && result_count > 1) return false;
     fusion->has_fault = builder->first_checked != NULL;
     fusion->binding_count = (uint8_t)(builder->draft.binding_count + fusion->has_fault);
-    bool may_split = fusion_total(fusion) && fusion->template_kind != TEMPLATE_ROW;
+    bool may_split = fusion_total(fusion) && fusion->template_kind != TEMPLATE_ROW &&
+                     fusion->template_kind != TEMPLATE_FFT;
     return (uint32_t)(fusion->binding_count + may_split) <= target->max_bindings;
 }
 
@@ -424,7 +399,9 @@ plait_status draft_group(const Schedule *schedule, Group *group, bool *is_possib
     builder.has_several_checks = false;
     builder.draft = (Draft){0};
     memset(&builder.fusion, 0, offsetof(Fusion, terms));
-    *is_possible = choose_space(&builder) && build_terms(&builder) && choose_template(&builder);
+    bool is_built = group_has_fft(group) ? build_fft_terms(&builder)
+                                         : choose_space(&builder) && build_terms(&builder);
+    *is_possible = is_built && choose_template(&builder);
     if (!*is_possible) return PLAIT_OK;
 
     const Fusion *fusion = &builder.fusion;

@@ -127,6 +127,6 @@ void arrange_axes(Space space, uint32_t reduced, Fusion *fusion, Geometry *geome
     if (reduced) append_joined(&axes, space, reduced, fusion, geometry);
     adopt_axes(&axes, fusion, geometry);
 
-    if (reduced) follow_memory(fusion, geometry);
+    if (reduced && fusion->template_kind != TEMPLATE_FFT) follow_memory(fusion, geometry);
     if (fusion->template_kind == TEMPLATE_MAP) consider_transpose(fusion, geometry);
 }

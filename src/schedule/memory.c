@@ -92,7 +92,7 @@ static bool can_overwrite(const Draft *draft, int input, int result) {
     const Node *old = draft->bindings[input]->node;
     const Node *fresh = draft->bindings[result]->node;
     if (!fusion || old->dtype != fresh->dtype || old->count != fresh->count) return false;
-    if (dtype_is_complex(old->dtype)) return false;
+    if (dtype_is_complex(old->dtype) || fusion->template_kind == TEMPLATE_FFT) return false;
     const Term *store = &fusion->terms[fusion->term_count - 1];
     while (store->binding != result) store--;
     bool is_at_every_point[FUSION_MAX_TERMS];

@@ -97,7 +97,8 @@ static inline bool node_is_leaf(const Node *node) {
 
 /* Whether it needs a template of its own, which other nodes can only join as hooks. */
 static inline bool node_combines(const Node *node) {
-    return node->kind == NODE_REDUCE || node->kind == NODE_SCAN || node->kind == NODE_MATMUL;
+    return node->kind == NODE_REDUCE || node->kind == NODE_SCAN || node->kind == NODE_MATMUL ||
+           node->kind == NODE_FFT;
 }
 
 /* Whether a kernel that uses the node computes it, rather than loading it. */

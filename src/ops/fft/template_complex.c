@@ -1,0 +1,147 @@
+/* Complex transforms of any length, composed from those that fit in a group of threads. */
+#include "ops/fft/template.h"
+
+#include "kernel/fft_plan.h"
+#include "kernel/fusion.h"
+#include "schedule/evaluate.h"
+
+#include <math.h>
+
+static bool suits(const Node *x, int64_t points, bool is_across) {
+    return fft_suits(&node_device(x)->target, points, plait_dtype_size(dtype_part(x->dtype)),
+                     is_across);
+}
+
+bool template_suits(const Node *x, int axis, int64_t points) {
+    int64_t inner = 1;
+    for (int i = axis + 1; i < x->rank; i++) inner *= x->dims[i];
+    return suits(x, points, inner > 1);
+}
+
+Node *template_pass(Node *x, Transform transform, int flags, int64_t count) {
+    if (!x) return NULL;
+    plait_shape shape = node_shape(x);
+    shape.dims[transform.axis] = count;
+    const bool gives_reals = (flags & TRANSFORM_REAL) && transform.is_inverse;
+    Node *node = node_create(&(NodeSpec){
+        .kind = NODE_FFT,
+        .op = flags | (transform.is_inverse ? TRANSFORM_INVERSE : 0),
+        .dtype = gives_reals ? dtype_part(x->dtype) : dtype_promote(x->dtype, PLAIT_COMPLEX64),
+        .device = node_device(x),
+        .shape = &shape,
+        .sources = {x},
+        .stops_gradient = true,
+    });
+    if (!node) return NULL;
+    node->axes = 1U << transform.axis;
+    node->length = transform.length;
+    return node;
+}
+
+Node *reshape_along(Node *x, int axis, int removed, int64_t a, int64_t b) {
+    if (!x) return NULL;
+    plait_shape shape = {.rank = 0};
+    for (int i = 0; i < axis; i++) shape.dims[shape.rank++] = x->dims[i];
+    shape.dims[shape.rank++] = a;
+    if (b) shape.dims[shape.rank++] = b;
+    for (int i = axis + removed; i < x->rank; i++) shape.dims[shape.rank++] = x->dims[i];
+    return op_reshape(x, shape);
+}
+
+Node *template_pad(Node *x, int axis, int64_t count) {
+    if (!x || x->dims[axis] == count) return x;
+    plait_shape shape = node_shape(x);
+    shape.dims[axis] = count - x->dims[axis];
+    return op_concat((Node *[]){x, op_full(node_device(x), x->dtype, shape, weak_int(0))}, 2, axis);
+}
+
+static Node *swap_with_next(Node *x, int axis) {
+    uint8_t order[PLAIT_MAX_RANK];
+    for (int i = 0; i < PLAIT_MAX_RANK; i++)
+        order[i] = (uint8_t)(i == axis ? i + 1 : i == axis + 1 ? axis : i);
+    return op_permute(x, order);
+}
+
+/* The lengths of the fewest passes that make up a transform. An inverse takes them backwards, so
+ * that its first pass can share a kernel with the last of a forward transform. */
+static int choose_passes(const Node *x, Transform transform, int64_t lengths[FFT_MAX_STAGES]) {
+    int64_t factors[FFT_MAX_STAGES];
+    int count = 1;
+    for (bool all_suit = false; !all_suit && count < FFT_MAX_STAGES;) {
+        fft_factorise(transform.length, ++count, factors);
+        all_suit = true;
+        for (int i = 0; i < count; i++) all_suit = all_suit && suits(x, factors[i], true);
+    }
+    for (int i = 0; i < count; i++) lengths[i] = factors[transform.is_inverse ? count - 1 - i : i];
+    return count;
+}
+
+/* The four-step method. Each pass reads the slowest part of the axis through a view, and writes it
+ * as the fastest, so the results end up in order without a transpose. */
+static Node *in_passes(Node *x, Transform transform, int64_t count) {
+    const int axis = transform.axis;
+    int64_t lengths[FFT_MAX_STAGES];
+    const int pass_count = choose_passes(x, transform, lengths);
+    int64_t rest = transform.length;
+    for (int pass = 0; x && pass + 1 < pass_count; pass++) {
+        rest /= lengths[pass];
+        const int64_t lines = ceil_div(x->dims[axis], rest);
+        x = reshape_along(template_pad(x, axis, lines * rest), axis, 1, lines, rest);
+        const Transform step = {axis + 1, lengths[pass], transform.is_inverse};
+        x = template_pass(swap_with_next(x, axis), step, TRANSFORM_TWISTED, lengths[pass]);
+    }
+    const int64_t lines = rest + (count > transform.length);
+    x = template_pass(x, (Transform){axis, rest, transform.is_inverse}, 0, lines);
+    return reshape_along(x, axis, pass_count, transform.length / rest * lines, 0);
+}
+
+static Node *stored(Node *x) {
+    return x && evaluate_all((Node *[]){x}, 1) == PLAIT_OK ? x : NULL;
+}
+
+/* `scale` * exp(sign i pi d^2 / length), at the distances d of `count` points from point 0, which
+ * from `turn` on are taken the other way round. Shaped to broadcast along the axis of `x`. */
+static Node *chirp(const Node *x, Transform transform, int64_t count, int64_t turn, double sign,
+                   double scale) {
+    const int64_t length = transform.length;
+    Node *at = op_positions_along(node_device(x), x->rank, transform.axis, count);
+    Node *distance =
+        op_cast(op_where(op_binary(OP_LESS, at, weak_int(turn)), at, op_sub(weak_int(count), at)),
+                PLAIT_I64);
+    Node *shifted = op_add(op_mul(distance, distance), weak_int(length));
+    Node *phase = op_sub(op_binary(OP_REMAINDER, shifted, weak_int(2 * length)), weak_int(length));
+    const double step = (transform.is_inverse ? -sign : sign) * M_PI / (double)length;
+    Node *angle = op_mul(op_cast(phase, dtype_part(x->dtype)), weak_float(step));
+    return stored(op_complex(op_mul(op_unary(OP_COS, angle), weak_float(scale)),
+                             op_mul(op_unary(OP_SIN, angle), weak_float(scale))));
+}
+
+/* In one kernel other lengths would save little, and in passes the time goes with the size. */
+static int64_t convolution_length(const Node *x, int axis, int64_t least) {
+    const int64_t power = next_power_of_two(least);
+    return template_suits(x, axis, power) ? power : round_up(least, power / 8);
+}
+
+/* Bluestein's method: a convolution with a chirp, between two products with its conjugate. */
+static Node *by_convolution(Node *x, Transform transform, int64_t count) {
+    const int axis = transform.axis;
+    const int64_t given = x->dims[axis];
+    const int64_t padded = convolution_length(x, axis, max_i64(given + count - 1, 2));
+    const Transform forward = {axis, padded, false};
+    Node *factors = chirp(x, transform, max_i64(given, count), transform.length, -1, 1);
+    Node *response = chirp(x, transform, padded, count, 1, 1 / (double)padded);
+    response = stored(template_complex(response, forward, padded));
+    Node *spectrum =
+        template_complex(op_mul(x, first_along(factors, axis, given)), forward, padded);
+    Node *y = template_complex(op_mul(spectrum, response), (Transform){axis, padded, true}, count);
+    return op_mul(y, first_along(factors, axis, count));
+}
+
+Node *template_complex(Node *x, Transform transform, int64_t count) {
+    if (!x) return NULL;
+    if (!fft_is_smooth(transform.length)) return by_convolution(x, transform, count);
+    Node *all = template_suits(x, transform.axis, transform.length)
+                    ? template_pass(x, transform, 0, max_i64(count, transform.length))
+                    : in_passes(x, transform, count);
+    return first_along(all, transform.axis, count);
+}
