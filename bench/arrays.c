@@ -1,6 +1,7 @@
 /* The workloads that are one expression of two random matrices, each with its f64 reference. */
 #include "bench.h"
 
+#include <complex.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -164,8 +165,52 @@ static double matmul_at(const Inputs *in, int64_t i) {
     return total;
 }
 
-/* How many elements of a larger result are checked, by what one costs. */
-enum { MANY_SAMPLES = 1 << 18, FEW_SAMPLES = 1 << 10 };
+static void join_parts(plait_tensor *a, plait_tensor *b) {
+    *a = plait_add(*a, plait_mul(*b, plait_complex(0, 1)));
+}
+
+static plait_tensor fft(plait_tensor a, plait_tensor b) {
+    (void)b;
+    return plait_fft(a, PLAIT_AXES(1), NULL);
+}
+
+/* By Horner's rule. `imaginary` may be NULL. */
+static double complex frequency(const float *real, const float *imaginary, int64_t n, int64_t k) {
+    const double complex root = cexp(-2 * M_PI * I * (double)k / (double)n);
+    double complex total = 0;
+    for (int64_t j = n; j-- > 0;)
+        total = total * root + (real[j] + (imaginary ? imaginary[j] * I : 0));
+    return total;
+}
+
+static double fft_at(const Inputs *in, int64_t i) {
+    const int64_t k = i / 2 % in->columns;
+    double complex value = frequency(in->a + (i / 2 - k), in->b + (i / 2 - k), in->columns, k);
+    return i % 2 ? cimag(value) : creal(value);
+}
+
+static void take_gains(plait_tensor *a, plait_tensor *b) {
+    const plait_range first_row[] = {{0, 1, 1}, {0, plait_shape_of(*a).dims[1] / 2 + 1, 1}};
+    *b = plait_copy(plait_slice(*b, first_row, 2));
+}
+
+static plait_tensor filter(plait_tensor a, plait_tensor gains) {
+    return plait_irfft(plait_mul(plait_rfft(a, PLAIT_AXES(1), NULL), gains), PLAIT_AXES(1), NULL);
+}
+
+static double filter_at(const Inputs *in, int64_t i) {
+    const int64_t n = in->columns;
+    double total = 0;
+    for (int64_t k = 0; k <= n / 2; k++) {
+        double complex wave = cexp(2 * M_PI * I * (double)(i % n * k % n) / (double)n);
+        double share = creal(frequency(in->a + (i - i % n), NULL, n, k) * wave) * in->b[k];
+        total += k == 0 || 2 * k == n ? share : 2 * share;
+    }
+    return total / (double)n;
+}
+
+/* How many reals of a larger result are checked, by what one costs. */
+enum { MANY_SAMPLES = 1 << 18, FEW_SAMPLES = 1 << 10, FEWEST_SAMPLES = 24 };
 
 typedef struct {
     const char *name;
@@ -175,6 +220,8 @@ typedef struct {
     bool reads_result; /* The time includes bringing the result to the host. */
     /* Checks the whole result, where one element's reference would cost as much. May be NULL. */
     bool (*verify)(const Job *job, const Inputs *in, const float *result);
+    /* Makes the operands from the random matrices, outside the time. May be NULL. */
+    void (*prepare)(plait_tensor *a, plait_tensor *b);
 } Workload;
 
 static const Workload WORKLOADS[] = {
@@ -189,6 +236,10 @@ static const Workload WORKLOADS[] = {
     {"cumsum", cumsum, .verify = is_cumsum},
     {"sort", sort, .verify = is_sort},
     {"matmul-f32", plait_matmul, matmul_at, FEW_SAMPLES, .reads_result = false},
+    {"fft-batch", fft, fft_at, FEW_SAMPLES, .prepare = join_parts},
+    {"fft-long", fft, fft_at, FEWEST_SAMPLES, .prepare = join_parts},
+    {"fft-prime", fft, fft_at, FEW_SAMPLES, .prepare = join_parts},
+    {"fft-filter", filter, filter_at, FEWEST_SAMPLES, .prepare = take_gains},
     {"round-trip", add, add_at, MANY_SAMPLES, .reads_result = true},
     {"add-16", add, add_at, MANY_SAMPLES, .reads_result = false},
 };
@@ -197,7 +248,7 @@ static const Workload WORKLOADS[] = {
 static struct {
     int64_t count;
     plait_tensor tensors[2];
-    float *host; /* Both inputs, then room for a result. */
+    float *host; /* Both inputs, then room for a complex result. */
 } shared;
 
 void arrays_release(void) {
@@ -224,7 +275,7 @@ static const char *make_inputs(plait_device device, int64_t count) {
     if (shared.count == count) return NULL;
     arrays_release();
     size_t bytes = (size_t)count * sizeof(float);
-    shared.host = calloc(3, bytes);
+    shared.host = calloc(4, bytes);
     if (!shared.host) return "out of host memory";
     for (int i = 0; i < 2; i++) {
         plait_tensor input =
@@ -261,6 +312,7 @@ static bool check(const Job *job, Evaluation *evaluation) {
     plait_tensor result = workload->expression(evaluation->a, evaluation->b);
     int64_t size = plait_size_of(result);
     bool fits = size != 0 && size <= shared.count;
+    if (plait_dtype_of(result) == PLAIT_COMPLEX64) size *= 2;
     evaluation->result_bytes = (size_t)size * sizeof(float);
     bool is_right =
         fits && plait_read(result, evaluation->result, evaluation->result_bytes) == PLAIT_OK;
@@ -297,6 +349,7 @@ static void run(const Job *job, plait_device device, const Workload *workload) {
         .b = plait_reshape(shared.tensors[1], shape),
         .result = shared.host + 2 * shared.count,
     };
+    if (workload->prepare) workload->prepare(&evaluation.a, &evaluation.b);
     if (plait_eval(evaluation.a) != PLAIT_OK || plait_eval(evaluation.b) != PLAIT_OK) {
         bench_fail(job, plait_last_error());
     } else if (check(job, &evaluation)) {

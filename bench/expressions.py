@@ -59,6 +59,29 @@ def matmul(xp: Any, a: Array, b: Array) -> Array:
     return a @ b
 
 
+def fft(xp: Any, a: Array, b: Array) -> Array:
+    return xp.fft.fft(a)
+
+
+def fft_filter(xp: Any, a: Array, gains: Array) -> Array:
+    return xp.fft.irfft(xp.fft.rfft(a) * gains)
+
+
+# These make the operands from the random matrices, outside the time.
+
+
+def as_given(a: Array, b: Array) -> tuple[Array, Array]:
+    return a, b
+
+
+def join_parts(a: Array, b: Array) -> tuple[Array, Array]:
+    return a + 1j * b, b
+
+
+def take_gains(a: Array, b: Array) -> tuple[Array, Array]:
+    return a, b[0, : a.shape[1] // 2 + 1]
+
+
 # A reference gives the elements of the flattened result at positions `at`.
 
 
@@ -115,6 +138,18 @@ def matmul_at(a: Array, b: Array, at: Array) -> Array:
     return (wide(a[row]) * b[:, column].T).sum(1)
 
 
+def fft_at(a: Array, b: Array, at: Array) -> Array:
+    a, b = np.atleast_2d(a, b)
+    row, column = np.divmod(at, a.shape[1])
+    rows, place = np.unique(row, return_inverse=True)
+    return fft(np, *join_parts(wide(a[rows]), b[rows]))[place, column]
+
+
+def fft_filter_at(a: Array, b: Array, at: Array) -> Array:
+    row, column = np.divmod(at, a.shape[1])
+    return fft_filter(np, *take_gains(wide(a[row]), b))[np.arange(len(at)), column]
+
+
 MANY_SAMPLES, FEW_SAMPLES = 1 << 18, 1 << 10
 
 
@@ -123,6 +158,7 @@ class Workload(NamedTuple):
     reference: Callable[[Array, Array, Array], Array]
     samples: int  # How many elements of a larger result are checked.
     reads_result: bool = False  # The time includes bringing the result to the host.
+    prepare: Callable[[Array, Array], tuple[Array, Array]] = as_given
 
 
 WORKLOADS = {
@@ -137,6 +173,10 @@ WORKLOADS = {
     "cumsum": Workload(cumsum, cumsum_at, MANY_SAMPLES),
     "sort": Workload(sort, sort_at, MANY_SAMPLES),
     "matmul-f32": Workload(matmul, matmul_at, FEW_SAMPLES),
+    "fft-batch": Workload(fft, fft_at, FEW_SAMPLES, prepare=join_parts),
+    "fft-long": Workload(fft, fft_at, FEW_SAMPLES, prepare=join_parts),
+    "fft-prime": Workload(fft, fft_at, FEW_SAMPLES, prepare=join_parts),
+    "fft-filter": Workload(fft_filter, fft_filter_at, FEW_SAMPLES, prepare=take_gains),
     "round-trip": Workload(add, add_at, MANY_SAMPLES, reads_result=True),
     "add-16": Workload(add, add_at, MANY_SAMPLES),
 }

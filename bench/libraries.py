@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import workloads
-from expressions import BETA1, BETA2, DECAY, EPSILON, RATE, Array, Network, adamw
+from expressions import BETA1, BETA2, DECAY, EPSILON, RATE, Array, Network, adamw, fft, fft_filter
 
 Call = Callable[[], Array]
 Expression = Callable[[Any, Array, Array], Array]
@@ -54,6 +55,25 @@ class NumPy:
 
     def train(self, network: Network) -> tuple[Call, int]:
         raise Unavailable("NumPy has no gradients")
+
+
+class SciPy(NumPy):
+    """For its Fourier transforms, which unlike NumPy's use threads."""
+
+    def __init__(self) -> None:
+        self.scipy: Any = importlib.import_module("scipy")
+        self.about = self.scipy.__version__
+
+    def bind(self, expression: Expression, a: Array, b: Array) -> Call:
+        if expression not in (fft, fft_filter):
+            raise Unavailable("SciPy leaves this to NumPy")
+        threads = int(os.environ.get("OMP_NUM_THREADS", "-1"))
+
+        def call() -> Array:
+            with self.scipy.fft.set_workers(threads):
+                return expression(self.scipy, a, b)
+
+        return call
 
 
 class Torch:
@@ -185,6 +205,8 @@ class Jax:
 def load(name: str, on_gpu: bool) -> Library:
     if name == workloads.NUMPY:
         return NumPy()
+    if name == workloads.SCIPY:
+        return SciPy()
     if name == workloads.JAX:
         return Jax(on_gpu)
     return Torch(on_gpu, compiles=name == workloads.COMPILED)

@@ -80,7 +80,7 @@ class Bench:
         workload = expressions.WORKLOADS[job.name]
         a, b, host_a, host_b = self.inputs_of(job)
         to_host = self.library.to_host
-        call = self.library.bind(workload.expression, a, b)
+        call = self.library.bind(workload.expression, *workload.prepare(a, b))
         result = to_host(call()).ravel()
         positions = sample_positions(workload.samples, result.size)
         expect(job, positions, result[positions], workload.reference(host_a, host_b, positions))

@@ -9,9 +9,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-NUMPY, TORCH, COMPILED, JAX = "numpy", "torch", "torch.compile", "jax"
+NUMPY, SCIPY, TORCH, COMPILED, JAX = "numpy", "scipy", "torch", "torch.compile", "jax"
 GPU_PEERS = (TORCH, COMPILED, JAX)
-CPU_PEERS = (NUMPY, *GPU_PEERS)
+CPU_PEERS = (NUMPY, SCIPY, *GPU_PEERS)
 
 
 class Job(NamedTuple):
@@ -53,6 +53,10 @@ GPU_LIMITS = {
     "cumsum": (0.9, 1.0, 1.1, 1.2),
     "sort": (1.1, 1.3, 2.0, 2.0),
     "matmul-f32": (1.03, 1.25, 1.3, 1.8),
+    "fft-batch": (1.03, 1.15, 1.2, 1.5),
+    "fft-long": (1.03, 1.3, 1.4, 1.8),
+    "fft-prime": (1.03, 1.5, 1.6, 2.0),
+    "fft-filter": (0.4, 0.4, 0.5, 0.6),
     "round-trip": (0.7, 0.8, 1.0, 2.0),
     "mlp-step": (0.6, 0.7, 1.5, 2.0),
 }
@@ -71,6 +75,8 @@ CPU_TARGETS = {
     "cumsum": LEVEL,
     "sort": [Target(2.0, (NUMPY,))],
     "matmul-f32": [Target(1.1, (NUMPY,))],
+    "fft-batch": [Target(1.2, (SCIPY,))],
+    "fft-prime": [Target(1.2, (SCIPY,))],
     "mlp-step": [Target(1.0, (TORCH,))],
     "add-16": [Target(0.002)],
 }
@@ -107,6 +113,10 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         # would be off by ten times this.
         return Job(name, rows, columns, calls, 1e-4, 1e-4 * math.sqrt(terms))
 
+    def spectra(name: str, rows: int, columns: int) -> Job:
+        return Job(name, rows, columns, calls, 0, 1e-5 * math.sqrt(columns))
+
+    batch, prime = count // row // 4, 127 if small else 4093
     every = [
         exact("add", 1, count, calls),
         Job("chain", 1, count, calls, 1e-5, 1e-5),
@@ -119,6 +129,10 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         summed("cumsum", 1, count, calls, count),
         summed("matmul-f32", matrix, matrix, max(calls // 4, 1), matrix),
         exact("sort", 1, min(count, 1 << 26), max(calls // 4, 1)),
+        spectra("fft-batch", batch, row),
+        spectra("fft-long", 1, batch * row),
+        spectra("fft-prime", batch, prime),
+        Job("fft-filter", 2 * batch, row, calls, 0, 1e-5),
         exact("round-trip", 1, 65535, 10),
         Job("mlp-step", 128, 784, 1 if small else 5 * calls, 1e-3, 0),
     ]
