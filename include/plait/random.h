@@ -43,7 +43,8 @@ PLAIT_API plait_tensor plait_random_binomial(plait_device device, plait_dtype dt
 PLAIT_API plait_tensor plait_random_exponential(plait_device device, plait_dtype dtype,
                                                 plait_shape shape, plait_tensor key);
 
-/** The i64 from 0 to count - 1 in random order. The same on every device. */
+/** The i64 from 0 to count - 1, fewer than 2^31, in random order: that which sorts the key's
+ *  stream, read as u64. The same on every device. */
 PLAIT_API plait_tensor plait_random_permutation(plait_device device, int64_t count,
                                                 plait_tensor key);
 

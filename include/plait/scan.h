@@ -27,7 +27,8 @@ typedef enum plait_combiner {
 } plait_combiner;
 
 /* In these two, `keys` is a vector with one element for each position along `axis` of `values`. A
- * run is a stretch of equal keys that are adjacent: sort by key first to bring all together. */
+ * run is a stretch of equal keys that are adjacent: sort by key first to bring all together. Each
+ * NaN key is a run of its own. Gradients flow to `values`. */
 
 /** The running total of `values` along `axis`, which starts again with each run. */
 PLAIT_API plait_tensor plait_scan_by_key(plait_tensor keys, plait_tensor values, int axis,

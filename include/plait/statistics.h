@@ -24,15 +24,18 @@ PLAIT_API plait_tensor plait_kurtosis(plait_tensor x, plait_axes axes);
  *  variable, and gives rank 0. */
 PLAIT_API plait_tensor plait_cov(plait_tensor x, double correction);
 
-/** The middle element, or the mean of the middle two. */
+/** The middle element, or the mean of the middle two; NaN if there are none. This and the next two
+ *  sort, so they take no complex numbers and reduce fewer than 2^31 elements to each result. */
 PLAIT_API plait_tensor plait_median(plait_tensor x, plait_axes axes);
 
 /** The quantiles `q`, a scalar or a vector in [0, 1], by linear interpolation. The axis of `q`, if
- * it has one, comes first in the result. */
+ *  it has one, comes first in the result, whose dtype does not depend on `q`. A `q` out of range is
+ *  PLAIT_ERROR_ARGUMENT; or, if it is on a device or given to a compiled program, PLAIT_ERROR_INDEX
+ *  when the result is read. There are gradients for both `x` and `q`. */
 PLAIT_API plait_tensor plait_quantile(plait_tensor x, plait_tensor q, plait_axes axes);
 
 /** The commonest element, the smallest if there are several, and its i64 count. Either result may
- *  be NULL. Fails if a reduced axis is empty. */
+ *  be NULL. NaN counts as a value like any other. Fails if a reduced axis is empty. */
 PLAIT_API plait_status plait_mode(plait_tensor x, plait_axes axes, plait_tensor *values,
                                   plait_tensor *counts);
 

@@ -39,10 +39,10 @@ INLINE int32_t signed_rank_at(ItemLayout layout, const char *items, int64_t i) {
     return (int32_t)((uint32_t)rank_at(layout, items, i) ^ UINT32_C(0x80000000));
 }
 
+/* With `omp simd`, GCC 12 uses MMX registers here and leaves the x87 stack broken. */
 INLINE RankRange narrow_range(ItemLayout layout, const char *items, int64_t count) {
     int32_t lowest = INT32_MAX;
     int32_t highest = INT32_MIN;
-#pragma omp simd reduction(min : lowest) reduction(max : highest)
     for (int64_t i = 0; i < count; i++) {
         int32_t rank = signed_rank_at(layout, items, i);
         lowest = rank < lowest ? rank : lowest;
