@@ -73,7 +73,11 @@ Node *op_logaddexp(Node *a, Node *b) {
     Node *large = op_where(is_rising, b, a);
     Node *small = op_where(is_rising, a, b);
     Node *gap = replaced(op_sub(small, large), both(op_binary(OP_EQUAL, a, b), op_isinf(a)), 0);
-    return narrowed(op_add(large, op_unary(OP_LOG1P, op_unary(OP_EXP, gap))), dtype);
+    /* What the gap lost to rounding would otherwise be the exponential's relative error. */
+    Node *lost = op_stop_gradient(op_sub(op_sub(small, gap), large));
+    Node *correction = one_plus(op_where(is_under(magnitude(lost), 1), lost, weak_int(0)));
+    Node *ratio = op_mul(op_unary(OP_EXP, gap), correction);
+    return narrowed(op_add(large, op_unary(OP_LOG1P, ratio)), dtype);
 }
 
 /* |a - b| as a float. That of integers is exact before it is rounded. */

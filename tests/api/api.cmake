@@ -16,9 +16,9 @@ set(topics_without_back_end devices files_failures handles)
 
 # Unless the run is full, a software driver of these back ends runs only the first shard of each
 # topic, and none of the topics listed. PoCL takes over half a second to build a kernel.
-set(slow_on_opencl sorting ordering files scan autograd complex gradients hard_cases kernels matmul memory
+set(slow_on_opencl maths sorting ordering files scan autograd complex gradients hard_cases kernels matmul memory
                    random sizes user_map user_transforms)
-set(slow_on_webgpu sorting ordering complex memory)
+set(slow_on_webgpu maths sorting ordering complex memory)
 
 function(add_device_test name backend topic shard)
     plait_add_test(${name} test_${topic} ${backend} ${ARGN})

@@ -103,6 +103,17 @@ EXACT(exact_log, clogl(a))
 EXACT(exact_sin, csinl(a))
 EXACT(exact_cos, ccosl(a))
 EXACT(exact_tanh, ctanhl(a))
+EXACT(exact_tan, ctanl(a))
+EXACT(exact_sinh, csinhl(a))
+EXACT(exact_cosh, ccoshl(a))
+EXACT(exact_asin, casinl(a))
+EXACT(exact_acos, cacosl(a))
+EXACT(exact_atan, catanl(a))
+EXACT(exact_asinh, casinhl(a))
+EXACT(exact_acosh, cacoshl(a))
+EXACT(exact_atanh, catanhl(a))
+EXACT(exact_log2, clogl(a) / logl(2))
+EXACT(exact_log10, clogl(a) / logl(10))
 EXACT(exact_add, a + b)
 EXACT(exact_sub, a - b)
 EXACT(exact_mul, (a) * (b))
@@ -125,17 +136,17 @@ typedef struct {
 
 /* pow is exp(b log a), whose exponent here reaches 50: its rounding error is the result's. */
 static const Operation OPERATIONS[] = {
-    UNARY(neg, 0, true),    UNARY(conj, 0, false),
-    UNARY(real, 0, false),  UNARY(imag, 0, false),
-    UNARY(round, 0, false), UNARY(abs, 3, false),
-    UNARY(angle, 4, false), UNARY(sign, 4, false),
-    UNARY(square, 2, true), UNARY(reciprocal, 4, true),
-    UNARY(sqrt, 4, true),   UNARY(exp, 6, true),
-    UNARY(expm1, 8, true),  UNARY(log, 6, true),
-    UNARY(log1p, 6, true),  UNARY(sin, 6, true),
-    UNARY(cos, 6, true),    UNARY(tanh, 12, true),
-    BINARY(add, 0.5),       BINARY(sub, 0.5),
-    BINARY(mul, 2),         BINARY(div, 4),
+    UNARY(neg, 0, true),        UNARY(conj, 0, false),  UNARY(real, 0, false),
+    UNARY(imag, 0, false),      UNARY(round, 0, false), UNARY(abs, 3, false),
+    UNARY(angle, 4, false),     UNARY(sign, 4, false),  UNARY(square, 2, true),
+    UNARY(reciprocal, 4, true), UNARY(sqrt, 4, true),   UNARY(exp, 6, true),
+    UNARY(expm1, 8, true),      UNARY(log, 6, true),    UNARY(log1p, 6, true),
+    UNARY(sin, 6, true),        UNARY(cos, 6, true),    UNARY(tanh, 12, true),
+    UNARY(tan, 12, true),       UNARY(sinh, 6, true),   UNARY(cosh, 6, true),
+    UNARY(asin, 6, true),       UNARY(acos, 6, true),   UNARY(atan, 6, true),
+    UNARY(asinh, 6, true),      UNARY(acosh, 6, true),  UNARY(atanh, 6, true),
+    UNARY(log2, 6, true),       UNARY(log10, 6, true),  BINARY(add, 0.5),
+    BINARY(sub, 0.5),           BINARY(mul, 2),         BINARY(div, 4),
     BINARY(pow, 100),
 };
 
@@ -189,6 +200,82 @@ static void extremes(void) {
     check_complex("tanh", plait_tanh(far), dtype, (Exact[]){1, -1}, 2, 4, 0);
     check_complex("exp * 2", plait_mul(plait_exp(far), plait_int(2)), dtype,
                   (Exact[]){pair(INFINITY, 0), 0}, 2, 0, 0);
+}
+
+#define INF INFINITY
+
+/* From the standard's lists, and then where a simple formula would overflow or underflow. */
+static const struct {
+    const char *name;
+    plait_tensor (*function)(plait_tensor);
+    double cases[6][4]; /* The argument's parts and the result's. */
+    int count;
+} SPECIAL_VALUES[] = {
+#define SPECIAL(name, ...)                                                                         \
+    { #name, plait_##name, {__VA_ARGS__ }, COUNT_OF(((double[][4]){__VA_ARGS__})) }
+    /* clang-format off */
+    SPECIAL(sqrt, {-0.0, 0, 0, 0}, {NAN, INF, INF, INF}, {-INF, 1, 0, INF}, {INF, NAN, INF, NAN},
+            {-4, -0.0, 0, -2}, {0, 0x1p-125, 0x1p-63, 0x1p-63}),
+    SPECIAL(exp, {INF, 0, INF, 0}, {-INF, 2, -0.0, 0}, {-INF, NAN, 0, 0}, {INF, INF, INF, NAN},
+            {NAN, 0, NAN, 0}, {100, 0x1p-100, INF, 2.120550522e13}),
+    SPECIAL(expm1, {-0.0, 0, 0, 0}, {-INF, INF, -1, 0}, {INF, 0, INF, 0}, {1, INF, NAN, NAN}),
+    SPECIAL(log, {-0.0, 0, -INF, M_PI}, {-INF, INF, INF, 3 * M_PI_4}, {NAN, INF, INF, NAN},
+            {-1, -0.0, 0, -M_PI}),
+    SPECIAL(log1p, {-1, 0, -INF, 0}, {INF, NAN, INF, NAN}, {0x1p-60, 0, 0x1p-60, 0}),
+    SPECIAL(sinh, {0, INF, 0, NAN}, {INF, 0, INF, 0}, {INF, NAN, INF, NAN}, {NAN, 0, NAN, 0},
+            {-100, 0x1p-100, -INF, 1.060275261e13}),
+    SPECIAL(cosh, {0, NAN, NAN, 0}, {-INF, 0, INF, -0.0}, {INF, 2, -INF, INF}, {INF, INF, INF, NAN}),
+    SPECIAL(tanh, {0, INF, 0, NAN}, {INF, 2, 1, 0}, {-INF, INF, -1, 0}, {NAN, 0, NAN, 0}),
+    SPECIAL(asinh, {1, INF, INF, M_PI_2}, {INF, INF, INF, M_PI_4}, {NAN, 0, NAN, 0},
+            {-0.0, 2, -1.316957897, M_PI_2}, {0x1.fp127, 0x1.fp127, 89.73081119, M_PI_4}),
+    SPECIAL(acos, {-0.0, 0, M_PI_2, -0.0}, {0, NAN, M_PI_2, NAN}, {-INF, 1, M_PI, -INF},
+            {NAN, INF, NAN, -INF}, {1, 0x1p-100, 0x1p-50, -0x1p-50}),
+    SPECIAL(acosh, {-0.0, 0, 0, M_PI_2}, {-INF, INF, INF, 3 * M_PI_4}, {-INF, NAN, INF, NAN},
+            {-1, -0.0, 0, -M_PI}),
+    SPECIAL(atanh, {0, NAN, 0, NAN}, {1, 0, INF, 0}, {INF, INF, 0, M_PI_2}, {INF, NAN, 0, NAN},
+            {1, 0x1p-100, 50.5 * M_LN2, M_PI_4}, {0x1p100, -1, 0x1p-100, -M_PI_2}),
+    SPECIAL(sign, {-0.0, -0.0, 0, 0}, {NAN, 0, NAN, NAN}, {0x1.fp127, 0x1.fp127, M_SQRT1_2, M_SQRT1_2}),
+    /* clang-format on */
+};
+
+static bool is_same_part(double got, double expected) {
+    if (isnan(expected)) return isnan(got);
+    return !signbit(got) == !signbit(expected) &&
+           (got == expected || fabs(got / expected - 1) < 1e-6);
+}
+
+static void special_values(void) {
+    for (size_t i = 0; i < COUNT_OF(SPECIAL_VALUES); i++) {
+        if (!case_sample(2, "special values of %s", SPECIAL_VALUES[i].name)) continue;
+        const double(*cases)[4] = SPECIAL_VALUES[i].cases;
+        int count = SPECIAL_VALUES[i].count;
+        Exact arguments[6];
+        float got[6][2];
+        for (int j = 0; j < count; j++) arguments[j] = pair(cases[j][0], cases[j][1]);
+        plait_tensor z = upload(PLAIT_COMPLEX64, PLAIT_SHAPE(count), arguments);
+        if (!CHECK_OK(plait_read(SPECIAL_VALUES[i].function(z), got, (size_t)count * sizeof *got)))
+            continue;
+        for (int j = 0; j < count; j++) {
+            if (!is_same_part(got[j][0], cases[j][2]) || !is_same_part(got[j][1], cases[j][3]))
+                case_fail("of %g%+gi is %.9g%+.9gi", cases[j][0], cases[j][1], got[j][0],
+                          got[j][1]);
+        }
+    }
+}
+
+static void exact_arithmetic(void) {
+    const plait_dtype dtype = PLAIT_COMPLEX64;
+    plait_tensor z = upload(dtype, PLAIT_SHAPE(2), (Exact[]){pair(0, 1), pair(1, -1)});
+    check_complex("z ^ 7", plait_pow(z, plait_int(7)), dtype, (Exact[]){pair(0, -1), pair(8, 8)}, 2,
+                  0, 0);
+    check_complex("z ^ -2", plait_pow(z, plait_float(-2)), dtype, (Exact[]){-1, pair(0, 0.5)}, 2, 0,
+                  0);
+    plait_tensor huge = plait_mul(z, plait_float(0x1.8p127));
+    check_complex("huge / huge", plait_div(huge, plait_conj(huge)), dtype,
+                  (Exact[]){-1, pair(0, -1)}, 2, 0, 0);
+    /* 1 - (5 + 0i) lies below the cut. */
+    plait_tensor five = upload(dtype, PLAIT_SHAPE(1), (Exact[]){pair(5, 0)});
+    CHECK_VALUES(plait_imag(plait_sqrt(plait_sub(plait_int(1), five))), -2);
 }
 
 static void views_and_indexing(void) {
@@ -259,7 +346,7 @@ static plait_status real_part_of_weighted(void *context, const plait_tensor *x,
 
 /* The gradient of Re(w f(z)) is the conjugate of w f'(z). A five-point difference gives f'. */
 static void gradients(void) {
-    const Exact points[] = {pair(0.5, 0.75), pair(-0.25, 1.25), pair(1.5, 0),
+    const Exact points[] = {pair(0.5, 0.75), pair(-0.25, 1.25), pair(0.625, 0),
                             pair(0, -0.5),   pair(1, 1),        pair(-2.5, -0.5)};
     Exact expected[COUNT_OF(points)];
     for (size_t i = 0; i < COUNT_OF(OPERATIONS); i++) {
@@ -321,6 +408,13 @@ static void types_and_refusals(void) {
                                     plait_floor(z),
                                     plait_relu(z),
                                     plait_erf(z),
+                                    plait_gamma(z),
+                                    plait_cbrt(z),
+                                    plait_hypot(z, z),
+                                    plait_logaddexp(z, z),
+                                    plait_nextafter(z, z),
+                                    plait_signbit(z),
+                                    plait_lcm(z, z),
                                     plait_sigmoid(z),
                                     plait_remainder(z, z),
                                     plait_bitwise_and(z, z),
@@ -345,6 +439,7 @@ static void arithmetic_is_one_kernel(void) {
 
 int main(int argc, char **argv) {
     static const Test tests[] = {TEST(elementwise),        TEST(extremes),
+                                 TEST(special_values),     TEST(exact_arithmetic),
                                  TEST(views_and_indexing), TEST(reductions_and_products),
                                  TEST(gradients),          TEST(compiled_with_changing_scalar),
                                  TEST(types_and_refusals), TEST(arithmetic_is_one_kernel)};

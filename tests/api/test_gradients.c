@@ -2,7 +2,7 @@
 #include "support/harness.h"
 #include "support/operations.h"
 
-typedef enum Domain { ABSENT, ANY, POSITIVE, INDICES, START } Domain;
+typedef enum Domain { ABSENT, ANY, POSITIVE, INSIDE_ONE, ABOVE_ONE, INDICES, START } Domain;
 
 typedef struct Row {
     Call call;
@@ -15,6 +15,8 @@ typedef struct Row {
 // clang-format off
 #define X(...) {ANY, DIMS(__VA_ARGS__)}
 #define P(...) {POSITIVE, DIMS(__VA_ARGS__)}
+#define S(...) {INSIDE_ONE, DIMS(__VA_ARGS__)}
+#define L(...) {ABOVE_ONE, DIMS(__VA_ARGS__)}
 #define I(...) {INDICES, DIMS(__VA_ARGS__)}
 #define UNARY(name, operand) {{.op = OP_##name}, {operand(2, 4)}}
 
@@ -23,6 +25,9 @@ static const Row rows[] = {
     UNARY(CEIL, X), UNARY(TRUNC, X), UNARY(ROUND, X), UNARY(RELU, X), UNARY(SQRT, P),
     UNARY(RECIPROCAL, P), UNARY(EXP, X), UNARY(EXPM1, X), UNARY(LOG, P), UNARY(LOG1P, P),
     UNARY(SIN, X), UNARY(COS, X), UNARY(TANH, X), UNARY(ERF, X), UNARY(SIGMOID, X),
+    UNARY(TAN, S), UNARY(ASIN, S), UNARY(ACOS, S), UNARY(ATAN, X), UNARY(SINH, X), UNARY(COSH, X),
+    UNARY(ASINH, X), UNARY(ACOSH, L), UNARY(ATANH, S), UNARY(LOG2, P), UNARY(LOG10, P),
+    UNARY(CBRT, P), UNARY(ERFC, X), UNARY(GAMMA, P), UNARY(LGAMMA, P), UNARY(DIGAMMA, P),
     UNARY(COPY, X), UNARY(TRANSPOSE, X),
     {{.op = OP_ADD}, {X(3, 1), X(4)}},
     {{.op = OP_SUB}, {{ANY, {0}}, X(2, 4)}},
@@ -31,6 +36,10 @@ static const Row rows[] = {
     {{.op = OP_FLOOR_DIVIDE}, {X(2, 4), P(2, 4)}},
     {{.op = OP_REMAINDER}, {X(2, 4), P(2, 4)}},
     {{.op = OP_POW}, {P(2, 4), X(2, 4)}},
+    {{.op = OP_ATAN2}, {L(2, 4), X(4)}},
+    {{.op = OP_HYPOT}, {X(2, 4), P(4)}},
+    {{.op = OP_LOGADDEXP}, {X(2, 4), X(2, 1)}},
+    {{.op = OP_COPYSIGN}, {X(2, 4), X(2, 4)}},
     {{.op = OP_MAXIMUM}, {X(2, 4), X(4)}},
     {{.op = OP_MINIMUM}, {X(2, 4), X(2, 4)}},
     {{.op = OP_WHERE}, {I(3, 4), X(3, 4), X(4)}},
@@ -85,9 +94,11 @@ static const Array *random_operand(const Row *row, int index) {
     if (domain == INDICES)
         return array_random_indices(PLAIT_I32, shape, row->operands[0].shape.dims[row->call.axis]);
     /* Values that f32 holds exactly, so that both dtypes are at the same point. */
+    static const double LOWEST[] = {
+        [ANY] = -2, [POSITIVE] = 0.5, [INSIDE_ONE] = -0.8, [ABOVE_ONE] = 1.2};
     Array *values = array_new(PLAIT_F64, shape);
     for (int64_t i = 0; i < values->size; i++)
-        values->at[i].real = (float)random_real(domain == POSITIVE ? 0.5 : -2, 2);
+        values->at[i].real = (float)random_real(LOWEST[domain], domain == INSIDE_ONE ? 0.8 : 2);
     return values;
 }
 

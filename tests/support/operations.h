@@ -4,7 +4,9 @@
 
 #include "array.h"
 
-/* X(NAME, function without its prefix, rule for dtypes, error allowed in ulp) */
+/* X(NAME, function without its prefix, rule for dtypes, error allowed in ulp)
+ * Random graphs use those up to INVERT and RIGHT_SHIFT: the reference cannot bound all the rest for
+ * operands that are themselves inexact. */
 #define UNARY_OPERATIONS(X)                                                                        \
     X(NEG, neg, NOT_BOOL, 0)                                                                       \
     X(ABS, abs, NOT_BOOL, 0)                                                                       \
@@ -30,7 +32,24 @@
     X(ISNAN, isnan, TO_BOOL, 0)                                                                    \
     X(ISINF, isinf, TO_BOOL, 0)                                                                    \
     X(ISFINITE, isfinite, TO_BOOL, 0)                                                              \
-    X(INVERT, bitwise_invert, NOT_FLOAT, 0)
+    X(INVERT, bitwise_invert, NOT_FLOAT, 0)                                                        \
+    X(TAN, tan, AS_FLOAT, 5)                                                                       \
+    X(ASIN, asin, AS_FLOAT, 5)                                                                     \
+    X(ACOS, acos, AS_FLOAT, 5)                                                                     \
+    X(ATAN, atan, AS_FLOAT, 4)                                                                     \
+    X(SINH, sinh, AS_FLOAT, 4)                                                                     \
+    X(COSH, cosh, AS_FLOAT, 4)                                                                     \
+    X(ASINH, asinh, AS_FLOAT, 4)                                                                   \
+    X(ACOSH, acosh, AS_FLOAT, 4)                                                                   \
+    X(ATANH, atanh, AS_FLOAT, 4)                                                                   \
+    X(LOG2, log2, AS_FLOAT, 4)                                                                     \
+    X(LOG10, log10, AS_FLOAT, 4)                                                                   \
+    X(CBRT, cbrt, AS_FLOAT, 1)                                                                     \
+    X(ERFC, erfc, AS_FLOAT, 5)                                                                     \
+    X(GAMMA, gamma, AS_FLOAT, 6)                                                                   \
+    X(LGAMMA, lgamma, AS_FLOAT, 6)                                                                 \
+    X(DIGAMMA, digamma, AS_FLOAT, 6)                                                               \
+    X(SIGNBIT, signbit, TO_BOOL, 0)
 
 #define BINARY_OPERATIONS(X)                                                                       \
     X(ADD, add, ANY, 0)                                                                            \
@@ -55,7 +74,14 @@
     X(OR, bitwise_or, NOT_FLOAT, 0)                                                                \
     X(XOR, bitwise_xor, NOT_FLOAT, 0)                                                              \
     X(LEFT_SHIFT, bitwise_left_shift, INTEGER, 0)                                                  \
-    X(RIGHT_SHIFT, bitwise_right_shift, INTEGER, 0)
+    X(RIGHT_SHIFT, bitwise_right_shift, INTEGER, 0)                                                \
+    X(ATAN2, atan2, AS_FLOAT, 4)                                                                   \
+    X(HYPOT, hypot, AS_FLOAT, 2)                                                                   \
+    X(LOGADDEXP, logaddexp, AS_FLOAT, 4)                                                           \
+    X(COPYSIGN, copysign, AS_FLOAT, 0)                                                             \
+    X(NEXTAFTER, nextafter, AS_FLOAT, 0)                                                           \
+    X(GCD, gcd, INTEGER, 0)                                                                        \
+    X(LCM, lcm, INTEGER, 0)
 
 /* X(NAME, function without its prefix, operands, arguments from `call` and the operands `x`) */
 #define OTHER_OPERATIONS(X)                                                                        \

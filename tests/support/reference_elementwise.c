@@ -1,5 +1,7 @@
 #include "reference.h"
 
+#include "digamma.h"
+
 #include <math.h>
 
 static int kind_of(plait_dtype dtype) {
@@ -33,6 +35,21 @@ static double floored_remainder(double a, double b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+static long double log_of_sum_of_exponentials(long double a, long double b) {
+    if (a == b) return a + logl(2);
+    return a < b ? b + log1pl(expl(a - b)) : a + log1pl(expl(b - a));
+}
+
+/* The gap is half as wide on the side of a power of two that faces 0. */
+static double next_value(plait_dtype dtype, double a, double b) {
+    if (isnan(a) || isnan(b) || a == b) return isnan(a) ? a : b;
+    double smallest = dtype_smallest_normal(dtype);
+    long double from = isinf(a) ? copysignl(4, a) / smallest : a;
+    long double size = fabsl(from) * ((a < b) == (a < 0) ? 1 - 0x1p-60L : 1);
+    long double gap = ldexpl(dtype_epsilon(dtype), ilogbl(fmaxl(size, smallest)));
+    return dtype_round(dtype, a < b ? from + gap : from - gap);
+}
+
 static double real_result(Op op, double a, double b) {
     switch (op) {
     case OP_NEG: return -a;
@@ -55,6 +72,27 @@ static double real_result(Op op, double a, double b) {
     case OP_TANH: return tanh(a);
     case OP_ERF: return erf(a);
     case OP_SIGMOID: return (double)(1 / (1 + expl(-a)));
+    case OP_TAN: return (double)tanl(a);
+    case OP_ASIN: return (double)asinl(a);
+    case OP_ACOS: return (double)acosl(a);
+    case OP_ATAN: return (double)atanl(a);
+    case OP_SINH: return (double)sinhl(a);
+    case OP_COSH: return (double)coshl(a);
+    case OP_ASINH: return (double)asinhl(a);
+    case OP_ACOSH: return (double)acoshl(a);
+    case OP_ATANH: return (double)atanhl(a);
+    case OP_LOG2: return (double)log2l(a);
+    case OP_LOG10: return (double)log10l(a);
+    case OP_CBRT: return (double)cbrtl(a);
+    case OP_ERFC: return (double)erfcl(a);
+    case OP_GAMMA: return (double)tgammal(a);
+    case OP_LGAMMA: return (double)lgammal(a);
+    case OP_DIGAMMA: return (double)exact_digamma(a);
+    case OP_ATAN2: return (double)atan2l(a, b);
+    case OP_HYPOT: return (double)hypotl(a, b);
+    case OP_LOGADDEXP: return (double)log_of_sum_of_exponentials(a, b);
+    case OP_COPYSIGN: return copysign(a, b);
+    case OP_SIGNBIT: return signbit(a) != 0;
     case OP_ISNAN: return isnan(a) != 0;
     case OP_ISINF: return isinf(a) != 0;
     case OP_ISFINITE: return isfinite(a) != 0;
@@ -89,14 +127,22 @@ static uint64_t whole_quotient(bool is_signed, int64_t a, int64_t b) {
     return (uint64_t)(a / b - (a % b != 0 && (a < 0) != (b < 0)));
 }
 
+static uint64_t common_divisor(uint64_t a, uint64_t b) {
+    return b ? common_divisor(b, a % b) : a;
+}
+
 /* The result is still to be wrapped to its dtype. */
 static uint64_t whole_result(Op op, plait_dtype dtype, int64_t a, int64_t b) {
     bool is_signed = dtype_is_signed(dtype), negative = is_signed && a < 0;
     uint64_t x = (uint64_t)a, y = (uint64_t)b, ones = negative ? UINT64_MAX : 0;
     bool less = is_signed ? a < b : x < y, shifts_out = y >= (uint64_t)dtype_bits(dtype);
+    uint64_t size = negative ? 0 - x : x, other_size = is_signed && b < 0 ? 0 - y : y;
     switch (op) {
     case OP_NEG: return 0 - x;
-    case OP_ABS: return negative ? 0 - x : x;
+    case OP_ABS: return size;
+    case OP_SIGNBIT: return negative;
+    case OP_GCD: return common_divisor(size, other_size);
+    case OP_LCM: return size ? size / common_divisor(size, other_size) * other_size : 0;
     case OP_SIGN: return ones | (x != 0);
     case OP_SQUARE: return x * x;
     case OP_RELU: return negative ? 0 : x;
@@ -167,19 +213,26 @@ static void spread_over_operands(Spread *spread, Op op, Element a, Element b) {
         spread->unknown = true;
 }
 
-/* The floor may be of the exact quotient or of the rounded one, and the standard allows two
- * answers for an infinite operand. A quotient that is a small whole number leaves no choice. */
+/* The floor may be of the exact quotient or of the rounded one. A quotient that is a small whole
+ * number leaves no choice. */
 static void spread_over_quotients(Spread *spread, plait_dtype dtype, Element a, Element b) {
     double quotient = a.real / b.real, epsilon = dtype_epsilon(dtype_working(dtype));
-    spread->unknown |= isinf(a.real) || isinf(b.real);
     bool exact = a.slack + b.slack == 0 && fmod(a.real, b.real) == 0;
+    if (isinf(a.real) || isinf(b.real)) return;
     if (exact && fabs(quotient) * epsilon < 0.1) return;
     if (fabs(quotient) < dtype_smallest_normal(dtype_working(dtype))) spread_include(spread, 0);
     spread_include(spread, floor(quotient * (1 - 4 * epsilon)));
     spread_include(spread, floor(quotient * (1 + 4 * epsilon)));
 }
 
+/* Where a function is a difference that may cancel, its error is in ulp of at least this. */
+static double size_of_terms(Op op, double a, double b) {
+    if (op == OP_LOGADDEXP) return fmax(a, b) < 0 ? 1 : 0;
+    return (op == OP_LGAMMA || op == OP_DIGAMMA) && a < 0 ? 4 : 0;
+}
+
 static Element real_element(Op op, plait_dtype dtype, Element a, Element b) {
+    if (op == OP_NEXTAFTER) return (Element){.real = next_value(dtype, a.real, b.real)};
     double value = real_result(op, a.real, b.real);
     Spread spread = {value, value, value, false};
     if (a.slack > 0 || b.slack > 0) spread_over_operands(&spread, op, a, b);
@@ -189,7 +242,8 @@ static Element real_element(Op op, plait_dtype dtype, Element a, Element b) {
     if (operations[op].ulp && isfinite(value)) {
         plait_dtype working = dtype_working(dtype);
         double smallest = dtype_smallest_normal(working);
-        double largest = fmax(fabs(spread.low), fabs(spread.high));
+        double largest =
+            fmax(fmax(fabs(spread.low), fabs(spread.high)), size_of_terms(op, a.real, b.real));
         /* In f64 the reference itself may be out by one. A subnormal result may become 0. */
         int ulp = operations[op].ulp + (dtype == PLAIT_F64);
         double error =
