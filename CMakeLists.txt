@@ -7,6 +7,7 @@ project(plait VERSION ${version} LANGUAGES C
 
 option(PLAIT_WERROR "Treat warnings as errors" OFF)
 option(PLAIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PLAIT_PYTHON "Build the Python package, into the folder python of the build" OFF)
 option(PLAIT_REQUIRE_ALL "Fail rather than leave out a program or test that lacks a library" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
@@ -47,8 +48,12 @@ include(cmake/libraries.cmake)
 include(cmake/io.cmake)
 include(cmake/install.cmake)
 
-# A project that embeds Plait with add_subdirectory() gets only the libraries.
-if(NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+if(PLAIT_PYTHON)
+    add_subdirectory(python)
+endif()
+
+# A wheel, or a project that embeds Plait with add_subdirectory(), gets only the libraries.
+if(SKBUILD OR NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
     return()
 endif()
 

@@ -127,6 +127,9 @@ PLAIT_API plait_status plait_device_close(plait_device device);
 /** PLAIT_OK for a usable device, else the error that the handle carries. */
 PLAIT_API plait_status plait_device_status(plait_device device);
 
+/** Whether two handles are to one device. False if either is not usable. */
+PLAIT_API bool plait_device_equal(plait_device a, plait_device b);
+
 /** Describes an open device, as its options limit it. */
 PLAIT_API plait_status plait_device_describe(plait_device device, plait_device_info *info);
 

@@ -139,6 +139,14 @@ plait_status plait_device_status(plait_device device) {
     RETURN_FOR_DEVICE(device, PLAIT_OK);
 }
 
+bool plait_device_equal(plait_device a, plait_device b) {
+    call_begin(__func__);
+    const Device *first = call_device(a);
+    bool is_equal = first && first == call_device(b);
+    call_end(PLAIT_OK);
+    return is_equal;
+}
+
 plait_status plait_device_describe(plait_device device, plait_device_info *info) {
     RETURN_FOR_DEVICE(device, describe(&open->choice, &open->target, info));
 }

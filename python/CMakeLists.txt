@@ -1,0 +1,34 @@
+# The Python package. Its extension holds its own copy of Plait's libraries, and uses Python's
+# stable ABI, so one build serves every CPython from 3.11 on.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+if(NOT TARGET plait_io_static)
+    plait_report_missing(FATAL_ERROR "The Python package needs plait-io, and so libzip and cJSON."
+                         "libzip-dev libcjson-dev")
+endif()
+
+file(GLOB extension_sources CONFIGURE_DEPENDS src/*.c)
+Python_add_library(plait_python MODULE ${extension_sources})
+target_compile_definitions(plait_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(plait_python PRIVATE plait_io_static)
+set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core.abi3 C_VISIBILITY_PRESET hidden
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plait)
+if(NOT APPLE)
+    # Another copy of Plait in the process must not be taken for this one.
+    target_link_options(plait_python PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+
+if(SKBUILD)
+    install(TARGETS plait_python DESTINATION plait COMPONENT python)
+    return()
+endif()
+
+# Links, so that an edit to the Python source needs no build.
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plait)
+file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     plait/*.py plait/*.pyi plait/py.typed)
+foreach(file IN LISTS package_files)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${CMAKE_CURRENT_BINARY_DIR}/${file}
+         SYMBOLIC COPY_ON_ERROR)
+endforeach()

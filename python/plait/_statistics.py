@@ -1,0 +1,102 @@
+"""Moments, order statistics and histograms."""
+
+import math
+from typing import NamedTuple
+
+from plait import _core, _dtypes
+from plait._array import Array
+from plait._conversion import asarray
+from plait._typing import Axes, Operand
+
+
+class ModeResult(NamedTuple):
+    values: Array
+    counts: Array
+
+
+class HistogramResult(NamedTuple):
+    counts: Array
+    edges: Array
+
+
+def var(
+    x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """The sum of squared distances from the mean, over n - correction."""
+    return _core.var(x, axis, keepdims, correction)
+
+
+def std(
+    x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """The square root of `var`."""
+    return _core.std(x, axis, keepdims, correction)
+
+
+def skew(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """The third central moment over the second to the power 1.5."""
+    return _core.skew(x, axis, keepdims)
+
+
+def kurtosis(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """The fourth central moment over the square of the second, less 3."""
+    return _core.kurtosis(x, axis, keepdims)
+
+
+def median(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """The middle element, or the mean of the middle two."""
+    return _core.median(x, axis, keepdims)
+
+
+def quantile(x: Array, q: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """The quantiles `q`, in [0, 1], by linear interpolation. The axis of `q` comes first."""
+    x = asarray(x)
+    if isinstance(q, (list, tuple)) and x.dtype is _dtypes.float64:
+        q = asarray(q, dtype=x.dtype, device=x.device)
+    return _core.quantile(x, q, axis, keepdims)
+
+
+def mode(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> ModeResult:
+    """The commonest element, the smallest if there are several, and its count."""
+    return ModeResult(*_core.mode(x, axis, keepdims))
+
+
+def cov(x: Array, /, *, correction: float = 1.0) -> Array:
+    """The covariance matrix of x[..., variable, observation], over n - correction."""
+    return _core.cov(x, correction)
+
+
+def bincount(x: Array, /, weights: Operand | None = None, minlength: int = 0) -> Array:
+    """How often each integer from 0 occurs, or the sum of their weights."""
+    return _core.bincount(x, weights, minlength)
+
+
+def _even_edges(
+    x: Array, count: int, bounds: tuple[float, float] | None, dtype: _dtypes.DType
+) -> Array:
+    if bounds is None and x.size:
+        bounds = float(_core.min(x, None, False)), float(_core.max(x, None, False))
+    low, high = map(float, bounds or (0, 1))
+    if count < 1 or not (math.isfinite(low) and math.isfinite(high) and low <= high):
+        raise ValueError(f"there cannot be {count} bins from {low} to {high}")
+    margin = 0.5 if low == high else 0.0
+    return _core.linspace(x.device, dtype, low - margin, high + margin, count + 1, True)
+
+
+def histogram(
+    x: Array,
+    /,
+    bins: Operand = 10,
+    range: tuple[float, float] | None = None,
+    *,
+    weights: Operand | None = None,
+) -> HistogramResult:
+    """The count, or weight, in each bin, and the edges. `bins` is a number of bins, or the edges."""
+    x = asarray(x)
+    dtype = _dtypes.float64 if x.dtype is _dtypes.float64 else _dtypes.float32
+    if isinstance(bins, int):
+        edges = _even_edges(x, bins, range, dtype)
+    else:
+        is_plain = isinstance(bins, (list, tuple)) and dtype is _dtypes.float64
+        edges = asarray(bins, dtype=dtype if is_plain else None, device=x.device)
+    return HistogramResult(_core.histogram(x, edges, weights), edges)

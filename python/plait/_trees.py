@@ -1,0 +1,55 @@
+"""Nested tuples, lists and dicts, taken apart into their leaves and put together again."""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+from plait._array import Array
+
+# A structure is LEAF, (None, constant, its type), or (container type, keys or None, children).
+LEAF = None
+Structure = Hashable
+
+
+def is_array(value: object) -> bool:
+    return isinstance(value, Array)
+
+
+def flatten(
+    tree: Any, leaves: list[Any], is_leaf: Callable[[object], bool] = is_array
+) -> Structure:
+    """Appends the leaves to `leaves`. Whatever else is no container stays in the structure."""
+    if is_leaf(tree):
+        leaves.append(tree)
+        return LEAF
+    if isinstance(tree, (tuple, list)):
+        return type(tree), None, tuple([flatten(item, leaves, is_leaf) for item in tree])
+    if isinstance(tree, dict):
+        return dict, tuple(tree), tuple([flatten(item, leaves, is_leaf) for item in tree.values()])
+    return None, tree, type(tree)
+
+
+def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:
+    if structure is LEAF:
+        return next(leaves)
+    container, keys, children = structure
+    if container is None:
+        return keys
+    items = [unflatten(child, leaves) for child in children]
+    if container is dict:
+        return dict(zip(keys, items, strict=True))
+    return container(*items) if hasattr(container, "_fields") else container(items)
+
+
+def leaves_like(structure: Any, tree: Any) -> list[Any]:
+    """What `tree` has at the leaves of `structure`. The order of a dict does not matter."""
+    if structure is LEAF:
+        return [tree]
+    container, keys, children = structure
+    if container is None:
+        return []
+    if container is dict and isinstance(tree, dict) and tree.keys() == set(keys):
+        tree = [tree[key] for key in keys]
+    elif container is dict or not isinstance(tree, (tuple, list)) or len(tree) != len(children):
+        raise ValueError(f"expected a {container.__name__} of {keys or len(children)} here")
+    pairs = zip(children, tree, strict=True)
+    return [leaf for child, item in pairs for leaf in leaves_like(child, item)]
