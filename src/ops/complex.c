@@ -197,7 +197,7 @@ Node *complex_matmul(Node *a, Node *b, plait_dtype dtype) {
                 : NULL;
 }
 
-static Node *conjugate(Node *x) {
+Node *op_conj(Node *x) {
     if (!x || !dtype_is_complex(x->dtype)) return x;
     return op_complex(op_part(x, PART_REAL), op_unary(OP_NEG, op_part(x, PART_IMAGINARY)));
 }
@@ -224,7 +224,7 @@ plait_tensor plait_imag(plait_tensor x) {
 }
 
 plait_tensor plait_conj(plait_tensor x) {
-    RETURN_TENSOR(conjugate(call_tensor(x)));
+    RETURN_TENSOR(op_conj(call_tensor(x)));
 }
 
 plait_tensor plait_angle(plait_tensor x) {

@@ -19,4 +19,7 @@ Node *op_logaddexp(Node *a, Node *b);
 Node *op_bitcast(Node *x, plait_dtype dtype);
 Node *op_signbit(Node *x);
 
+/* complex.c */
+Node *op_conj(Node *x);
+
 #endif

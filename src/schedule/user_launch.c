@@ -126,10 +126,8 @@ plait_status emit_routine(Emitter *emitter, const Draft *draft) {
     for (const Node *cell = draft->launch->sources[0]; cell; cell = cell->sources[1], count++) {
         TRY(bind_buffer(emitter, draft, cell, count, &emission->bindings[count],
                         &user.is_borrowed[count]));
-        if (cell->op == ROLE_INPUT)
-            user.sources |= 1U << count;
-        else
-            emission->bindings[count].sources = user.sources;
+        if (stored_argument(&emitter->plan->schedule, cell)) user.sources |= 1U << count;
+        if (cell->op == ROLE_OUTPUT) emission->bindings[count].sources = user.sources;
     }
     emission->command = (Command){.kind = COMMAND_ROUTINE,
                                   .binding_count = count,

@@ -19,6 +19,8 @@ set(topics_without_back_end devices files_failures handles)
 set(slow_on_opencl maths sorting ordering files scan autograd complex gradients hard_cases kernels matmul memory
                    random sizes user_map user_transforms)
 set(slow_on_webgpu maths sorting ordering complex memory)
+list(APPEND slow_on_opencl einsum factorisations linalg_gradients)
+list(APPEND slow_on_webgpu einsum factorisations linalg_gradients)
 
 function(add_device_test name backend topic shard)
     plait_add_test(${name} test_${topic} ${backend} ${ARGN})

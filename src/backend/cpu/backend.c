@@ -2,6 +2,7 @@
 #include "backend/cpu/fft/fft.h"
 #include "backend/cpu/interop.h"
 #include "backend/cpu/lanes/executor.h"
+#include "backend/cpu/lapack.h"
 #include "backend/cpu/matmul.h"
 #include "backend/cpu/sort.h"
 #include "backend/cpu/templates.h"
@@ -182,10 +183,11 @@ static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendo
 static bool takes_routine(Driver *driver, const Routine *routine, bool allows_vendor) {
     (void)allows_vendor;
     if (routine->kind == ROUTINE_FFT) return cpu_fft_takes((Cpu *)driver, &routine->fft);
-    return true;
+    return routine->kind != ROUTINE_MATRIX || lapack_is_present();
 }
 
 static plait_status run_routine(Cpu *cpu, const Routine *routine, const Span *bindings) {
+    if (routine->kind == ROUTINE_MATRIX) return lapack_run(&routine->matrix, bindings);
     if (routine->kind == ROUTINE_SORT) return sort_run(cpu, &routine->sort, bindings);
     if (routine->kind == ROUTINE_FFT)
         return cpu_fft_run(cpu, &routine->fft, span_data(bindings[0]), span_data(bindings[1]));

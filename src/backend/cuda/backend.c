@@ -36,6 +36,7 @@ static void close_device(Driver *driver) {
     CudaDevice *device = device_of(driver);
     bool has_entered = enter_quietly(driver);
     cuda_blas_destroy(device->blas);
+    cuda_solver_destroy(device->solver);
     cuda_staging_destroy(&device->staging);
     for (size_t slot = 0; slot < TIMESTAMP_SLOTS; slot++) {
         if (device->timestamps[slot]) cuda_api.cuEventDestroy(device->timestamps[slot]);
@@ -126,6 +127,11 @@ static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendo
     return is_taken;
 }
 
+static bool takes_routine(Driver *driver, const Routine *routine, bool allows_vendor) {
+    (void)driver;
+    return allows_vendor && routine->kind == ROUTINE_MATRIX && cuda_solver_takes(&routine->matrix);
+}
+
 static plait_status submit(Driver *driver, const Command *command) {
     TRY(cuda_enter(driver));
     return cuda_leave(cuda_submit(device_of(driver), command));
@@ -212,6 +218,7 @@ const Backend CUDA_BACKEND = {
     .load = load,
     .unload = unload,
     .takes_matmul = takes_matmul,
+    .takes_routine = takes_routine,
     .submit = submit,
     .flush = flush,
     .wait = wait_for_queue,

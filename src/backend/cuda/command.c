@@ -64,12 +64,18 @@ static plait_status submit_fill(CudaDevice *device, const Command *command) {
                      device->stream);
 }
 
+static plait_status submit_routine(CudaDevice *device, const Routine *routine,
+                                   const Span *bindings) {
+    if (routine->kind == ROUTINE_MATRIX) return cuda_solver_run(device, &routine->matrix, bindings);
+    return FAIL(PLAIT_ERROR_UNSUPPORTED, "CUDA has no %s", routine_name(routine));
+}
+
 plait_status cuda_submit(CudaDevice *device, const Command *command) {
     const Span *bindings = command->bindings;
     switch (command->kind) {
     case COMMAND_LAUNCH: return submit_launch(device, command);
     case COMMAND_MATMUL: return cuda_blas_multiply(device, command);
-    case COMMAND_ROUTINE: break;
+    case COMMAND_ROUTINE: return submit_routine(device, command->arguments, bindings);
     case COMMAND_FILL: return submit_fill(device, command);
     case COMMAND_COPY:
         return CUDA_CALL(cuMemcpyAsync, cuda_address(bindings[1]), cuda_address(bindings[0]),

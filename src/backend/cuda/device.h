@@ -35,6 +35,7 @@ typedef struct {
 } CudaStaging;
 
 typedef struct CudaBlas CudaBlas;
+typedef struct CudaSolver CudaSolver;
 
 typedef struct {
     CudaCard card;
@@ -44,6 +45,7 @@ typedef struct {
     CudaStaging staging;
     CudaBlas *blas; /* NULL until a product is large enough for it. */
     bool lacks_blas;
+    CudaSolver *solver;                     /* NULL until the first matrix routine. */
     CudaEvent *timestamps[TIMESTAMP_SLOTS]; /* Made when first used. */
 } CudaDevice;
 
@@ -137,5 +139,14 @@ bool cuda_blas_takes(CudaDevice *device, const Matmul *matmul);
 /* All of a device's products share one workspace, so no two may overlap. */
 plait_status cuda_blas_multiply(CudaDevice *device, const Command *command);
 void cuda_blas_destroy(CudaBlas *blas);
+
+/* solver.c */
+
+/* Needs no context. */
+bool cuda_solver_takes(const MatrixRoutine *routine);
+/* It may wait for the stream, so it cannot be recorded. */
+plait_status cuda_solver_run(CudaDevice *device, const MatrixRoutine *routine,
+                             const Span *bindings);
+void cuda_solver_destroy(CudaSolver *solver);
 
 #endif
