@@ -131,6 +131,12 @@ static int times_read(const Draft *draft, const Value *value) {
     return count;
 }
 
+bool memory_may_spoil(const MemoryPlanner *planner, const Draft *draft, const Value *argument) {
+    const Slot *slot = slot_at(planner, argument->slot);
+    return slot->is_reusable && slot->occupant == argument &&
+           is_dead_after(argument, planner->step) && times_read(draft, argument) == 1;
+}
+
 /* The slot of something that the result can overwrite, its home if possible; or NO_SLOT. */
 static int slot_in_place(const MemoryPlanner *planner, const Draft *draft, int binding) {
     const Value *result = draft->bindings[binding];

@@ -22,6 +22,9 @@ plait_status memory_begin(MemoryPlanner *planner);
  * that the kernel can overwrite. */
 plait_status memory_place(MemoryPlanner *planner, const Draft *draft, int binding);
 
+/* Whether a launch may leave anything in the slot of this argument. */
+bool memory_may_spoil(const MemoryPlanner *planner, const Draft *draft, const Value *argument);
+
 /* A slot for this step alone. Give it back with memory_vacate(). */
 plait_status memory_borrow(MemoryPlanner *planner, uint64_t bytes, int *slot);
 plait_status memory_vacate(MemoryPlanner *planner, int slot);

@@ -42,12 +42,14 @@ static const Value *find_result(const Draft *draft, size_t argument) {
     return NULL;
 }
 
-/* An empty buffer, and a result that nothing uses, get a slot for this step alone. */
+/* An empty buffer, and a result that nothing uses, get a slot for this step alone, unless the
+ * result can have that of its first contents. */
 static plait_status bind_buffer(Emitter *emitter, const Draft *draft, const Node *cell,
                                 size_t index, Binding *binding, bool *is_borrowed) {
     const Value *argument = stored_argument(&emitter->plan->schedule, cell);
     binding->is_written = cell->op == ROLE_OUTPUT;
     const Value *held = binding->is_written ? find_result(draft, index) : argument;
+    if (!held && argument && memory_may_spoil(&emitter->memory, draft, argument)) held = argument;
     *is_borrowed = !held;
     if (held) {
         binding->buffer = held->slot;

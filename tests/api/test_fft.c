@@ -126,6 +126,18 @@ static void long_real_round_trips(void) {
     }
 }
 
+/* Enough of them for a vendor's library, which leaves the scale and the real ends to others. */
+static void large_batches(void) {
+    static const plait_shape shapes[] = {DIMS(2000, 34, 1), DIMS(1, 34, 2000), DIMS(2, 34, 1000)};
+    if (target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU && !target.full) skip();
+    if (target_is_cpu() && target.variant != VARIANT_PLAIN) return;
+    for (size_t i = 0; i < COUNT_OF(shapes) * 4; i++) {
+        const plait_dtype part = i % 5 == 3 && target_has(PLAIT_F64) ? PLAIT_F64 : PLAIT_F32;
+        if (case_begin("%s of %s", KINDS[i % 4].name, shape_text(shapes[i / 4])))
+            check_kind(&KINDS[i % 4], part, shapes[i / 4], PLAIT_AXES(1), LENGTHS(34));
+    }
+}
+
 static void every_kind_in_every_layout(void) {
     static const int lengths[] = {1, 2, 3, 4, 6, 7, 16, 30, 64, 77, 101, 103, 128, 206, 256, 315};
     static const int batches[][2] = {{1, 1}, {19, 1}, {2, 3}, {1, 17}};
@@ -196,6 +208,12 @@ static void a_row_of_nan_spoils_no_other(void) {
     CHECK_NEAR(plait_irfft(y, LAST, LENGTHS(3)), 1e-6, 1, 1, 1, NAN, NAN, NAN);
 }
 
+static void a_bad_index_spoils_the_result(void) {
+    plait_tensor x = plait_take(ONES(PLAIT_F32, 3, 17), VECTOR(PLAIT_I32, 3), 0);
+    x = plait_broadcast_to(x, PLAIT_SHAPE(2000, 17));
+    CHECK_READ(plait_irfft(x, LAST, LENGTHS(34)), PLAIT_ERROR_INDEX);
+}
+
 static void frequencies_and_shifts(void) {
     CHECK_NEAR(plait_fftfreq(target.device, PLAIT_F32, 5, 0.1), 1e-6, 0, 2, 4, -4, -2);
     CHECK_VALUES(plait_fftfreq(target.device, PLAIT_F16, 4, 1), 0, 0.25, -0.5, -0.25);
@@ -238,11 +256,13 @@ int main(int argc, char **argv) {
     static const Test tests[] = {TEST(every_length),
                                  TEST(long_lengths),
                                  TEST(long_real_round_trips),
+                                 TEST(large_batches),
                                  TEST(every_kind_in_every_layout),
                                  TEST(axes_lengths_and_norms),
                                  TEST(other_dtypes_and_views),
                                  TEST(padding_is_not_recycled_memory),
                                  TEST(a_row_of_nan_spoils_no_other),
+                                 TEST(a_bad_index_spoils_the_result),
                                  TEST(frequencies_and_shifts),
                                  TEST(errors)};
     return run_on_devices(argc, argv, VARIANTS_USUAL | VARIANT_NO_VENDOR, tests, COUNT_OF(tests));

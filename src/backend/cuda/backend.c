@@ -35,6 +35,7 @@ static void leave_quietly(bool has_entered) {
 static void close_device(Driver *driver) {
     CudaDevice *device = device_of(driver);
     bool has_entered = enter_quietly(driver);
+    cuda_fft_destroy(device);
     cuda_blas_destroy(device->blas);
     cuda_solver_destroy(device->solver);
     cuda_staging_destroy(&device->staging);
@@ -127,8 +128,15 @@ static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendo
     return is_taken;
 }
 
+static bool takes_fft(Driver *driver, const Fft *fft) {
+    if (!cuda_fft_is_worthwhile(fft) || !enter_quietly(driver)) return false;
+    bool is_taken = cuda_fft_takes(device_of(driver), fft);
+    cuda_leave(PLAIT_OK);
+    return is_taken;
+}
+
 static bool takes_routine(Driver *driver, const Routine *routine, bool allows_vendor) {
-    (void)driver;
+    if (routine->kind == ROUTINE_FFT) return allows_vendor && takes_fft(driver, &routine->fft);
     return allows_vendor && routine->kind == ROUTINE_MATRIX && cuda_solver_takes(&routine->matrix);
 }
 

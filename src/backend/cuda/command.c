@@ -67,6 +67,7 @@ static plait_status submit_fill(CudaDevice *device, const Command *command) {
 static plait_status submit_routine(CudaDevice *device, const Routine *routine,
                                    const Span *bindings) {
     if (routine->kind == ROUTINE_MATRIX) return cuda_solver_run(device, &routine->matrix, bindings);
+    if (routine->kind == ROUTINE_FFT) return cuda_fft_run(device, &routine->fft, bindings);
     return FAIL(PLAIT_ERROR_UNSUPPORTED, "CUDA has no %s", routine_name(routine));
 }
 

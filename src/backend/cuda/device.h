@@ -34,6 +34,7 @@ typedef struct {
     size_t used;
 } CudaStaging;
 
+typedef struct CudaFftPlan CudaFftPlan;
 typedef struct CudaBlas CudaBlas;
 typedef struct CudaSolver CudaSolver;
 
@@ -43,6 +44,8 @@ typedef struct {
     CudaStream *stream; /* The user's, or else `own_stream`. */
     CudaStream *own_stream;
     CudaStaging staging;
+    CudaFftPlan *fft_plans; /* The most recently used first. */
+
     CudaBlas *blas; /* NULL until a product is large enough for it. */
     bool lacks_blas;
     CudaSolver *solver;                     /* NULL until the first matrix routine. */
@@ -130,6 +133,18 @@ plait_status cuda_record(CudaDevice *device, const Command *commands, size_t cou
 plait_status cuda_replay(CudaDevice *device, CudaRecording *recording, const Command *commands,
                          const bool *changed);
 void cuda_discard(CudaRecording *recording);
+
+/* fft.c */
+
+/* Whether cuFFT can do it, and would be faster than the portable template. Needs no context. */
+bool cuda_fft_is_worthwhile(const Fft *fft);
+bool cuda_fft_takes(CudaDevice *device, const Fft *fft);
+/* No two may overlap. While the stream is being captured, the plan must be held. */
+plait_status cuda_fft_run(CudaDevice *device, const Fft *fft, const Span *bindings);
+/* If the command is a transform, keeps its plan until cuda_fft_let_go(), which also takes NULL. */
+plait_status cuda_fft_hold(CudaDevice *device, const Command *command, CudaFftPlan **plan);
+void cuda_fft_let_go(CudaFftPlan *plan);
+void cuda_fft_destroy(CudaDevice *device);
 
 /* blas.c */
 

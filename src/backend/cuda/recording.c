@@ -11,8 +11,9 @@
 enum { MAX_STAGE_NODES = 8 };
 
 struct CudaRecording {
-    CudaGraph *graph;     /* Owns the nodes, by which those of `ready` are named. */
-    CudaGraphExec *ready; /* NULL if the graph must be built again. */
+    CudaGraph *graph;        /* Owns the nodes, by which those of `ready` are named. */
+    CudaGraphExec *ready;    /* NULL if the graph must be built again. */
+    CudaFftPlan **fft_plans; /* For each command, or NULL. */
     size_t count;
     CudaNode *nodes[];
 };
@@ -91,8 +92,12 @@ plait_status cuda_record(CudaDevice *device, const Command *commands, size_t cou
                          CudaRecording **recording) {
     CudaRecording *made = calloc(1, sizeof *made + count * sizeof(CudaNode *));
     if (!made) return FAIL_HOST_MEMORY();
-    made->count = count;
-    plait_status status = build(device, made, commands);
+    made->fft_plans = calloc(count, sizeof(CudaFftPlan *));
+    made->count = made->fft_plans ? count : 0;
+    plait_status status = made->fft_plans ? PLAIT_OK : FAIL_HOST_MEMORY();
+    for (size_t i = 0; i < count && status == PLAIT_OK; i++)
+        status = cuda_fft_hold(device, &commands[i], &made->fft_plans[i]);
+    if (status == PLAIT_OK) status = build(device, made, commands);
     if (status == PLAIT_OK) {
         *recording = made;
     } else {
@@ -129,5 +134,7 @@ plait_status cuda_replay(CudaDevice *device, CudaRecording *recording, const Com
 
 void cuda_discard(CudaRecording *recording) {
     clear(recording);
+    for (size_t i = 0; i < recording->count; i++) cuda_fft_let_go(recording->fft_plans[i]);
+    free((void *)recording->fft_plans);
     free(recording);
 }
