@@ -8,12 +8,14 @@
 PLAIT_API plait_tensor plait_eye(plait_device device, plait_dtype dtype, int64_t rows,
                                  int64_t columns, int64_t offset);
 
-/** plait_arange() for real bounds: ceil((stop - start) / step) elements. */
+/** plait_arange() for real bounds: ceil((stop - start) / step) elements. For an integer `dtype`,
+ * the first two are truncated and set the step, as in NumPy. */
 PLAIT_API plait_tensor plait_arange_float(plait_device device, plait_dtype dtype, double start,
                                           double stop, double step);
 
 /** `count` evenly spaced values from `start` to `stop`, two real or complex scalars without a
- *  device. `stop` is the last value if `includes_stop` is set, and else the one after the last. */
+ *  device. `stop` is the last value if `includes_stop` is set, and else the one after the last.
+ * `dtype` is a float or complex, and complex if a bound is. */
 PLAIT_API plait_tensor plait_linspace(plait_device device, plait_dtype dtype, plait_tensor start,
                                       plait_tensor stop, int64_t count, bool includes_stop);
 

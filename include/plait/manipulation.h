@@ -80,7 +80,7 @@ PLAIT_API plait_tensor plait_moveaxis(plait_tensor x, plait_axes from, plait_axe
 PLAIT_API plait_tensor plait_diagonal(plait_tensor x, int64_t offset);
 
 /** `x` rotated by `shifts[i]` along the i-th of `axes`. PLAIT_ALL_AXES rotates the elements in
- *  row-major order by `shifts[0]`. */
+ *  row-major order by `shifts[0]`. An axis may be named twice. */
 PLAIT_API plait_tensor plait_roll(plait_tensor x, const int64_t *shifts, plait_axes axes);
 
 /** `x` repeated whole, `times.dims[i]` times along axis i. The shorter of the two shapes gets
@@ -89,7 +89,7 @@ PLAIT_API plait_tensor plait_tile(plait_tensor x, plait_shape times);
 
 /** Repeats each element along `axis`. `repeats` is a weak integer, or an integer tensor of one
  *  element or of one for each; none may be negative. With a tensor, the result's shape depends on
- *  the data. */
+ *  the data. With either, `repeats` cannot be an input of a compiled program. */
 PLAIT_API plait_tensor plait_repeat(plait_tensor x, plait_tensor repeats, int axis);
 
 /** What lies beyond an edge, shown for the elements 1 2 3. */
@@ -102,11 +102,13 @@ typedef enum plait_pad_mode {
 } plait_pad_mode;
 
 /** `x` with `widths[2 * i]` elements before axis i and `widths[2 * i + 1]` after it, for each of
- * its axes. None may be negative. `value` is the constant, of rank 0; "none" is 0. */
+ * its axes. None may be negative. `value` is the constant, of rank 0; "none" is 0. Only a constant
+ * can pad an empty axis. */
 PLAIT_API plait_tensor plait_pad(plait_tensor x, const int64_t *widths, plait_pad_mode mode,
                                  plait_tensor value);
 
-/** x[i + 1] - x[i] along `axis`, taken `times` times. For bool, whether the two differ. */
+/** x[i + 1] - x[i] along `axis`, taken `times` times. For bool, whether the two differ. An axis
+ * that is too short becomes empty. */
 PLAIT_API plait_tensor plait_diff(plait_tensor x, int axis, int64_t times);
 
 /* Indices may be of any integer dtype, and negative ones count from the end. One that is out of
@@ -128,14 +130,17 @@ PLAIT_API plait_tensor plait_scatter(plait_tensor x, plait_tensor indices, plait
                                      int axis);
 
 /** plait_scatter() that adds every value to its place. Floats that meet in one place are added in
- *  no fixed order on a GPU, so their last bits may differ between runs. Not for bool. */
+ *  no fixed order on a GPU, so their last bits may differ between runs, unless the device was
+ * opened as `deterministic`. Not for bool. */
 PLAIT_API plait_tensor plait_scatter_add(plait_tensor x, plait_tensor indices, plait_tensor values,
                                          int axis);
-/** plait_scatter() that keeps the largest of what meets in a place, or NaN. Not for complex. */
+
+/** plait_scatter() that keeps the largest of what meets in a place, the element of `x` included, or
+ *  NaN. A tie shares the gradient equally. Not for complex. */
 PLAIT_API plait_tensor plait_scatter_max(plait_tensor x, plait_tensor indices, plait_tensor values,
                                          int axis);
 
-/** plait_scatter() that keeps the smallest of what meets in a place, or NaN. Not for complex. */
+/** plait_scatter_max() for the smallest. */
 PLAIT_API plait_tensor plait_scatter_min(plait_tensor x, plait_tensor indices, plait_tensor values,
                                          int axis);
 

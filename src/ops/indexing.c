@@ -1,5 +1,6 @@
 /* Updates of a region, joins, gathers and scatters. */
 #include "ops/arrange.h"
+#include "ops/scatter.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -139,6 +140,8 @@ Node *op_scatter(ScalarOp op, Node *base, Node *values, Node *indices, int axis)
             parts[i] = op_scatter(op, op_part(base, i), op_part(values, i), indices, axis);
         return op_complex(parts[PART_REAL], parts[PART_IMAGINARY]);
     }
+    if (op == OP_ADD && scatter_must_sort(base))
+        return scatter_sorted_sums(base, values, indices, axis);
     plait_shape shape = node_shape(base);
     NodeSpec spec = {
         NODE_SCATTER, op, base->dtype, node_device(base), &shape, {base, values, indices}, 0,
@@ -198,35 +201,24 @@ Node *op_take_along_axis(Node *x, Node *indices, int axis) {
     return op_gather(table, op_broadcast(indices, shape), axis);
 }
 
-/* Finds the last writer of each place first, so that the result is the same on every device. */
-static Node *scatter_last(Node *x, Node *values, Node *indices, int axis) {
-    if (!values || !indices) return NULL;
-    if (indices->count == 0) return x;
-    if (indices->dims[axis] > INT32_MAX)
-        return REFUSE(PLAIT_ERROR_UNSUPPORTED, "the limit is 2^31 - 1 indices along the axis");
-    Device *device = node_device(x);
-    Node *turns = op_broadcast(op_positions_along(device, x->rank, axis, indices->dims[axis]),
-                               node_shape(indices));
-    Node *winners = op_scatter(OP_MAX, op_full(device, PLAIT_I32, node_shape(x), weak_int(-1)),
-                               turns, indices, axis);
-    return op_where(op_binary(OP_LESS, winners, weak_int(0)), x, op_gather(values, winners, axis));
-}
-
 Node *op_scatter_along(ScalarOp op, Node *x, Node *indices, Node *values, int axis) {
-    const bool adds = op == OP_ADD;
+    const bool is_extreme = op == OP_MAX || op == OP_MIN;
     indices = values ? prepare_indices(x, indices, &axis) : NULL;
     if (!indices) return NULL;
     if (indices->rank != x->rank) return refuse_indices(x, indices, axis);
-    if (adds && x->dtype == PLAIT_BOOL)
-        return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for bool");
+    if (op == OP_ADD ? x->dtype == PLAIT_BOOL : is_extreme && dtype_is_complex(x->dtype))
+        return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for %s",
+                      plait_dtype_name(x->dtype));
     int values_axis = axis - (x->rank - values->rank);
     bool values_decide = indices->dims[axis] == 1 && values_axis >= 0;
     plait_shape shape = shape_with_size(
         node_shape(x), axis, values_decide ? values->dims[values_axis] : indices->dims[axis]);
     indices = op_broadcast(indices, shape);
     values = indices ? conform(values, x, shape) : NULL;
-    return adds ? op_scatter(OP_ADD, x, values, indices, axis)
-                : scatter_last(x, values, indices, axis);
+    if (!values || values->count == 0) return values ? x : NULL;
+    if (op == OP_ADD) return op_scatter(OP_ADD, x, values, indices, axis);
+    return is_extreme ? scatter_extreme(op, x, values, indices, axis)
+                      : scatter_last(x, values, indices, axis);
 }
 
 /* The indices of a window, in which a negative start is out of range rather than from the end. */
@@ -305,4 +297,16 @@ plait_tensor plait_scatter_add(plait_tensor x, plait_tensor indices, plait_tenso
                                int axis) {
     RETURN_TENSOR(
         op_scatter_along(OP_ADD, call_tensor(x), call_tensor(indices), call_tensor(values), axis));
+}
+
+plait_tensor plait_scatter_max(plait_tensor x, plait_tensor indices, plait_tensor values,
+                               int axis) {
+    RETURN_TENSOR(
+        op_scatter_along(OP_MAX, call_tensor(x), call_tensor(indices), call_tensor(values), axis));
+}
+
+plait_tensor plait_scatter_min(plait_tensor x, plait_tensor indices, plait_tensor values,
+                               int axis) {
+    RETURN_TENSOR(
+        op_scatter_along(OP_MIN, call_tensor(x), call_tensor(indices), call_tensor(values), axis));
 }

@@ -105,7 +105,7 @@ Node *op_update(Node *x, const Region *region, Node *value);
 Node *op_fill_in(Node *whole, const plait_shape *shape, int axis, plait_range range, Node *part);
 Node *op_take(Node *x, Node *indices, int axis);
 Node *op_take_along_axis(Node *x, Node *indices, int axis);
-/* plait_scatter() for OP_CAST, and plait_scatter_add() for OP_ADD. */
+/* plait_scatter() for OP_CAST, and its namesakes for OP_ADD, OP_MAX and OP_MIN. */
 Node *op_scatter_along(ScalarOp op, Node *x, Node *indices, Node *values, int axis);
 /* The primitives: shapes and dtypes are as NODE_GATHER and NODE_SCATTER need. */
 Node *op_gather(Node *table, Node *indices, int axis);

@@ -1,3 +1,5 @@
+#include "ops/random.h"
+
 #include "ops/sorting.h"
 
 #include <math.h>
@@ -5,7 +7,7 @@
 /* Folded keys come from the stream of another key, so they reveal none of this one's numbers. */
 static const int64_t FOLD_TWEAK = INT64_C(0x5851F42D4C957F2D);
 
-static Node *as_key(Node *key, const char *role) {
+Node *as_key(Node *key, const char *role) {
     if (!key) return NULL;
     if (!dtype_is_integer(key->dtype)) {
         return REFUSE(PLAIT_ERROR_DTYPE, "the %s must be an integer, not %s", role,
@@ -17,16 +19,15 @@ static Node *as_key(Node *key, const char *role) {
     return op_cast(key, PLAIT_I64);
 }
 
-/* Word `word` of each group of `count` in the stream, one group for each of `positions`. */
-static Node *words(Node *key, Node *positions, int count, int word) {
+Node *random_word(Node *key, Node *positions, int count, int word) {
     positions = op_cast(positions, PLAIT_I64);
     if (count > 1) positions = op_add(op_mul(positions, weak_int(count)), weak_int(word));
     return op_apply(OP_RANDOM, PLAIT_U32, key, positions, NULL);
 }
 
 static Node *join_words(Node *key, Node *positions, int count, int first_word) {
-    Node *high = op_cast(words(key, positions, count, first_word + 1), PLAIT_U64);
-    return op_binary(OP_OR, words(key, positions, count, first_word),
+    Node *high = op_cast(random_word(key, positions, count, first_word + 1), PLAIT_U64);
+    return op_binary(OP_OR, random_word(key, positions, count, first_word),
                      op_binary(OP_SHIFT_LEFT, high, weak_int(32)));
 }
 
@@ -46,7 +47,7 @@ static Node *unit_interval(Node *key, Node *positions, plait_dtype dtype, int dr
     bool is_wide = dtype == PLAIT_F64;
     int precision = dtype_precision(dtype);
     Node *bits = is_wide ? join_words(key, positions, 2 * draw_count, 2 * draw)
-                         : words(key, positions, draw_count, draw);
+                         : random_word(key, positions, draw_count, draw);
     bits = op_binary(OP_SHIFT_RIGHT, bits, weak_int((is_wide ? 64 : 32) - precision));
     return op_mul(op_cast(bits, dtype_computed(dtype)), weak_float(ldexp(1, -precision)));
 }
@@ -65,6 +66,11 @@ static Node *normal(Node *key, Node *positions, plait_dtype dtype) {
     return op_mul(radius, op_unary(OP_COS, angle));
 }
 
+static Node *exponential(Node *key, Node *positions, plait_dtype dtype) {
+    return op_unary(OP_NEG, op_unary(OP_LOG1P, op_unary(OP_NEG, uniform(key, positions,
+                                                                        dtype_computed(dtype)))));
+}
+
 static Node *sample(Node *(*distribution)(Node *, Node *, plait_dtype), Device *device,
                     plait_dtype dtype, plait_shape shape, Node *key) {
     if (!device || !key) return NULL;
@@ -75,7 +81,8 @@ static Node *sample(Node *(*distribution)(Node *, Node *, plait_dtype), Device *
 }
 
 static Node *bits(Device *device, plait_shape shape, Node *key) {
-    return device && key ? words(as_key(key, "key"), op_positions(device, shape), 1, 0) : NULL;
+    return device && key ? random_word(as_key(key, "key"), op_positions(device, shape), 1, 0)
+                         : NULL;
 }
 
 /* With 64 bits to each element, ties are too rare to bias the order. */
@@ -105,4 +112,9 @@ plait_tensor plait_random_uniform(plait_device device, plait_dtype dtype, plait_
 plait_tensor plait_random_normal(plait_device device, plait_dtype dtype, plait_shape shape,
                                  plait_tensor key) {
     RETURN_TENSOR(sample(normal, call_device(device), dtype, shape, call_tensor(key)));
+}
+
+plait_tensor plait_random_exponential(plait_device device, plait_dtype dtype, plait_shape shape,
+                                      plait_tensor key) {
+    RETURN_TENSOR(sample(exponential, call_device(device), dtype, shape, call_tensor(key)));
 }

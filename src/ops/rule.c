@@ -1,5 +1,5 @@
 /* Cutting values off from differentiation, or giving them a rule of their own. */
-#include "ops/ops.h"
+#include "ops/rule.h"
 
 #include <stdlib.h>
 
@@ -34,6 +34,31 @@ plait_status attach_rule(GradientRule rule, Node *const *inputs, Node **outputs)
     if (!carrier) return PLAIT_OK;
     carrier->rule = create_rule(rule, inputs, outputs);
     return carrier->rule ? PLAIT_OK : FAIL_HOST_MEMORY();
+}
+
+/* Rules are called as users' functions are: with handles, and outside any call. */
+static plait_status apply_node_rule(void *context, const plait_tensor *handles,
+                                    plait_tensor *shares) {
+    const NodeRule *rule = context;
+    call_begin(call_name());
+    Node *gradients[MOST_RULE_INPUTS] = {NULL};
+    Node **given = call_tensors(handles, rule->input_count + 2);
+    plait_status status = status_of(given);
+    for (size_t i = 0; given && i < rule->input_count && status == PLAIT_OK; i++) {
+        if (!given[i]->tapes) continue;
+        gradients[i] = rule->gradient(given, i);
+        status = status_of(gradients[i]);
+    }
+    free(given);
+    return call_end(hand_over(status, gradients, rule->input_count, shares));
+}
+
+Node *with_rule(const NodeRule *rule, Node *const *inputs, Node *result) {
+    for (size_t i = 0; i < rule->input_count; i++) {
+        if (!inputs[i]) return NULL;
+    }
+    const GradientRule attached = {apply_node_rule, (void *)rule, rule->input_count, 1, NULL};
+    return result && attach_rule(attached, inputs, &result) == PLAIT_OK ? result : NULL;
 }
 
 plait_tensor plait_stop_gradient(plait_tensor x) {

@@ -305,7 +305,6 @@ static void views_and_indexing(void) {
         CHECK_STATUS(
             plait_read(plait_take(line, plait_int(4), 0), expected, plait_dtype_size(dtype)),
             PLAIT_ERROR_INDEX);
-        if (is_double(dtype) && !(target.info.features & PLAIT_FEATURE_I64_ATOMICS)) continue;
         check_complex("scatter_add", plait_scatter_add(line, indices, plait_complex(0, 8), 0),
                       dtype, (Exact[]){x[3], x[4], x[5] + pair(0, 16), x[6] + pair(0, 8)}, 4, 2, 0);
     }

@@ -106,14 +106,11 @@ static void f64_needs_the_feature(void) {
     CHECK_VALUES(plait_add(x, plait_float(1)), 2, 3);
 }
 
-static void f64_scatter_add_needs_atomics(void) {
+static void f64_scatter_add_needs_no_atomics(void) {
     if (!target_has(PLAIT_F64)) skip();
     plait_tensor sums =
         plait_scatter_add(ONES(PLAIT_F64, 2), VECTOR(PLAIT_I32, 1, 1), plait_int(2), 0);
-    if (target.info.features & PLAIT_FEATURE_I64_ATOMICS)
-        CHECK_VALUES(sums, 1, 5);
-    else
-        CHECK_READ(sums, PLAIT_ERROR_UNSUPPORTED);
+    CHECK_VALUES(sums, 1, 5);
 }
 
 int main(int argc, char **argv) {
@@ -122,6 +119,6 @@ int main(int argc, char **argv) {
                                  TEST(index_errors_stick_to_descendants),
                                  TEST(one_bad_step_among_many),
                                  TEST(f64_needs_the_feature),
-                                 TEST(f64_scatter_add_needs_atomics)};
+                                 TEST(f64_scatter_add_needs_no_atomics)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }

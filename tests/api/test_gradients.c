@@ -222,9 +222,7 @@ static void check_table(plait_dtype dtype, int order, int odds) {
 
 static void first_derivatives(void) {
     check_table(PLAIT_F32, 1, target.variant == VARIANT_PLAIN ? 2 : 6);
-    if (target_is_cpu() && target_has(PLAIT_F64) &&
-        (target.info.features & PLAIT_FEATURE_I64_ATOMICS))
-        check_table(PLAIT_F64, 1, 1);
+    if (target_is_cpu() && target_has(PLAIT_F64)) check_table(PLAIT_F64, 1, 1);
 }
 
 static void second_derivatives(void) {

@@ -291,10 +291,6 @@ static bool check_gradients(void) {
         if (graph.nodes[node].kind != NODE_DATA || graph.nodes[node].value->dtype != PLAIT_F64)
             continue;
         const Array *gradient = array_download(gradients[i]);
-        /* The gradient of a gather is a scatter-add, which such a device must refuse by name. */
-        if (gradient->status == PLAIT_ERROR_UNSUPPORTED &&
-            !(target.info.features & PLAIT_FEATURE_I64_ATOMICS))
-            return CHECK_MESSAGE("atomics");
         const Array *direction =
             array_random(PLAIT_F64, graph.nodes[node].value->shape, VALUES_NEAR_ONE);
         passed = CHECK_OK(gradient->status) && CHECK_EQUAL(gradient->size, direction->size);

@@ -261,11 +261,8 @@ static const char *operands_text(const Row *row) {
 
 /* The CPU takes each layout in turn for the first operand. Others are drawn by chance. */
 static void check_row(const Row *row, plait_dtype dtype, int odds) {
-    bool needs_atomics = row->call.op == OP_SCATTER_ADD && dtype == PLAIT_F64;
-    if (!target_has(dtype) ||
-        (needs_atomics && !(target.info.features & PLAIT_FEATURE_I64_ATOMICS)) ||
-        !case_sample(odds, "%s of %s%s", call_text(&row->call), plait_dtype_name(dtype),
-                     operands_text(row)))
+    if (!target_has(dtype) || !case_sample(odds, "%s of %s%s", call_text(&row->call),
+                                           plait_dtype_name(dtype), operands_text(row)))
         return;
     for (int turn = 0; turn < (target_is_cpu() ? LAYOUT_COUNT : 1); turn++) {
         Twin x[MOST_OPERANDS] = {0};

@@ -351,10 +351,7 @@ static int step_along_axis(int x) {
     int indices = computed ? add_unary(CALL(ARGMAX, .axes = KEPT_AXES(axis)), x)
                            : add_indices(shape, bound, true);
     Call call = {.op = random_int(OP_TAKE_ALONG, OP_SCATTER_ADD), .axis = axis};
-    bool lacks_atomics = !(target.info.features & PLAIT_FEATURE_I64_ATOMICS);
-    if (call.op == OP_SCATTER_ADD &&
-        (growth.flavour == FLAVOUR_FIXED_ORDER || (dtype_of(x) == PLAIT_F64 && lacks_atomics)))
-        call.op = OP_SCATTER;
+    if (call.op == OP_SCATTER_ADD && growth.flavour == FLAVOUR_FIXED_ORDER) call.op = OP_SCATTER;
     if (call.op == OP_TAKE_ALONG) return add_call(call, x, indices, NO_NODE);
     return add_call(call, x, indices, pick_fitting(dtype_of(x), shape_of(indices), true));
 }

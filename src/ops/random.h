@@ -1,0 +1,13 @@
+/* The stream of random words, from which the distributions are made. */
+#ifndef PLAIT_OPS_RANDOM_H
+#define PLAIT_OPS_RANDOM_H
+
+#include "ops/ops.h"
+
+/* An integer of rank 0 as i64. Its `role` names it in an error. */
+Node *as_key(Node *key, const char *role);
+
+/* Word `word` of each group of `count` in the stream, one group for each of `positions`. */
+Node *random_word(Node *key, Node *positions, int count, int word);
+
+#endif
