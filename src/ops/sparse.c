@@ -190,8 +190,12 @@ static Node *csr_matmul(Node *starts, Node *columns, Node *values, Node *dense) 
     const Pattern pattern = check_pattern(starts, columns, dense);
     if (!pattern.starts || !pattern.columns) return NULL;
     const plait_shape shape = shape_with_size(node_shape(dense), 0, starts->count - 1);
-    if (values->count == 0 || dense->count == 0 || starts->count == 1)
+    if (dense->dims[0] > 0 && (dense->count == 0 || starts->count == 1))
         return op_full(device, dtype, shape, weak_int(0));
+    if (values->count == 0) {
+        /* The starts are all 0, and using them keeps their check. */
+        return op_full(device, dtype, shape, op_reduce(OP_MAX, pattern.starts, 1));
+    }
     const plait_dtype wide = dtype_computed(dtype);
     Node *matrix = op_reshape(dense, PLAIT_SHAPE(dense->dims[0], dense->count / dense->dims[0]));
     Node *result = any_product(pattern, op_cast(op_cast(values, dtype), wide),

@@ -16,9 +16,11 @@ set(topics_without_back_end devices files_failures handles)
 
 # Unless the run is full, a software driver of these back ends runs only the first shard of each
 # topic, and none of the topics listed. PoCL takes over half a second to build a kernel.
-set(slow_on_opencl maths sorting ordering files scan autograd complex gradients hard_cases kernels matmul memory
-                   random sizes user_map user_transforms)
-set(slow_on_webgpu maths sorting ordering complex memory)
+set(slow_on_opencl arrange autograd complex distributions files format gradients hard_cases kernels
+                   maths matmul memory moments ordering random scan scatter sizes sorting sparse
+                   subscripts user_map user_transforms)
+set(slow_on_webgpu arrange complex distributions format maths memory moments ordering scatter
+                   sorting sparse subscripts)
 list(APPEND slow_on_opencl einsum factorisations linalg_gradients)
 list(APPEND slow_on_webgpu einsum factorisations linalg_gradients)
 
