@@ -53,7 +53,7 @@ static plait_status apply_node_rule(void *context, const plait_tensor *handles,
     return call_end(hand_over(status, gradients, rule->input_count, shares));
 }
 
-Node *with_rule(const NodeRule *rule, Node *const *inputs, Node *result) {
+Node *with_node_rule(const NodeRule *rule, Node *const *inputs, Node *result) {
     for (size_t i = 0; i < rule->input_count; i++) {
         if (!inputs[i]) return NULL;
     }

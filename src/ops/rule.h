@@ -14,6 +14,6 @@ typedef struct {
 } NodeRule;
 
 /* `result`, to be differentiated by `rule` alone. The rule must be static. */
-Node *with_rule(const NodeRule *rule, Node *const *inputs, Node *result);
+Node *with_node_rule(const NodeRule *rule, Node *const *inputs, Node *result);
 
 #endif

@@ -111,8 +111,8 @@ static Node *through_extreme(Node *const *given, size_t input) {
 Node *scatter_extreme(ScalarOp op, Node *base, Node *values, Node *indices, int axis) {
     static const NodeRule rule = {through_extreme, AT_RESULT};
     Node *keys = scatter_greatest(key_of(op, base), key_of(op, values), indices, axis);
-    return with_rule(&rule, (Node *[]){base, values, indices, weak_int(axis)},
-                     value_of_key(op, keys, base->dtype));
+    return with_node_rule(&rule, (Node *[]){base, values, indices, weak_int(axis)},
+                          value_of_key(op, keys, base->dtype));
 }
 
 /* The CPU adds in the order of the indices. */
@@ -143,6 +143,6 @@ Node *scatter_sorted_sums(Node *base, Node *values, Node *indices, int axis) {
     Node *ends = last_writers(places, axis, size);
     Node *constant = op_stop_gradient(base);
     Node *added = op_cast(op_add(constant, op_take_along_axis(sums, ends, axis)), base->dtype);
-    return with_rule(&rule, (Node *[]){base, values, indices, weak_int(axis)},
-                     op_where(op_binary(OP_LESS, ends, weak_int(0)), constant, added));
+    return with_node_rule(&rule, (Node *[]){base, values, indices, weak_int(axis)},
+                          op_where(op_binary(OP_LESS, ends, weak_int(0)), constant, added));
 }

@@ -111,8 +111,9 @@ static Node *through_sampled_product(Node *const *given, size_t input) {
 static Node *product(Pattern pattern, Node *values, Node *dense) {
     static const NodeRule rule = {through_product, AT_RESULT};
     if (!pattern.starts || !pattern.columns) return NULL;
-    return with_rule(&rule, (Node *[]){pattern.starts, pattern.columns, values, dense},
-                     constant_product(pattern, op_stop_gradient(values), op_stop_gradient(dense)));
+    return with_node_rule(
+        &rule, (Node *[]){pattern.starts, pattern.columns, values, dense},
+        constant_product(pattern, op_stop_gradient(values), op_stop_gradient(dense)));
 }
 
 /* For each entry, the dot product of its row of `left` and its column's row of `right`. The rows
@@ -122,8 +123,9 @@ static Node *sampled_product(Pattern pattern, Node *left, Node *right) {
     Node *is_in_row = NULL;
     Node *terms = op_mul(op_take(op_stop_gradient(left), rows_of_entries(pattern, &is_in_row), 0),
                          op_take(op_stop_gradient(right), pattern.columns, 0));
-    return with_rule(&rule, (Node *[]){pattern.starts, pattern.columns, left, right},
-                     op_where(is_in_row, op_flatten(op_reduce(OP_ADD, terms, 2)), weak_int(0)));
+    return with_node_rule(
+        &rule, (Node *[]){pattern.starts, pattern.columns, left, right},
+        op_where(is_in_row, op_flatten(op_reduce(OP_ADD, terms, 2)), weak_int(0)));
 }
 
 static Node *part_product(Pattern pattern, Node *values, Part first, Node *dense, Part second) {
