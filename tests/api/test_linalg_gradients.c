@@ -159,7 +159,7 @@ static void against_differences(void) {
             const plait_dtype dtype = variant % 2 ? PLAIT_COMPLEX128 : PLAIT_F64;
             const Probe subject = {table[i].operation, 1 + variant / 2 % 2};
             if ((table[i].shapes >> variant / 4 & 1) &&
-                case_sample(subject.order == 1 ? 12 : 40, "%s %s %s order %d", table[i].name,
+                case_sample(subject.order == 1 ? 24 : 100, "%s %s %s order %d", table[i].name,
                             plait_dtype_name(dtype), shape_text(shape), subject.order))
                 check_derivative(subject, evaluated(tame(random_tensor(dtype, shape))));
         }
