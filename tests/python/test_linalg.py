@@ -30,6 +30,10 @@ def real_name(a):
     return a.real.dtype.name
 
 
+def on_host(results):
+    return [wide(np.asarray(result)) for result in results]
+
+
 def adjoint(a):
     return a.conj().swapaxes(-1, -2)
 
@@ -125,9 +129,9 @@ def test_norms_and_spectra(cases):
 def test_factors_multiply_back(cases):
     for _ in cases(30):
         x, a = matrices(cases)
-        q, r = linalg.qr(x, mode=cases.choice(["reduced", "complete"]))
-        assert_near(x, wide(q) @ np.triu(wide(r)), a.dtype.name)
-        u, s, vh = map(wide, linalg.svd(x, full_matrices=False))
+        q, r = on_host(linalg.qr(x, mode=cases.choice(["reduced", "complete"])))
+        assert_near(x, q @ np.triu(r), a.dtype.name)
+        u, s, vh = on_host(linalg.svd(x, full_matrices=False))
         assert_near(x, u * s[..., None, :] @ vh, a.dtype.name)
         if a.size:
             for got, expected in zip(linalg.lu(x), scipy.linalg.lu(wide(a)), strict=True):
@@ -149,7 +153,7 @@ def test_square_matrices(cases):
         power = cases.choice([-3, -1, 0, 1, 5])
         expected = np.linalg.matrix_power(a, power)
         assert_near(linalg.matrix_power(x, power), expected, dtype, scale=4.0 ** max(power, 0))
-        values, vectors = map(wide, linalg.eig(x))
+        values, vectors = on_host(linalg.eig(x))
         bound = 1000 * np.finfo(dtype).eps
         np.testing.assert_allclose(a @ vectors, vectors * values[..., None, :], atol=bound)
 
