@@ -54,20 +54,20 @@ static const Function FUNCTIONS[] = {
     {"cos(a)", cosl, NULL, 3, 5000},
     {"tanh(a)", tanhl, NULL, 3, 2},
     {"erf(a)", erfl, NULL, 2, 4},
-    {"log2(a)", log2l, NULL, 9, 3},
-    {"log10(a)", log10l, NULL, 9, 3},
-    {"tan(a)", tanl, NULL, 9, 5000},
-    {"sinh(a)", sinhl, NULL, 9, 100},
-    {"cosh(a)", coshl, NULL, 9, 100},
-    {"asinh(a)", asinhl, NULL, 9, 3},
-    {"cbrt(a)", cbrtl, NULL, 9, 10},
-    {"erfc(a)", erfcl, NULL, 9, 12},
-    {"gamma(a)", tgammal, NULL, 9, 45},
-    {"lgamma(a)", lgammal, NULL, 9, 15},
-    {"digamma(a)", exact_digamma, NULL, 9, 15},
-    {"zeta(2, abs(a))", trigamma_of_size, NULL, 9, 15},
-    {"atan2(a, b)", NULL, atan2l, 9, 3},
-    {"hypot(a, b)", NULL, hypotl, 9, 3},
+    {"log2(a)", log2l, NULL, 3, 3},
+    {"log10(a)", log10l, NULL, 3, 3},
+    {"tan(a)", tanl, NULL, 4, 5000},
+    {"sinh(a)", sinhl, NULL, 3, 100},
+    {"cosh(a)", coshl, NULL, 4, 100},
+    {"asinh(a)", asinhl, NULL, 3, 3},
+    {"cbrt(a)", cbrtl, NULL, 0.51, 10},
+    {"erfc(a)", erfcl, NULL, 4, 12},
+    {"gamma(a)", tgammal, NULL, 4, 45},
+    {"lgamma(a)", lgammal, NULL, 5, 15},
+    {"digamma(a)", exact_digamma, NULL, 6, 15},
+    {"zeta(2, abs(a))", trigamma_of_size, NULL, 8, 15},
+    {"atan2(a, b)", NULL, atan2l, 3.5, 3},
+    {"hypot(a, b)", NULL, hypotl, 1.5, 3},
     {"copysign(a, b)", NULL, copysignl, 0, 1},
     {"pow(a, b)", NULL, powl, 1.5, 30},
     {"remainder(a, b)", NULL, floored_remainder, 0.501, 100},
@@ -169,10 +169,9 @@ static double error_in_ulp(const Trial *trial, double found, long double wanted)
 }
 
 /* Left of 0 these cross zero again and again, and their error is in ulp of at least this. */
-static const double ZEROS_SCALE = 4;
-
-static bool has_many_zeros(const Function *function, double a) {
-    return a < 0 && (function->unary == lgammal || function->unary == exact_digamma);
+static double size_of_terms(const Function *function, double a) {
+    bool has_zeros = function->unary == lgammal || function->unary == exact_digamma;
+    return has_zeros && a < 0 ? fmax(4, log(-a)) : 0;
 }
 
 static double largest_error(const Machine *machine, IrType type, const Function *function,
@@ -188,9 +187,9 @@ static double largest_error(const Machine *machine, IrType type, const Function 
         long double wanted = function->unary ? function->unary(a) : function->binary(a, b);
         if (function->binary == floored_remainder && is_flushed(&trial, fmodl(a, b))) continue;
         double error = error_in_ulp(&trial, found, wanted);
-        if (has_many_zeros(function, a) && fabsl(wanted) < ZEROS_SCALE) {
-            error = error_in_ulp(&trial, ZEROS_SCALE, ZEROS_SCALE + fabsl(found - wanted));
-        }
+        double terms = size_of_terms(function, a);
+        if (fabsl(wanted) < terms)
+            error = error_in_ulp(&trial, terms, terms + fabsl(found - wanted));
         if (error > function->bound) {
             fail_msg("%s, f%u: %s for %a, %a is %a, not %La (%g ulp)", machine->name,
                      ir_width(type), function->expression, a, b, found, wanted, error);

@@ -77,7 +77,7 @@
     X(RIGHT_SHIFT, bitwise_right_shift, INTEGER, 0)                                                \
     X(ATAN2, atan2, AS_FLOAT, 4)                                                                   \
     X(HYPOT, hypot, AS_FLOAT, 2)                                                                   \
-    X(LOGADDEXP, logaddexp, AS_FLOAT, 4)                                                           \
+    X(LOGADDEXP, logaddexp, AS_FLOAT, 6)                                                           \
     X(COPYSIGN, copysign, AS_FLOAT, 0)                                                             \
     X(NEXTAFTER, nextafter, AS_FLOAT, 0)                                                           \
     X(GCD, gcd, INTEGER, 0)                                                                        \

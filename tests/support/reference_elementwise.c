@@ -228,7 +228,7 @@ static void spread_over_quotients(Spread *spread, plait_dtype dtype, Element a, 
 /* Where a function is a difference that may cancel, its error is in ulp of at least this. */
 static double size_of_terms(Op op, double a, double b) {
     if (op == OP_LOGADDEXP) return fmax(a, b) < 0 ? 1 : 0;
-    return (op == OP_LGAMMA || op == OP_DIGAMMA) && a < 0 ? 4 : 0;
+    return (op == OP_LGAMMA || op == OP_DIGAMMA) && a < 0 ? fmax(4, log(-a)) : 0;
 }
 
 static Element real_element(Op op, plait_dtype dtype, Element a, Element b) {
