@@ -2,9 +2,14 @@
  *
  * Complex tensors work in views, indexing, plait_where(), plait_astype(), plait_matmul(), and
  * plait_sum(), plait_prod(), plait_mean(), plait_all() and plait_any(); in add, sub, mul, div, pow,
- * neg, abs, sign, square, reciprocal, round, sqrt, exp, expm1, log, log1p, sin, cos and tanh; and
- * in equal, not_equal, isnan, isinf, isfinite and the logical operations. Whatever needs an order
- * is PLAIT_ERROR_DTYPE, and so is converting to a real dtype other than bool.
+ * neg, abs, sign, square, reciprocal, round, sqrt, exp, expm1, log, log1p, log2 and log10; in sin,
+ * cos, tan, sinh, cosh, tanh and their inverses; and in equal, not_equal, isclose, isnan, isinf,
+ * isfinite and the logical operations. Other elementwise functions and whatever needs an order are
+ * PLAIT_ERROR_DTYPE, and so is converting to a real dtype other than bool.
+ *
+ * Branch cuts and special values are those of the array API standard, and the sign of a zero part
+ * chooses the side of a cut. In add, sub and mul, and as a divisor, a real operand has no imaginary
+ * part, rather than a zero one.
  *
  * With f64 a complex operand gives complex128, and with any other real dtype it keeps its own. The
  * gradient of a real value with respect to x + iy is d/dx + i d/dy, as in PyTorch. */

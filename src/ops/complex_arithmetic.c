@@ -59,7 +59,7 @@ static Node *twice_root(Pair z) {
 /* `other` is the smaller part, with the sign of z's imaginary part. */
 static Pair place_root(Pair z, Node *root, Node *other) {
     Pair left = {times_sign(other, z.imaginary), times_sign(root, z.imaginary)};
-    return pair_where(is_under(z.real, 0), left, (Pair){root, other});
+    return pair_where(op_signbit(z.real), left, (Pair){root, other});
 }
 
 Pair pair_moderate_sqrt(Pair z) {

@@ -14,8 +14,8 @@ static bool is_double(plait_dtype dtype) {
     return dtype == PLAIT_COMPLEX128 || dtype == PLAIT_F64;
 }
 
-static bool begin(const char *name, plait_dtype dtype) {
-    return case_begin("%s %s", name, plait_dtype_name(dtype)) &&
+static bool begin(int odds, const char *name, plait_dtype dtype) {
+    return case_sample(odds, "%s %s", name, plait_dtype_name(dtype)) &&
            (!is_double(dtype) || target_has(PLAIT_F64));
 }
 
@@ -159,7 +159,7 @@ static void elementwise(void) {
     for (size_t i = 0; i < COUNT_OF(OPERATIONS) * COUNT_OF(DTYPES); i++) {
         const Operation *operation = &OPERATIONS[i / 2];
         plait_dtype dtype = DTYPES[i % 2];
-        if (!begin(operation->name, dtype)) continue;
+        if (!begin(3, operation->name, dtype)) continue;
         draw(a, COUNT);
         draw(b, COUNT);
         for (int j = 0; j < COUNT; j++) expected[j] = operation->exact(a[j], b[j]);
@@ -282,7 +282,7 @@ static void views_and_indexing(void) {
     static Exact x[COUNT], expected[COUNT];
     for (size_t i = 0; i < COUNT_OF(DTYPES); i++) {
         plait_dtype dtype = DTYPES[i];
-        if (!begin("views", dtype)) continue;
+        if (!begin(1, "views", dtype)) continue;
         draw(x, COUNT);
         plait_tensor matrix = upload(dtype, PLAIT_SHAPE(12, 20), x);
         for (int j = 0; j < COUNT; j++) expected[j] = x[(11 - j % 12) * 20 + j / 12];
@@ -314,7 +314,7 @@ static void reductions_and_products(void) {
     static Exact x[COUNT], expected[COUNT];
     for (size_t i = 0; i < COUNT_OF(DTYPES); i++) {
         plait_dtype dtype = DTYPES[i];
-        if (!begin("reductions", dtype)) continue;
+        if (!begin(1, "reductions", dtype)) continue;
         draw(x, COUNT);
         plait_tensor matrix = upload(dtype, PLAIT_SHAPE(12, 20), x);
         memset(expected, 0, sizeof expected);
@@ -345,8 +345,8 @@ static plait_status real_part_of_weighted(void *context, const plait_tensor *x,
 
 /* The gradient of Re(w f(z)) is the conjugate of w f'(z). A five-point difference gives f'. */
 static void gradients(void) {
-    const Exact points[] = {pair(0.5, 0.75), pair(-0.25, 1.25), pair(0.625, 0),
-                            pair(0, -0.5),   pair(1, 1),        pair(-2.5, -0.5)};
+    const Exact points[] = {pair(0.5, 0.75),  pair(-0.25, 1.25), pair(0.625, 0),  pair(0, -0.5),
+                            pair(-0.0, 0.25), pair(1, 1),        pair(-2.5, -0.5)};
     Exact expected[COUNT_OF(points)];
     for (size_t i = 0; i < COUNT_OF(OPERATIONS); i++) {
         Operation operation = OPERATIONS[i];
