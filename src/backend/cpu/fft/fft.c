@@ -12,7 +12,7 @@ enum {
     MAX_PLANS = 32,
     MAX_PLAN_BYTES = 256 << 20,
     /* A block should stay in the second level of cache. A strided axis has dearer alternatives. */
-    MAX_BLOCK_BYTES = 256 << 10,
+    MAX_BLOCK_BYTES = 512 << 10,
     MAX_STRIDED_BLOCK_BYTES = 2 << 20,
     MIN_ROW_POINTS = 128,
     /* More working memory than this is given back after each transform. */

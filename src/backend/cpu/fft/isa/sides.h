@@ -85,10 +85,12 @@ static void store_rows(Side side, const Reals *block, Real *to, int64_t rows, Re
     }
 }
 
-/* Sequences that lie side by side, with `inner` elements from one point to the next. */
+/* Sequences that lie side by side, with `inner` elements from one point to the next. The processor
+ * cannot guess that the next block will want their neighbours. */
 static void load_columns(Side side, Reals *block, const Real *from, int64_t inner,
                          int64_t columns) {
     for (int64_t i = 0; side.is_complex && i < side.count; i += 2) {
+        __builtin_prefetch(from + i * inner + 2 * columns, 0, 2);
         Point point = load_lanes(from + i * inner, 0, columns);
         block[side.slots[i]] = point.re;
         block[side.slots[i + 1]] = point.im;
@@ -103,6 +105,7 @@ static void load_columns(Side side, Reals *block, const Real *from, int64_t inne
 static void store_columns(Side side, const Reals *block, Real *to, int64_t inner, int64_t columns,
                           Real scale) {
     for (int64_t i = 0; side.is_complex && i < side.count; i += 2) {
+        __builtin_prefetch(to + i * inner + 2 * columns, 1, 2);
         Point point = {block[side.slots[i]] * scale, block[side.slots[i + 1]] * scale};
         store_lanes(to + i * inner, point, 0, columns);
     }
