@@ -21,20 +21,24 @@ typedef struct plait_fft_options {
     plait_fft_norm norm;
 } plait_fft_options;
 
-/* In all of these `options` may be NULL. A length below 1 is PLAIT_ERROR_SHAPE. */
+/* In all of these `options` may be NULL, and a length below 1 is PLAIT_ERROR_SHAPE. They have
+ * gradients of every order. */
 
-/** The discrete Fourier transform. */
+/** The discrete Fourier transform. An axis that is named twice is transformed twice. With no axes,
+ *  it is `x` as a complex tensor. */
 PLAIT_API plait_tensor plait_fft(plait_tensor x, plait_axes axes, const plait_fft_options *options);
 
 /** The inverse of plait_fft(). */
 PLAIT_API plait_tensor plait_ifft(plait_tensor x, plait_axes axes,
                                   const plait_fft_options *options);
 
-/** plait_fft() of real `x`, keeping the first n / 2 + 1 frequencies along the last of `axes`. */
+/** plait_fft() of real `x`, keeping the first n / 2 + 1 frequencies along the last of `axes`.
+ *  Complex `x` is PLAIT_ERROR_DTYPE, and no axes is PLAIT_ERROR_SHAPE. */
 PLAIT_API plait_tensor plait_rfft(plait_tensor x, plait_axes axes,
                                   const plait_fft_options *options);
 
-/** The inverse of plait_rfft(). From m frequencies, the last length is 2 * (m - 1) by default. */
+/** The inverse of plait_rfft(). From m frequencies, the last length is 2 * (m - 1) by default.
+ *  Imaginary parts that no real signal has, at frequencies 0 and n / 2, are ignored. */
 PLAIT_API plait_tensor plait_irfft(plait_tensor x, plait_axes axes,
                                    const plait_fft_options *options);
 
@@ -46,7 +50,8 @@ PLAIT_API plait_tensor plait_hfft(plait_tensor x, plait_axes axes,
 PLAIT_API plait_tensor plait_ihfft(plait_tensor x, plait_axes axes,
                                    const plait_fft_options *options);
 
-/** The discrete cosine transform of `type` 1 to 4, as SciPy defines it. */
+/** The discrete cosine transform of `type` 1 to 4, as SciPy defines it, of each part of `x`. No
+ *  axis may be named twice, and type 1 needs two points along each. */
 PLAIT_API plait_tensor plait_dct(plait_tensor x, int type, plait_axes axes,
                                  const plait_fft_options *options);
 
@@ -61,11 +66,16 @@ typedef enum plait_convolve_mode {
     PLAIT_CONVOLVE_VALID = 2 /**< Where one operand covers the other. */
 } plait_convolve_mode;
 
-/** The linear convolution along `axes` of two tensors of one rank. The other axes broadcast. */
+/** The linear convolution along `axes` of two tensors of one rank. The other axes broadcast, but
+ *  PLAIT_CONVOLVE_SAME cuts those too to the size of `a`. The result is f32 or wider, and its error
+ *  is relative to its largest element. It is PLAIT_ERROR_SHAPE if there are no axes, or for
+ *  PLAIT_CONVOLVE_VALID if neither operand is the larger along all of them. Convolving an axis of
+ *  size 0 leaves it empty, or zero for PLAIT_CONVOLVE_SAME. */
 PLAIT_API plait_tensor plait_fft_convolve(plait_tensor a, plait_tensor b, plait_axes axes,
                                           plait_convolve_mode mode);
 
-/** The frequency of each of the `n` results of plait_fft(), for samples `spacing` apart. */
+/** The frequency of each of the `n` results of plait_fft(), for samples `spacing` apart. `dtype`
+ *  must be a real float, `n` positive and `spacing` not 0. */
 PLAIT_API plait_tensor plait_fftfreq(plait_device device, plait_dtype dtype, int64_t n,
                                      double spacing);
 
@@ -79,7 +89,8 @@ PLAIT_API plait_tensor plait_fftshift(plait_tensor x, plait_axes axes);
 /** The inverse of plait_fftshift(). */
 PLAIT_API plait_tensor plait_ifftshift(plait_tensor x, plait_axes axes);
 
-/** The least length from `n` up that transforms fast, or -1 if `n` is below 1 or above 2^62. */
+/** The least length from `n` up that has no prime factor above 5, and so transforms fast. It is -1
+ *  if `n` is below 1 or above 2^62. */
 PLAIT_API int64_t plait_fft_fast_length(int64_t n);
 
 #endif

@@ -32,6 +32,16 @@ def _several(
     return axes, lengths or (), choose("norm", norm, _NORMS)
 
 
+def _to_real(
+    x: Array, lengths: Sequence[int] | None, axes: Axes, norm: Norm
+) -> tuple[Axes, Sequence[int], int]:
+    """As in NumPy, a last length of -1 is the size of the axis, which is not its default."""
+    axes, lengths, number = _several(lengths, axes, norm)
+    if lengths and lengths[-1] == -1 and -x.ndim <= (axis := integers(axes or ())[-1]) < x.ndim:
+        lengths = (*lengths[:-1], x.shape[axis])
+    return axes, lengths, number
+
+
 def fft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
     """The discrete Fourier transform."""
     return _core.fft(x, *_one(n, axis, norm))
@@ -107,7 +117,7 @@ def irfftn(
     norm: Norm = "backward",
 ) -> Array:
     """`irfft` along several axes, or all."""
-    return _core.irfft(x, *_several(s, axes, norm))
+    return _core.irfft(x, *_to_real(x, s, axes, norm))
 
 
 def hfftn(
@@ -119,7 +129,7 @@ def hfftn(
     norm: Norm = "backward",
 ) -> Array:
     """`hfft` along several axes, or all."""
-    return _core.hfft(x, *_several(s, axes, norm))
+    return _core.hfft(x, *_to_real(x, s, axes, norm))
 
 
 def ihfftn(

@@ -23,6 +23,8 @@ set(slow_on_webgpu arrange complex distributions format maths memory moments ord
                    sorting sparse subscripts)
 list(APPEND slow_on_opencl einsum factorisations linalg_gradients)
 list(APPEND slow_on_webgpu einsum factorisations linalg_gradients)
+list(APPEND slow_on_opencl fft fft_uses)
+list(APPEND slow_on_webgpu fft fft_uses)
 
 function(add_device_test name backend topic shard)
     plait_add_test(${name} test_${topic} ${backend} ${ARGN})

@@ -1,6 +1,7 @@
 /* Gives one transform to a routine or to the template, and differentiates it. */
 #include "ops/fft/dft.h"
 
+#include "ops/arrange.h"
 #include "ops/fft/axis.h"
 #include "ops/launch.h"
 
@@ -56,10 +57,10 @@ static Node *swapped_with_last(Node *x, int axis) {
 
 static Node *constant_dft(FftKind kind, Node *x, int axis, int64_t length, double scale) {
     if (!x) return NULL;
-    Routine routine = {ROUTINE_FFT, .fft = {kind, dtype_part(x->dtype), 1, length, 1}};
+    Routine routine = {ROUTINE_FFT, .fft = {kind, dtype_part(x->dtype), .length = length}};
     Fft *fft = &routine.fft;
-    for (int i = 0; i < axis; i++) fft->outer *= x->dims[i];
-    for (int i = axis + 1; i < x->rank; i++) fft->inner *= x->dims[i];
+    fft->outer = size_between(x, 0, axis);
+    fft->inner = size_between(x, axis + 1, x->rank);
     if (offer(node_device(x), &routine, scale)) return run_routine(&routine, x, axis, scale);
 
     bool is_strided = fft->inner > 1;

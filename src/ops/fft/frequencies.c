@@ -1,5 +1,6 @@
 /* The frequencies of a transform's results, their order, and the lengths that suit it. */
 #include "core/factors.h"
+#include "ops/arrange.h"
 #include "ops/fft/axis.h"
 #include "ops/fft/request.h"
 
@@ -23,13 +24,14 @@ static Node *frequencies(FftKind kind, Device *device, plait_dtype dtype, int64_
 static Node *shift(Node *x, plait_axes axes, bool is_inverse) {
     FftRequest request;
     if (!x || request_axes(x, &axes, &request) != PLAIT_OK) return NULL;
-    for (int i = 0; i < request.count && x; i++) {
-        const int axis = request.axes[i];
-        const int64_t size = x->dims[axis];
-        const int64_t first = is_inverse ? size / 2 : size - size / 2;
-        x = joined(along(x, axis, first, size, 1), cut_to(x, axis, first), axis);
+    if (request.count == 0) return x;
+    plait_axes listed = {.count = request.count};
+    int64_t shifts[PLAIT_MAX_RANK];
+    for (int i = 0; i < request.count; i++) {
+        listed.axes[i] = request.axes[i];
+        shifts[i] = x->dims[request.axes[i]] / (is_inverse ? -2 : 2);
     }
-    return x;
+    return op_roll(x, shifts, listed);
 }
 
 plait_tensor plait_fftfreq(plait_device device, plait_dtype dtype, int64_t n, double spacing) {

@@ -35,17 +35,18 @@ INLINE void butterfly_8(const Point *x, Point *to, int64_t span) {
 
 /* Points and frequencies that mirror each other share their products. */
 INLINE void butterfly_odd(Point *x, int radix, const void *roots, Point *to, int64_t span) {
+    const int half = radix / 2;
     Point total = x[0];
-    UNROLL_RADIX for (int q = 1; q <= radix / 2; q++) {
+    UNROLL_RADIX for (int q = 1; q <= half; q++) {
         butterfly_2(x[q], x[radix - q], x + q, radix - 2 * q);
         total = plus(total, x[q]);
     }
     to[0] = total;
-    UNROLL_RADIX for (int k = 1; k <= radix / 2; k++) {
+    UNROLL_RADIX for (int k = 1; k <= half; k++) {
         Point cosines = plus(x[0], times_reals(x[1], entry(roots, k).re));
         Point sines = times_reals(x[radix - 1], entry(roots, k).im);
         int power = k;
-        _Pragma("GCC unroll 2") for (int q = 2; q <= radix / 2; q++) {
+        _Pragma("GCC unroll 2") for (int q = 2; q <= half; q++) {
             power += power + k < radix ? k : k - radix;
             Point root = entry(roots, power);
             cosines = plus(cosines, times_reals(x[q], root.re));
