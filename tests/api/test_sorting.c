@@ -123,7 +123,8 @@ static void every_dtype_sorts_by_each_method(void) {
 }
 
 static void lengths_on_both_sides_of_each_limit(void) {
-    static const int64_t LIMITS[] = {1, 20, 64, 128, 288, 544, 1088, 2176, 4352, 8704, 1 << 18};
+    static const int64_t LIMITS[] = {1,   20,   64,   128,  288,  544,
+                                     896, 1088, 2176, 4352, 8704, 1 << 18};
     static const plait_dtype DTYPES[] = {PLAIT_F32, PLAIT_I64};
     for (size_t i = 0; i < 2 * COUNT_OF(LIMITS); i++) {
         const int64_t length = LIMITS[i / 2] + (int64_t)i % 2;

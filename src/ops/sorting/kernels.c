@@ -6,18 +6,24 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Threads are a power of two, items are odd, and their product is below 2^16. A group takes a word
- * of shared memory for each item of its tile, and up to 4 KiB more. */
+/* Threads are a power of two, items are odd, and their product is below 2^16. A group's shared
+ * memory is a word for each item of its tile, two for each thread, and 2 KiB. No tile of a pass is
+ * larger than the largest for a row. */
 typedef struct {
+    /* For the passes of a long sort. */
     uint32_t threads;
-    uint32_t items;
-    int64_t groups;       /* That a pass aims for. More balance better, and make a longer scan. */
-    uint32_t row_threads; /* The most for a row that one group sorts alone. */
+    uint32_t items[3]; /* Of a thread, by the words in one. */
+    int64_t groups;    /* Aimed for. More balance better, and make a longer scan. */
+    /* The most for a row that one group sorts alone. */
+    uint32_t row_threads;
+    uint32_t row_items;
 } Tiling;
 
-static const Tiling LARGE_TILING = {256, 17, 4096, 512};
-static const Tiling SMALL_TILING = {128, 17, 2048, 128};
-static const Tiling SOFTWARE_TILING = {128, 17, 16, 128};
+/* On NVIDIA's GPUs, these items take under 128 registers, so two groups share a multiprocessor. */
+static const Tiling LARGE_TILING = {256, {17, 13, 11}, 4096, 512, 17};
+static const Tiling MEDIUM_TILING = {256, {17, 13, 11}, 4096, 256, 17};
+/* Also for software drivers, whose time to compile a kernel rises steeply with its items. */
+static const Tiling SMALL_TILING = {128, {5, 5, 5}, 512, 128, 7};
 
 enum {
     PAIRS_THREADS = 128, /* And so the longest row that is sorted by comparing all pairs. */
@@ -30,13 +36,14 @@ enum {
     MAX_CONSTANTS = 12,
 };
 
+static bool suits(const Tiling *tiling, const Target *target) {
+    return !target->is_software && target->max_group_size >= tiling->row_threads &&
+           target->max_shared_bytes >= tiling->row_threads * (4 * tiling->row_items + 8) + 2048;
+}
+
 static const Tiling *tiling_for(const Target *target) {
-    if (target->is_software) return &SOFTWARE_TILING;
-    const int64_t shared_bytes = 4 * (int64_t)LARGE_TILING.row_threads * LARGE_TILING.items + 4096;
-    const bool is_ample = target->max_shared_bytes >= shared_bytes &&
-                          target->max_group_size >= LARGE_TILING.row_threads &&
-                          target->subgroup_size >= 16;
-    return is_ample ? &LARGE_TILING : &SMALL_TILING;
+    if (suits(&LARGE_TILING, target)) return &LARGE_TILING;
+    return suits(&MEDIUM_TILING, target) ? &MEDIUM_TILING : &SMALL_TILING;
 }
 
 typedef struct {
@@ -102,7 +109,8 @@ static Node *sort_by_pairs(const Sort *sort, Node *keys, Node *blank) {
 
 static Node *sort_in_tiles(const Sort *sort, const Tiling *tiling, Node *keys, Node *blank) {
     const bool is_short = sort->length <= (int64_t)MIN_ROW_THREADS * SHORT_ROW_ITEMS;
-    const uint32_t items = is_short ? SHORT_ROW_ITEMS : tiling->items;
+    const uint32_t items =
+        is_short && tiling->row_items > SHORT_ROW_ITEMS ? SHORT_ROW_ITEMS : tiling->row_items;
     const int64_t threads = next_power_of_two(ceil_div(sort->length, items));
     Variant variant;
     define_whole_rows(&variant, sort, blank, (uint32_t)max_i64(threads, MIN_ROW_THREADS));
@@ -122,7 +130,9 @@ static Node *sort_by_digit(const Sort *sort, const Tiling *tiling, int shift, No
                            Node *blank) {
     if (!source || !blank) return NULL;
     const int64_t count = sort->rows * sort->length;
-    const int64_t tile = (int64_t)tiling->threads * tiling->items;
+    const uint32_t items =
+        tiling->items[(plait_dtype_size(sort->dtype) == 8) + sort->gives_positions];
+    const int64_t tile = (int64_t)tiling->threads * items;
     const int64_t tiles = ceil_div(sort->length, tile);
     const int64_t stretch_tiles =
         min_i64(ceil_div(tiles, ceil_div(tiling->groups, sort->rows)), MAX_STRETCH_TILES);
@@ -131,7 +141,7 @@ static Node *sort_by_digit(const Sort *sort, const Tiling *tiling, int shift, No
     const size_t source_bytes = node_bytes(source) / (uint64_t)count;
     Variant variant;
     define_keys(&variant, sort->dtype, count, tiling->threads);
-    define_number(&variant, "ITEMS", tiling->items);
+    define_number(&variant, "ITEMS", items);
     define(&variant, "Source", element_type(source_bytes));
     define_number(&variant, "SOURCE_WORDS", (source_bytes + 3) / 4);
 
@@ -174,7 +184,7 @@ static Node *sort_in_passes(const Sort *sort, const Tiling *tiling, Node *keys, 
 Node *launch_sort(const Sort *sort, Node *keys, Node *blank) {
     const Tiling *tiling = tiling_for(&node_device(keys)->target);
     if (sort->length <= PAIRS_THREADS) return sort_by_pairs(sort, keys, blank);
-    if (sort->length <= (int64_t)tiling->row_threads * tiling->items)
+    if (sort->length <= (int64_t)tiling->row_threads * tiling->row_items)
         return sort_in_tiles(sort, tiling, keys, blank);
     return sort_in_passes(sort, tiling, keys, blank);
 }
