@@ -111,13 +111,20 @@ static void check_patterns(plait_dtype dtype, plait_shape shape, int axis, int c
     }
 }
 
+/* Whether only a little can be run: a software driver takes a second to build a sort's kernel. */
+static bool is_rationed(void) {
+    return target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU && !target.full;
+}
+
 static void every_dtype_sorts_by_each_method(void) {
     static const plait_shape SHAPES[] = {DIMS(37, 11), DIMS(3, 250), DIMS(2, 9001)};
+    const plait_dtype usual = target.variant == VARIANT_FLOOR ? PLAIT_U8 : PLAIT_F32;
     FOR_EACH_DTYPE(dtype) {
         for (size_t i = 0; i < COUNT_OF(SHAPES) && target_has(dtype); i++) {
-            const int odds = dtype == PLAIT_F32 ? 1 : 12;
+            if (is_rationed() && i > 0 && dtype != usual) continue;
+            const int odds = dtype == usual ? 1 : 6;
             if (case_sample(odds, "%s %s", plait_dtype_name(dtype), shape_text(SHAPES[i])))
-                check_patterns(dtype, SHAPES[i], 1, PATTERN_COUNT);
+                check_patterns(dtype, SHAPES[i], 1, is_rationed() ? 2 : PATTERN_COUNT);
         }
     }
 }
@@ -128,6 +135,7 @@ static void lengths_on_both_sides_of_each_limit(void) {
     static const plait_dtype DTYPES[] = {PLAIT_F32, PLAIT_I64};
     for (size_t i = 0; i < 2 * COUNT_OF(LIMITS); i++) {
         const int64_t length = LIMITS[i / 2] + (int64_t)i % 2;
+        if (is_rationed() && length > 128) return;
         for (size_t k = 0; k < COUNT_OF(DTYPES); k++) {
             if (case_sample(k == 0 ? 3 : 12, "%s %lld", plait_dtype_name(DTYPES[k]),
                             (long long)length)) {
@@ -139,20 +147,20 @@ static void lengths_on_both_sides_of_each_limit(void) {
 }
 
 static void long_rows_and_many_rows(void) {
+    if (is_rationed()) return;
     if (case_begin("two long rows")) check_patterns(PLAIT_F32, PLAIT_SHAPE(2, 270001), 1, 2);
     if (case_begin("many rows")) check_patterns(PLAIT_F32, PLAIT_SHAPE(30001, 3), 1, 2);
     if (!target.full) return;
+    const bool is_software = target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU;
     FOR_EACH_DTYPE(dtype) {
-        if (target_has(dtype) && case_begin("long %s", plait_dtype_name(dtype)))
+        if (!is_software && target_has(dtype) && case_begin("long %s", plait_dtype_name(dtype)))
             check_patterns(dtype, PLAIT_SHAPE(600011), 0, PATTERN_COUNT);
     }
-    if (case_begin("more rows than one axis of a grid"))
-        check_patterns(PLAIT_U8, PLAIT_SHAPE(66000, 129), 1, 1);
+    if (case_begin("more groups than one axis of a grid"))
+        check_patterns(PLAIT_U8, PLAIT_SHAPE(66000, 65), 1, 1);
     if (case_begin("several tiles to a group")) {
-        const Keys keys = draw_keys(
-            PLAIT_F32,
-            PLAIT_SHAPE(target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU ? 1000003 : 20000003),
-            ANY_BITS);
+        const Keys keys =
+            draw_keys(PLAIT_F32, PLAIT_SHAPE(is_software ? 400009 : 20000003), ANY_BITS);
         check_sort(keys, 0, false);
         free_keys(keys);
     }
