@@ -49,6 +49,7 @@ include(cmake/io.cmake)
 include(cmake/install.cmake)
 
 if(PLAIT_PYTHON)
+    find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
     add_subdirectory(python)
 endif()
 
@@ -68,6 +69,10 @@ if(TARGET external::cjson)
 endif()
 if(TARGET external::cmocka)
     list(APPEND folders tests)
+endif()
+# Python itself is not sanitized, and would have to be made to load the sanitizers first.
+if(PLAIT_PYTHON AND NOT PLAIT_SANITIZE)
+    list(APPEND folders tests/python)
 endif()
 foreach(folder IN LISTS folders)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)

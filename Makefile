@@ -18,7 +18,7 @@ CMAKE_FLAGS ?=
 CTEST_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
-configure = cmake -S . -B "$(BUILD)" --log-level=WARNING -DPLAIT_REQUIRE_ALL=$(1) $(CMAKE_FLAGS)
+configure = cmake -S . -B "$(BUILD)" --log-level=WARNING -DPLAIT_REQUIRE_ALL=$(1) $(2) $(CMAKE_FLAGS)
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
 
 .PHONY: all demo test test-full install lint bench clean
@@ -44,7 +44,7 @@ test: export POCL_WORK_GROUP_SPECIALIZATION ?= 0
 test-full: export PLAIT_TEST_FULL = 1
 test test-full:
 	@scripts/install-packages test
-	$(call configure,ON)
+	$(call configure,ON,-DPLAIT_PYTHON=ON)
 	$(compile)
 	@if library=$$(scripts/find-wgpu "$(BUILD)/wgpu"); then export PLAIT_WGPU_LIBRARY="$$library"; fi; \
 	    ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
@@ -56,7 +56,7 @@ install:
 
 lint:
 	@scripts/install-packages lint
-	$(call configure,ON)
+	$(call configure,ON,-DPLAIT_PYTHON=ON)
 	JOBS=$(JOBS) scripts/lint "$(BUILD)"
 
 bench: all

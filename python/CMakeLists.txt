@@ -1,8 +1,6 @@
 # The Python package. Its extension holds its own copy of Plait's libraries, and uses Python's
 # stable ABI, so one build serves every CPython from 3.11 on.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-
 if(NOT TARGET plait_io_static)
     plait_report_missing(FATAL_ERROR "The Python package needs plait-io, and so libzip and cJSON."
                          "libzip-dev libcjson-dev")

@@ -12,7 +12,7 @@ from pathlib import Path
 LAYERS = ["core", "kernel", "codegen", "backend", "runtime", "graph", "schedule", "ops", "autograd"]
 # A library of its own, which may use only its own headers and the public ones.
 IO = "src/io"
-PUBLIC_ONLY = ["include", "cli", "examples", "bench", "tests/api", "tests/programs"]
+PUBLIC_ONLY = ["include", "python", "cli", "examples", "bench", "tests/api", "tests/programs"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 

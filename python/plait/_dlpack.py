@@ -4,7 +4,7 @@ import math
 import sys
 from typing import Any
 
-from plait import _core, _dtypes
+from plait import _core, _cuda, _dtypes
 from plait._array import Array
 from plait._devices import Device, DeviceLike, resolve
 from plait._dtypes import DType
@@ -48,13 +48,7 @@ class _CudaExport:
 
     def __del__(self) -> None:
         if not sys.is_finalizing():
-            _cuda().wait_for_every_stream(self.holder.device)
-
-
-def _cuda() -> Any:
-    from plait import _cuda  # Importing ctypes takes time, and few programs need it.
-
-    return _cuda
+            _cuda.wait_for_every_stream(self.holder.device)
 
 
 def export(
@@ -85,7 +79,7 @@ def export(
     if wanted[0] == _CUDA:
         owner = _CudaExport(holder)
         if stream != _NO_ORDERING:
-            _cuda().make_wait(stream or _cuda().LEGACY_STREAM, x.device)
+            _cuda.make_wait(stream or _cuda.LEGACY_STREAM, x.device)
     is_versioned = max_version is not None and max_version[0] >= 1
     flags = _IS_COPIED if copy or wanted != own else _READ_ONLY
     return _core.dlpack_give(
@@ -97,7 +91,7 @@ def _request(x: Any, home: Device | None, copy: bool | None) -> object:
     """Asks for a capsule: of the memory where it lies, or without a home, of a copy on the CPU."""
     if home is None:
         return x.__dlpack__(max_version=(1, 0), dl_device=(_CPU, 0), copy=copy)
-    stream = _cuda().stream_of(home) if home.backend == "cuda" else None
+    stream = _cuda.stream_of(home) if home.backend == "cuda" else None
     try:
         return x.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:
@@ -105,7 +99,7 @@ def _request(x: Any, home: Device | None, copy: bool | None) -> object:
 
 
 def _wrap(device: Device, dtype: DType, address: int, count: int, owner: object) -> Array:
-    """A vector over the memory. It starts at an aligned address, and a view skips the difference."""
+    """A vector over the memory. It starts at an aligned address, and a view skips the rest."""
     skipped = address % _ALIGNMENT
     length = skipped // dtype.itemsize + count
     size = -(-length * dtype.itemsize // 4) * 4
@@ -114,7 +108,7 @@ def _wrap(device: Device, dtype: DType, address: int, count: int, owner: object)
 
 
 def _nests(axes: list[tuple[int, int]]) -> bool:
-    """Whether each axis, a (stride, size) from the widest stride down, fits in a step of the last."""
+    """Whether each axis, a (stride, size) by falling stride, fits in a step of the one before."""
     for place in range(1, len(axes)):
         stride, size = axes[place]
         needed = (size - 1) * stride + 1 if place == len(axes) - 1 else size * stride

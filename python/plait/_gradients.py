@@ -151,7 +151,7 @@ def custom_gradient(
 ) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
     """A decorator that differentiates a function by `rule`, and not through its operations.
 
-    `rule(*args, value, cotangent, **kwargs)` gives a gradient, or None, for each positional argument.
+    `rule(*args, value, cotangent, **kwargs)` gives a gradient or None for each of `args`.
     """
 
     def decorate(function: Callable[..., Array]) -> Callable[..., Array]:

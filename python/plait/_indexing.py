@@ -1,4 +1,4 @@
-"""Picking and replacing elements by position. An index out of range fails when the result is read."""
+"""Picking and replacing elements by position. A bad index fails when the result is read."""
 
 from plait import _core
 from plait._array import Array
@@ -18,7 +18,7 @@ def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
 
 
 def scatter(x: Array, indices: Array, values: Operand, /, *, axis: int = -1) -> Array:
-    """`x` with x[i, indices[i, j]] = values[i, j] for axis 1, and so on. The last of equals wins."""
+    """`x` with x[i, indices[i, j]] = values[i, j] for axis 1, and so on. The last one wins."""
     return _core.scatter(x, indices, values, axis)
 
 
@@ -48,7 +48,7 @@ def index_add(x: Array, key: object, value: Operand, /) -> Array:
 
 
 def window(x: Array, start: int | Array, length: int, /, *, axis: int = 0) -> Array:
-    """`length` elements from `start`, which may change without a new trace of a compiled function."""
+    """`length` elements from `start`, which a compiled function can change without a trace."""
     return _core.window(x, axis, start, length)
 
 

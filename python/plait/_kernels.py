@@ -14,7 +14,7 @@ _PORTABLE = (0, None, None, ())
 
 
 class _Source:
-    """Parsed source. A gradient rule is told how many arguments it gets, so each count has a handle."""
+    """Parsed source. A rule's number of arguments is fixed, so each number has a handle."""
 
     def __init__(
         self,

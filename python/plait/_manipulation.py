@@ -178,7 +178,7 @@ def diff(
     edge[checked_axis(axis, x.ndim)] = 1
     parts = [
         part
-        if isinstance(part, Sequence) or getattr(part, "shape", ())
+        if isinstance(part, Sequence) or getattr(part, "ndim", 0) > 0
         else _core.full(x.device, _core.result_dtype([x, part]), edge, part)
         for part in (prepend, x, append)
         if part is not None

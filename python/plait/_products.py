@@ -15,7 +15,7 @@ def matmul(x1: Array, x2: Array, /) -> Array:
 def tensordot(
     x1: Array, x2: Array, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Array:
-    """The sum of products over pairs of axes: so many last of `x1` and first of `x2`, or those listed."""
+    """Sums products over listed pairs of axes, or so many last of `x1` and first of `x2`."""
     if isinstance(axes, Sequence):
         return _core.tensordot(x1, x2, *axes)
     if axes < 0:

@@ -117,7 +117,7 @@ class Compiled(Generic[Result]):
     def _remember(self, key: Hashable, program: _Program) -> None:
         self._programs[key] = program
         if len(self._programs) > MAX_PROGRAMS:
-            self._programs.pop(list(self._programs)[0], None)
+            self._programs.pop(next(iter(self._programs.copy())), None)
 
 
 @overload

@@ -91,7 +91,7 @@ def histogram(
     *,
     weights: Operand | None = None,
 ) -> HistogramResult:
-    """The count, or weight, in each bin, and the edges. `bins` is a number of bins, or the edges."""
+    """The count or weight in each bin, and the edges. `bins` is their number, or the edges."""
     x = asarray(x)
     dtype = _dtypes.float64 if x.dtype is _dtypes.float64 else _dtypes.float32
     if isinstance(bins, int):

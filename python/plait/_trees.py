@@ -1,13 +1,13 @@
 """Nested tuples, lists and dicts, taken apart into their leaves and put together again."""
 
-from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 from plait._array import Array
 
 # A structure is LEAF, (None, constant, its type), or (container type, keys or None, children).
 LEAF = None
-Structure = Hashable
+Structure: TypeAlias = tuple[Any, Any, Any] | None
 
 
 def is_array(value: object) -> bool:

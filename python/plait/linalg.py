@@ -95,7 +95,7 @@ def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRRe
 
 
 def cholesky(x: Array, /, *, upper: bool = False) -> Array:
-    """The lower triangle L for which x = L @ conj(L).mT, or with `upper`, its conjugate transpose."""
+    """The lower triangle L for which x = L @ conj(L).mT, or with `upper`, conj(L).mT."""
     return _core.cholesky(x, upper)
 
 
@@ -140,7 +140,7 @@ def solve_triangular(x1: Array, x2: Array, /, *, lower: bool = False) -> Array:
 
 
 def lstsq(a: Array, b: Array, /, rcond: Operand | None = None) -> LstsqResult:
-    """The shortest x that minimises |a @ x - b|. Singular values to `rcond` of the largest are 0."""
+    """The shortest x that minimises |a @ x - b|. `rcond` is `pinv`'s `rtol`."""
     return LstsqResult(*_core.lstsq(a, b, rcond))
 
 

@@ -38,9 +38,16 @@ static PyObject *find_peer(const Frame *frame) {
     return frame->peer;
 }
 
-static bool expects_inexact(const Frame *frame) {
-    const Tensor *peer = (const Tensor *)find_peer(frame);
-    return (frame->dtype || !peer ? frame->dtype : peer->dtype) >= PLAIT_F16;
+/* The dtype that was named, or else the last in plait_dtype's order among the arrays. */
+static plait_dtype widest_dtype(const Frame *frame) {
+    if (frame->dtype) return frame->dtype;
+    plait_dtype widest = frame->peer ? ((Tensor *)frame->peer)->dtype : PLAIT_NO_DTYPE;
+    for (Py_ssize_t i = 0; i < frame->argument_count; i++) {
+        PyObject *object = frame->arguments[i];
+        if (is_array(object) && ((Tensor *)object)->dtype > widest)
+            widest = ((Tensor *)object)->dtype;
+    }
+    return widest;
 }
 
 typedef struct {
@@ -49,12 +56,16 @@ typedef struct {
     double real, imaginary;
 } Number;
 
-/* A weak integer has 64 bits and a sign. A larger one is a float beside floats, or else a u64. */
+/* A weak integer has 64 bits and a sign. A larger one is a float beside floats, and a u64 beside
+ * that. */
 static bool read_integer(const Frame *frame, PyObject *object, Number *number) {
     int overflow = 0;
     *number = (Number){PLAIT_I64, PyLong_AsLongLongAndOverflow(object, &overflow), 0, 0};
     if (!overflow) return true;
-    if (expects_inexact(frame))
+    plait_dtype dtype = widest_dtype(frame);
+    if (dtype < PLAIT_U64)
+        PyErr_Format(PyExc_OverflowError, "the integer does not fit the dtype");
+    else if (dtype > PLAIT_U64)
         *number = (Number){PLAIT_F64, 0, PyLong_AsDouble(object), 0};
     else
         *number = (Number){PLAIT_U64, (int64_t)PyLong_AsUnsignedLongLong(object), 0, 0};

@@ -27,6 +27,7 @@ def setting(name):
     return [item for item in os.environ.get(name, "").split(",") if item]
 
 
+EXIT_SKIPPED = 77
 IS_FULL = setting("PLAIT_TEST_FULL") == ["1"]
 SEED = int(os.environ.get("PLAIT_TEST_SEED") or 0)
 
@@ -56,6 +57,29 @@ def open_device(selector):
         if selector.partition(":")[0] in setting("PLAIT_TEST_REQUIRE"):
             raise
         pytest.skip(str(error))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--backend", help="run only its tests; those without a device are the CPU's")
+
+
+def backend_of(item):
+    if "device" in item.fixturenames:
+        return item.callspec.params["device"].partition(":")[0]
+    return "cuda" if "cuda" in item.fixturenames else "cpu"
+
+
+def pytest_collection_modifyitems(config, items):
+    if backend := config.getoption("backend"):
+        items[:] = [item for item in items if backend_of(item) == backend]
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """Tells CTest that a back end was skipped, if none of its tests ran."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    is_quiet = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+    if session.config.getoption("backend") and is_quiet and "passed" not in reporter.stats:
+        session.exitstatus = EXIT_SKIPPED
 
 
 def pytest_configure(config):
