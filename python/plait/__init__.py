@@ -110,4 +110,5 @@ _core.install(
     _conversion.make_operand,
     _devices.device_handle,
     _devices.device_object,
+    _dtypes.find,
 )

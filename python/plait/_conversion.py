@@ -40,6 +40,7 @@ def asarray(
 
     Foreign memory is copied, unless `copy` is False: then it is shared, as by `from_dlpack`.
     """
+    dtype = None if dtype is None else _dtypes.find(dtype)
     if isinstance(obj, Array):
         return _from_array(obj, dtype, device, copy)
     if copy is False:
@@ -188,8 +189,6 @@ def _from_numbers(
         items = [part for item in items for part in (item.real, item.imag)]
     elif _dtypes.kind_rank(dtype) == 1 and own is _dtypes.float32:
         items = list(map(int, items))
-    elif not isinstance(dtype, DType):
-        raise TypeError(f"{dtype!r} is not one of Plait's dtypes")
     data = array.array(LETTERS[_dtypes.PARTS.get(dtype, dtype)], items)
     return from_bytes(data, dtype, shape, device)
 

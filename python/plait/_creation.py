@@ -36,7 +36,7 @@ def arange(
         raise TypeError("the bounds and step must be real")
     if not (isinstance(first, int) and isinstance(last, int) and isinstance(stride, int)):
         return _core.arange_float(device, dtype or float32, first, last, stride)
-    dtype = dtype or _dtypes.int64
+    dtype = _dtypes.find(dtype or _dtypes.int64)
     if max(abs(first), abs(last), abs(stride)) < 2**63:
         return _core.arange(device, dtype, first, last, stride)
     if _dtypes.kind_rank(dtype) > 1:

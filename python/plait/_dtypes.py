@@ -18,6 +18,11 @@ class DType:
         self.itemsize = itemsize
         self._kind = kind
 
+    @property
+    def __name__(self) -> str:
+        """As NumPy's scalar types have, for code that labels dtypes by it."""
+        return self.name
+
     def __repr__(self) -> str:
         return f"plait.{self.name}"
 
@@ -69,6 +74,23 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> builti
     if kind not in _KINDS:
         raise ValueError(f"{kind!r} is not a dtype or one of {', '.join(map(repr, _KINDS))}")
     return dtype._kind in _KINDS[kind]
+
+
+_BY_NAME = {dtype.name: dtype for dtype in ALL} | {
+    "int": int64,
+    "float": float64,
+    "complex": complex128,
+}
+
+
+def find(given: object) -> DType:
+    """The dtype that NumPy would take `given` for: a Python or NumPy type, or a name."""
+    if isinstance(given, DType):
+        return given
+    name = given.__name__ if isinstance(given, type) else str(given)
+    if name not in _BY_NAME:
+        raise TypeError(f"{given!r} is not a dtype, such as plait.float32")
+    return _BY_NAME[name]
 
 
 def kind_rank(dtype: DType) -> int:

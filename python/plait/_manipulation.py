@@ -164,9 +164,9 @@ def pad(
 def diff(
     x: Array,
     /,
+    n: int = 1,
     *,
     axis: int = -1,
-    n: int = 1,
     prepend: Operand | None = None,
     append: Operand | None = None,
 ) -> Array:

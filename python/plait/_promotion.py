@@ -6,7 +6,7 @@ from typing import NamedTuple
 from plait import _core, _dtypes
 from plait._array import Array
 from plait._conversion import asarray
-from plait._devices import DeviceLike, resolve
+from plait._devices import DeviceLike
 from plait._dtypes import DType
 from plait._typing import Scalar
 
@@ -36,18 +36,14 @@ class IntegerInfo(NamedTuple):
 
 
 def _dtype_of(given: DType | Array) -> DType:
-    dtype = given.dtype if isinstance(given, Array) else given
-    if not isinstance(dtype, DType):
-        raise TypeError(f"{given!r} is not one of Plait's dtypes or arrays")
-    return dtype
+    return given.dtype if isinstance(given, Array) else _dtypes.find(given)
 
 
 def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: DeviceLike = None) -> Array:
     """`x` converted to `dtype`. With `copy` False it is `x` itself if nothing changes."""
-    if isinstance(x, Array) and x.dtype is not dtype and device is None:
+    if isinstance(x, Array) and device is None and x.dtype is not _dtypes.find(dtype):
         return _core.astype(x, dtype)
-    place = None if device is None else resolve(device)
-    return asarray(x, dtype=_dtype_of(dtype), device=place, copy=copy or None)
+    return asarray(x, dtype=_dtypes.find(dtype), device=device, copy=copy or None)
 
 
 def bitcast(x: Array, dtype: DType, /) -> Array:

@@ -230,14 +230,20 @@ static bool to_device(Frame *frame, PyObject *object, plait_device *device) {
     return frame->has_device;
 }
 
-static bool to_dtype(Frame *frame, PyObject *object, plait_dtype *dtype) {
-    for (int known = PLAIT_BOOL; known < DTYPE_LIMIT; known++) {
-        if (object != package.dtypes[known]) continue;
-        *dtype = frame->dtype = (plait_dtype)known;
-        return true;
+static plait_dtype known_dtype(const PyObject *object) {
+    for (int dtype = PLAIT_BOOL; dtype < DTYPE_LIMIT; dtype++) {
+        if (object == package.dtypes[dtype]) return (plait_dtype)dtype;
     }
-    PyErr_Format(PyExc_TypeError, "%R is not one of Plait's dtypes, such as plait.float32", object);
-    return false;
+    return PLAIT_NO_DTYPE;
+}
+
+static bool to_dtype(Frame *frame, PyObject *object, plait_dtype *dtype) {
+    *dtype = frame->dtype = known_dtype(object);
+    if (*dtype) return true;
+    PyObject *found = PyObject_CallFunctionObjArgs(package.find_dtype, object, NULL);
+    *dtype = frame->dtype = known_dtype(found);
+    Py_XDECREF(found);
+    return found != NULL;
 }
 
 static bool to_shape_or_axes(Frame *frame, char letter, PyObject *object, Value *value) {

@@ -32,6 +32,7 @@ typedef struct {
     PyObject *make_operand;  /* (value, array or None, is_index) -> array */
     PyObject *device_handle; /* (device, selector or None) -> handle */
     PyObject *device_object; /* (handle, which it then owns) -> device */
+    PyObject *find_dtype;    /* (a type or name) -> dtype */
 } Package;
 
 extern Package package;

@@ -73,6 +73,12 @@ def test_doubles_narrow_on_a_device_without_them():
         plait.asarray(np.array([0.1]), device=floor)
 
 
+def test_numpys_ways_to_name_a_dtype():
+    for name in (bool, int, float, complex, "uint8", np.int16, np.dtype("float16")):
+        assert_equal(plait.ones(1, dtype=name), np.ones(1, name))
+        assert_equal(plait.asarray([1], dtype=name), np.ones(1, name))
+
+
 def test_bfloat16():
     a = np.array([1.5, -3, 257], ml_dtypes.bfloat16)
     assert_equal(plait.asarray(a) * 2, a * 2)
@@ -226,7 +232,7 @@ def loop():
         (ValueError, "copy", lambda x: plait.asarray([1], copy=False)),
         (ValueError, "one value", bool),
         (TypeError, "f32", lambda x: x & x),
-        (TypeError, "dtype", lambda x: plait.ones(2, dtype="float32")),
+        (TypeError, "dtype", lambda x: plait.ones(2, dtype=str)),
         (TypeError, "str", lambda x: plait.exp("text")),
         (TypeError, "NoneType", lambda x: plait.asarray([1, None])),
         (TypeError, "device", lambda x: plait.ones(2, device=0)),
