@@ -96,7 +96,7 @@ static Place place_of(Node *q, int64_t last) {
                    rest.fraction};
 }
 
-/* As f32 or f64; always f64 on the host. */
+/* As f64 on the host or where either is, and else as f32. */
 static Node *checked_quantiles(Node *q, Node *x) {
     Device *device = NULL;
     if (!x || !with_order(q) || common_device((Node *[]){x, q}, 2, &device) != PLAIT_OK)
@@ -105,9 +105,10 @@ static Node *checked_quantiles(Node *q, Node *x) {
         return REFUSE(PLAIT_ERROR_SHAPE, "the quantiles must be a scalar or a vector, not shape %s",
                       node_shape_text(q).text);
     }
-    if (node_device(q)) return op_widen(q);
+    if (node_device(q) && x->dtype != PLAIT_F64) return op_widen(q);
     q = op_cast(q, PLAIT_F64);
-    if (!q || q->is_symbolic || (q->scalar.real >= 0 && q->scalar.real <= 1)) return q;
+    if (!q || node_device(q) || q->is_symbolic) return q;
+    if (q->scalar.real >= 0 && q->scalar.real <= 1) return q;
     return REFUSE(PLAIT_ERROR_ARGUMENT, "the quantile %g is not in [0, 1]", q->scalar.real);
 }
 
