@@ -12,12 +12,25 @@ enum {
     MAX_ACCESSES = FUSION_MAX_ACCESSES - 2,
 };
 
+const Node *scatter_iterated(const Node *scatter) {
+    const Node *values = scatter->sources[1];
+    const Node *indices = scatter->sources[2];
+    if (scatter->rank != 1 || !node_is_lazy_view(values) || values->op != VIEW_RESHAPE ||
+        !node_is_lazy_view(indices) || indices->op != VIEW_RESHAPE)
+        return values;
+    plait_shape shape = node_shape(values->sources[0]);
+    plait_shape indices_shape = node_shape(indices->sources[0]);
+    return shape_equal(&shape, &indices_shape) ? values->sources[0] : values;
+}
+
 static void note_use(Value *source, const Value *user) {
     const Node *node = user->node;
     bool is_view = node->kind == NODE_VIEW && !user->is_root;
     source->user_count += is_view ? user->user_count : 1;
     source->is_visible |= user->is_visible && !user->is_root;
     source->has_fresh_user |= is_view ? user->has_fresh_user : !node->was_inlined;
+    if (node->kind == NODE_SCATTER && source->node != node->sources[0])
+        source->is_scattered = scatter_iterated(node) != node->sources[1];
     if (node->kind == NODE_VIEW) source->is_expanded |= node->count > source->node->count;
     if (!is_view) return;
     source->is_expanded |= user->is_expanded;
@@ -151,6 +164,8 @@ static bool maps_to_leaves(const Schedule *schedule, Space space, IndexMap map, 
  * in order. Any map that reaches a reshape which passes here stays within its axes, and passes too.
  */
 static void check_reshape(const Schedule *schedule, Node *node) {
+    const Value *value = value_of(schedule, node);
+    if (value->is_scattered && value->user_count == 1 && !value->is_root) return;
     IndexMap map;
     map_dense(node_space(node), 0, &map);
     if (!maps_to_leaves(schedule, node_space(node), map, node->sources[0])) {
@@ -190,6 +205,7 @@ static void separate_from_base(const Schedule *schedule, const Node *node, Value
     make_anchor(base);
     for (int s = 1; s < MAX_SOURCES && node->sources[s]; s++) {
         const Node *source = node->sources[s];
+        if (value_of(schedule, source)->is_scattered) source = source->sources[0];
         if (source->count <= node->count / 2 && reads(schedule, source, base)) {
             make_anchor(value_of(schedule, source));
         }

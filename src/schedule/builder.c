@@ -252,7 +252,7 @@ static int build_anchor(Builder *builder, Node *node, Part part) {
 }
 
 static int add_scatter(Builder *builder, Node *node, int value, int index) {
-    IndexMap map;
+    IndexMap map = {0};
     map_dense(node_space(node), 0, &map);
     Access access = access_of(builder, &map);
     access.index_stride = access.strides[node->axis];
@@ -334,7 +334,8 @@ static bool choose_space(Builder *builder) {
     const Node *leader = choose_leader(builder->group);
     const Node *iterated = leader;
     if (leader->kind == NODE_REDUCE) iterated = leader->sources[0];
-    if (leader->kind == NODE_UPDATE || leader->kind == NODE_SCATTER) iterated = leader->sources[1];
+    if (leader->kind == NODE_UPDATE) iterated = leader->sources[1];
+    if (leader->kind == NODE_SCATTER) iterated = scatter_iterated(leader);
     builder->space = node_space(iterated);
     builder->point_count = iterated->count;
     builder->reduced = leader->kind == NODE_REDUCE ? leader->axes : 0;

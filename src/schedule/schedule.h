@@ -41,6 +41,7 @@ struct Value {
     bool is_visible;     /* Something outside this schedule can still reach it. */
     bool has_outer_user; /* A lazy node outside this schedule uses it. */
     bool has_fresh_user; /* A user is being computed for the first time. */
+    bool is_scattered;   /* A reshape that a scatter sees through: see scatter_iterated(). */
     bool is_anchor;
     bool must_store;     /* Even if all its users share its kernel. */
     bool follows_anchor; /* Inlined, and reads an anchor that might never be stored. */
@@ -115,6 +116,10 @@ static inline bool schedule_resolve(const Schedule *schedule, Node **node, Index
 
 /* What must be stored for the node's elements to lie in order in memory. */
 Value *schedule_in_order(const Schedule *schedule, const Node *node);
+
+/* The node in whose shape a scatter visits its values. For a scatter into a vector, of values and
+ * indices that were flattened from one shape, it is that shape: broadcasts then stay inlined. */
+const Node *scatter_iterated(const Node *scatter);
 
 /* What an update, a scatter or the result of a launch writes into, or NULL. */
 Value *schedule_base_of(const Schedule *schedule, const Node *node);
