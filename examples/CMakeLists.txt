@@ -14,3 +14,13 @@ if(TARGET external::zlib)
     add_executable(fashion_mnist fashion_mnist.c common/dataset.c common/progress.c)
     target_link_libraries(fashion_mnist PRIVATE plait external::zlib m)
 endif()
+
+if(TARGET plait_io)
+    # The benchmark and the tests use the transform too.
+    add_library(spectrum_method STATIC spectrum/text.c spectrum/lines.c spectrum/partition.c
+                spectrum/grid.c spectrum/tables.c spectrum/transform.c)
+    target_include_directories(spectrum_method INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(spectrum_method PUBLIC plait_io m)
+    add_executable(spectrum spectrum/options.c spectrum/output.c spectrum/plot.c spectrum/main.c)
+    target_link_libraries(spectrum PRIVATE spectrum_method)
+endif()
