@@ -1,3 +1,8 @@
 add_executable(plait_bench main.c arrays.c training.c)
 target_link_libraries(plait_bench PRIVATE plait m)
 set_target_properties(plait_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
+if(TARGET spectrum_method)
+    target_sources(plait_bench PRIVATE spectrum.c)
+    target_link_libraries(plait_bench PRIVATE spectrum_method)
+    target_compile_definitions(plait_bench PRIVATE HAS_SPECTRUM)
+endif()

@@ -17,9 +17,11 @@ typedef struct {
 /* Starts one repetition of a workload, in a scope of its own. */
 typedef plait_status (*Call)(void *context);
 
-/* These print the job's outcome. Each job ends with one bench_fail() or bench_time(). */
+/* These print the job's outcome. Each job ends with one bench_fail(), bench_skip() or bench_time().
+ */
 
 void bench_fail(const Job *job, const char *message);
+void bench_skip(const Job *job, const char *reason);
 /* Whether `got` is within the job's tolerance. If not, the job has failed. */
 bool bench_expect(const Job *job, int64_t position, double got, double expected);
 void bench_time(const Job *job, plait_device device, Call call, void *context);
@@ -28,6 +30,7 @@ void bench_time(const Job *job, plait_device device, Call call, void *context);
 
 bool arrays_run(const Job *job, plait_device device);
 bool training_run(const Job *job, plait_device device);
+bool spectrum_run(const Job *job, plait_device device);
 
 /* Frees the inputs that arrays_run() keeps for the next job. */
 void arrays_release(void);

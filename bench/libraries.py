@@ -82,6 +82,7 @@ class Torch:
     def __init__(self, on_gpu: bool, compiles: bool) -> None:
         self.torch: Any = importlib.import_module("torch")
         self.on_gpu, self.compiles = on_gpu, compiles
+        self.captured_steps: list[Call] = []
         self.device = "cuda" if on_gpu else "cpu"
         if on_gpu and not self.torch.cuda.is_available():
             raise Unavailable("PyTorch finds no CUDA device")
@@ -145,7 +146,7 @@ class Torch:
         with cuda.graph(graph, stream=stream):
             loss = step()
         # The graph uses the tensors that `step` holds, and does not keep them alive itself.
-        self.captured_step = step
+        self.captured_steps.append(step)
 
         def replay() -> Array:
             graph.replay()

@@ -40,13 +40,30 @@ static void end_line(void) {
     fflush(stdout);
 }
 
-void bench_fail(const Job *job, const char *message) {
-    has_failed = true;
+static void end_without_time(const Job *job, const char *outcome, const char *message) {
     print_field("end", job->name);
-    printf(", \"error\": ");
+    printf(", \"%s\": ", outcome);
     print_string(message);
     end_line();
 }
+
+void bench_fail(const Job *job, const char *message) {
+    has_failed = true;
+    end_without_time(job, "error", message);
+}
+
+void bench_skip(const Job *job, const char *reason) {
+    end_without_time(job, "skipped", reason);
+}
+
+#ifndef HAS_SPECTRUM
+bool spectrum_run(const Job *job, plait_device device) {
+    (void)device;
+    bool is_spectrum = strncmp(job->name, "spectrum", strlen("spectrum")) == 0;
+    if (is_spectrum) bench_skip(job, "this build has no plait-io");
+    return is_spectrum;
+}
+#endif
 
 bool bench_expect(const Job *job, int64_t position, double got, double expected) {
     double tolerance = job->absolute_tolerance + job->relative_tolerance * fabs(expected);
@@ -154,7 +171,8 @@ static void run_job(const Job *job, plait_device device) {
     plait_scope scope = plait_scope_begin();
     if (plait_device_status(device) != PLAIT_OK) {
         bench_fail(job, plait_last_error());
-    } else if (!arrays_run(job, device) && !training_run(job, device)) {
+    } else if (!arrays_run(job, device) && !training_run(job, device) &&
+               !spectrum_run(job, device)) {
         bench_fail(job, "no such workload");
     }
     plait_scope_end(scope);

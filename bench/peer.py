@@ -7,17 +7,21 @@ ends. So several peers can get ready at once, and each is then timed on a quiet 
 from __future__ import annotations
 
 import json
+import os
 import statistics
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 try:
     import expressions
     import libraries
     import numpy as np
+    import spectrum
 except ImportError as absence:
     print(json.dumps({"missing": str(absence)}))
     sys.exit(0)
@@ -95,7 +99,24 @@ class Bench:
         expect(job, numbers, losses, expected)
         return step
 
+    def prepare_spectrum(self, job: Job) -> libraries.Call:
+        library, folder = self.library, os.environ.get("PLAIT_SPECTRUM_DATA")
+        if not isinstance(library, libraries.Torch):
+            raise libraries.Unavailable("only PyTorch has this workload")
+        if not folder:
+            raise libraries.Unavailable("PLAIT_SPECTRUM_DATA names no folder of line lists")
+        function, state = spectrum.make(library.torch, library.device, Path(folder), job.rows)
+        call: libraries.Call = partial(library.prepare(function), state)
+        if job.name == "spectrum-graph":
+            call = library.capture(call)
+        error = spectrum.relative_error(Path(folder), library.to_host(call()), job.rows)
+        if not error <= job.relative:
+            raise ValueError(f"the relative error is {error:.3g}")
+        return lambda: library.to_host(call())
+
     def prepare(self, job: Job) -> libraries.Call:
+        if job.name.startswith("spectrum"):
+            return self.prepare_spectrum(job)
         is_training = job.name == "mlp-step"
         return self.prepare_training(job) if is_training else self.prepare_expression(job)
 

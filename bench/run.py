@@ -70,6 +70,8 @@ def set_environment() -> None:
     os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
     # Otherwise a pool of compilers would be starting up while others are timed.
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    if (line_lists := FOLDER.parent.parent / "shared" / "spectrum").is_dir():
+        os.environ.setdefault("PLAIT_SPECTRUM_DATA", str(line_lists))
 
 
 def run_plait(device: str, options: argparse.Namespace) -> Column:

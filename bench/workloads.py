@@ -58,6 +58,8 @@ GPU_LIMITS = {
     "fft-prime": (1.03, 1.5, 1.6, 2.0),
     "fft-filter": (0.4, 0.4, 0.5, 0.6),
     "round-trip": (0.7, 0.8, 1.0, 2.0),
+    "spectrum": (0.5, 0.5, 0.8, 1.2),
+    "spectrum-graph": (1.0, 1.0, 1.6, 2.4),
     "mlp-step": (0.6, 0.7, 1.5, 2.0),
 }
 
@@ -94,7 +96,8 @@ def targets(name: str, device: str, uses_vendor_libraries: bool) -> list[Target]
         return CPU_TARGETS.get(name, [])
     if name not in GPU_LIMITS or (backend == "cuda" and not uses_vendor_libraries):
         return []
-    return [Target(GPU_LIMITS[name][GPU_BACKENDS.index(backend)], GPU_PEERS)]
+    peers = (COMPILED,) if name == "spectrum" else GPU_PEERS
+    return [Target(GPU_LIMITS[name][GPU_BACKENDS.index(backend)], peers)]
 
 
 def jobs(on_gpu: bool, small: bool) -> list[Job]:
@@ -117,6 +120,8 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         return Job(name, rows, columns, calls, 0, 1e-5 * math.sqrt(columns))
 
     batch, prime = count // row // 4, 127 if small else 4093
+    # Its rows are repeats of the line list, and its tolerance is for the L2 norm.
+    spectrum = Job("spectrum", 1 if small else 154, 1, calls, 1.5e-2, 0)
     every = [
         exact("add", 1, count, calls),
         Job("chain", 1, count, calls, 1e-5, 1e-5),
@@ -134,6 +139,8 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         spectra("fft-prime", batch, prime),
         Job("fft-filter", 2 * batch, row, calls, 0, 1e-5),
         exact("round-trip", 1, 65535, 10),
+        spectrum,
+        *([spectrum._replace(name="spectrum-graph")] if on_gpu else []),
         Job("mlp-step", 128, 784, 1 if small else 5 * calls, 1e-3, 0),
     ]
     return every if on_gpu else [*every, exact("add-16", 1, 16, 1000)]

@@ -167,10 +167,37 @@ static void kernels_are_described_and_timed(void) {
     CHECK_OK(plait_program_release(program));
 }
 
+static plait_tensor flat(plait_tensor x) {
+    return plait_reshape(x, PLAIT_SHAPE(-1));
+}
+
+static void a_scatter_of_flattened_broadcasts(void) {
+    plait_tensor column = TENSOR(PLAIT_I32, PLAIT_SHAPE(3, 1), 0, 1, 2);
+    plait_tensor row = VECTOR(PLAIT_I32, 0, 1), base = evaluated(counting(PLAIT_I32, 12));
+    plait_tensor indices = flat(plait_add(column, row));
+    plait_device_stats before = target_stats();
+    plait_tensor sums =
+        plait_scatter_add(ZEROS(PLAIT_I32, 4), indices, flat(plait_sub(column, row)), 0);
+    CHECK_VALUES(sums, 0, 0, 2, 1);
+    if (target.variant != VARIANT_FLOOR)
+        CHECK_EQUAL(target_stats().kernel_launches - before.kernel_launches, 2);
+
+    /* Values that read the base, and indices that have another user. */
+    plait_tensor own = plait_add(plait_reshape(part_of(base, 3, 6), PLAIT_SHAPE(3, 1)), row);
+    sums = plait_scatter_add(base, flat(plait_add(column, row)), flat(own), 0);
+    CHECK_VALUES(part_of(sums, 0, 5), 3, 9, 12, 9, 4);
+    indices = flat(plait_mul(column, row));
+    sums = plait_scatter_add(ZEROS(PLAIT_I32, 6), indices, flat(plait_add(column, row)), 0);
+    CHECK_VALUES(plait_add(sums, indices), 4, 2, 3, 1, 0, 2);
+}
+
 int main(int argc, char **argv) {
-    static const Test tests[] = {
-        TEST(small_expressions_are_one_kernel), TEST(new_sizes_build_nothing),
-        TEST(new_scalars_build_nothing),        TEST(results_evaluated_together_share_a_kernel),
-        TEST(no_fusion_runs_each_operation),    TEST(kernels_are_described_and_timed)};
+    static const Test tests[] = {TEST(small_expressions_are_one_kernel),
+                                 TEST(a_scatter_of_flattened_broadcasts),
+                                 TEST(new_sizes_build_nothing),
+                                 TEST(new_scalars_build_nothing),
+                                 TEST(results_evaluated_together_share_a_kernel),
+                                 TEST(no_fusion_runs_each_operation),
+                                 TEST(kernels_are_described_and_timed)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }

@@ -29,6 +29,10 @@ if(TARGET plait_cli)
     add_script_test(programs.check_failures check_failures.sh $<TARGET_FILE:plait_spoilt>)
 endif()
 
+if(TARGET spectrum)
+    add_script_test(programs.spectrum spectrum.sh $<TARGET_FILE:spectrum>)
+endif()
+
 if(TARGET fashion_mnist)
     add_script_test(programs.fashion_mnist_input fashion_mnist_input.sh
                     $<TARGET_FILE:fashion_mnist>)
