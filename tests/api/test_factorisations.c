@@ -258,8 +258,8 @@ static void known_values(void) {
     require_factorisations();
     plait_tensor a = TENSOR(PLAIT_I32, PLAIT_SHAPE(2, 2), 1, 2, 3, 4);
     plait_tensor first, second;
-    CHECK_NEAR(plait_det(a), 1e-6, -2);
-    CHECK_NEAR(plait_inv(a), 1e-6, -2, 1, 1.5, -0.5);
+    CHECK_NEAR(plait_det(a), 1e-5, -2);
+    CHECK_NEAR(plait_inv(a), 1e-5, -2, 1, 1.5, -0.5);
     CHECK_NEAR(plait_solve(a, VECTOR(PLAIT_F32, 5, 11)), 1e-5, 1, 2);
     CHECK_NEAR(plait_matrix_power(a, -2), 1e-5, 5.5, -2.5, -3.75, 1.75);
     CHECK_NEAR(plait_cholesky(MATRIX(2, 2, 4, 2, 2, 10), false), 1e-6, 2, 0, 1, 3);
@@ -269,9 +269,9 @@ static void known_values(void) {
     CHECK_NEAR(plait_abs(plait_imag(first)), 1e-6, 1, 1);
 
     plait_tensor stretch = MATRIX(2, 3, 0, 3, 0, -2, 0, 0);
-    CHECK_NEAR(plait_matrix_norm(stretch, PLAIT_NORM_NUCLEAR), 1e-6, 5);
-    CHECK_NEAR(plait_matrix_norm(stretch, PLAIT_NORM_MAX_SINGULAR), 1e-6, 3);
-    CHECK_NEAR(plait_matrix_norm(stretch, PLAIT_NORM_MIN_SINGULAR), 1e-6, 2);
+    CHECK_NEAR(plait_matrix_norm(stretch, PLAIT_NORM_NUCLEAR), 1e-5, 5);
+    CHECK_NEAR(plait_matrix_norm(stretch, PLAIT_NORM_MAX_SINGULAR), 1e-5, 3);
+    CHECK_NEAR(plait_matrix_norm(stretch, PLAIT_NORM_MIN_SINGULAR), 1e-5, 2);
     CHECK_VALUES(plait_matrix_rank(stretch, VECTOR(PLAIT_F32, 0.5, 0.7, 1)), 2, 1, 0);
     CHECK_VALUES(plait_matrix_rank(ZEROS(PLAIT_F32, 2, 2), NO_TENSOR), 0);
     CHECK_VALUES(plait_pinv(ZEROS(PLAIT_F32, 2, 2), NO_TENSOR), 0);

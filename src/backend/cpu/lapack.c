@@ -259,7 +259,7 @@ static int64_t preferred_length(Call call) {
 static plait_status allocate_workspace(Call *call) {
     const Workspace least = least_workspace(call->routine);
     const plait_dtype dtype = call->routine->dtype;
-    if (least.elements == 0) return PLAIT_OK;
+    if (least.elements <= 0) return PLAIT_OK;
     if (max_i64(least.elements, least.reals) > INT32_MAX)
         return FAIL(PLAIT_ERROR_UNSUPPORTED, "the workspace is too large for LAPACK's integers");
     call->real_count = (int)least.reals;
@@ -268,7 +268,7 @@ static plait_status allocate_workspace(Call *call) {
     call->integers = calloc((size_t)least.integers + 1, sizeof(int));
     if (!call->reals || !call->integers) return FAIL_HOST_MEMORY();
     call->length = (int)max_i64(least.elements, preferred_length(*call));
-    call->work = calloc((size_t)call->length, plait_dtype_size(dtype));
+    call->work = calloc((size_t)call->length + 1, plait_dtype_size(dtype));
     return call->work ? PLAIT_OK : FAIL_HOST_MEMORY();
 }
 
@@ -278,14 +278,14 @@ plait_status lapack_run(const MatrixRoutine *routine, const Span *bindings) {
     if (set_openmp_threads && system_fork_count() > 0) set_openmp_threads(1);
     Call call = {.routine = routine, .lapack = &by_precision[matrix_precision(routine->dtype)]};
     int64_t bytes[MAX_MATRIX_BINDINGS];
-    int used = 0;
     matrix_item_bytes(routine, bytes);
-    for (; used < MAX_MATRIX_BINDINGS && bytes[used]; used++)
-        call.at[used] = span_data(bindings[used]);
+    /* LAPACK is given an address even for an array that it leaves alone. */
+    for (int i = 0; i < MAX_MATRIX_BINDINGS; i++)
+        call.at[i] = span_data(bindings[bytes[i] ? i : 0]);
     plait_status status = allocate_workspace(&call);
     for (int64_t item = 0; item < routine->count && status == PLAIT_OK; item++) {
         run_one(&call);
-        for (int i = 0; i < used; i++) call.at[i] += bytes[i];
+        for (int i = 0; i < MAX_MATRIX_BINDINGS; i++) call.at[i] += bytes[i];
     }
     free(call.work);
     free(call.reals);

@@ -214,7 +214,7 @@ static plait_status contract(Contraction *contraction, plait_dtype dtype) {
         Factor *factor = &contraction->factors[i];
         factor->node = op_convert(factor->node, dtype);
         if (factor->node) *factor = with_distinct_axes(*factor);
-        TRY(status_of(factor->node));
+        if (!factor->node) return status_of(NULL);
         count_uses(contraction, &factor->labels, 1);
         for (int axis = 0; axis < factor->labels.count; axis++)
             contraction->sizes[factor->labels.of_axis[axis]] = factor->node->dims[axis];

@@ -27,7 +27,7 @@ static Node *tolerance_for(Node *operand, const Node *x, plait_tensor handle) {
 static plait_status truncate_svd(Node *operand, Node *x, plait_tensor handle, SvdExtent extent,
                                  Truncation *truncation) {
     Node *tolerance = x ? tolerance_for(operand, x, handle) : NULL;
-    TRY(status_of(tolerance));
+    if (!tolerance) return status_of(NULL);
     plait_shape shape = batch_shape(x);
     plait_shape own = node_shape(tolerance);
     if (!shape_broadcast(&shape, &own) || shape.rank + 2 > PLAIT_MAX_RANK) {

@@ -63,7 +63,7 @@ plait_status system_to_solver(Node **a, Node **b, MatrixTask task) {
     Node *pair[] = {require_matrix(*a), *b};
     Device *device = NULL;
     plait_dtype dtype = PLAIT_NO_DTYPE;
-    TRY(status_of(pair[0] && pair[1] ? pair : NULL));
+    if (!pair[0] || !pair[1]) return status_of(NULL);
     TRY(common_device(pair, 2, &device));
     Node *sides = (*b)->rank == 1 ? as_column(*b) : *b;
     TRY(status_of(sides));
