@@ -12,13 +12,6 @@ static const struct {
     uint32_t whole_bytes[2];
 } TUNING = {16, 128, 512, 128, 64, {16 << 10, 48 << 10}};
 
-bool fft_is_smooth(int64_t points) {
-    for (int prime = 2; prime <= FFT_LARGEST_PRIME; prime++) {
-        while (points % prime == 0) points /= prime;
-    }
-    return points == 1;
-}
-
 /* Each prime factor, the largest first, goes to the factor that is least so far. */
 void fft_factorise(int64_t points, int count, int64_t *factors) {
     static const int PRIMES[] = {FFT_LARGEST_PRIME, 11, 7, 5, 3, 2};

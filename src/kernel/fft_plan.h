@@ -2,7 +2,7 @@
 #ifndef PLAIT_KERNEL_FFT_PLAN_H
 #define PLAIT_KERNEL_FFT_PLAN_H
 
-#include "core/common.h"
+#include "core/factors.h"
 #include "kernel/target.h"
 
 enum { FFT_MAX_STAGES = 8, FFT_LARGEST_PRIME = 13, FFT_MOST_ELEMENTS = 32 };
@@ -28,8 +28,9 @@ typedef struct {
     int gap_period;
 } FftStage;
 
-/* Whether `points` has no prime factor above FFT_LARGEST_PRIME. */
-bool fft_is_smooth(int64_t points);
+static inline bool fft_is_smooth(int64_t points) {
+    return is_smooth(points, FFT_LARGEST_PRIME);
+}
 
 /* Splits a smooth number into `count` factors of about one size. */
 void fft_factorise(int64_t points, int count, int64_t *factors);

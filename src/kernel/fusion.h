@@ -71,9 +71,10 @@ typedef enum {
 enum {
     TRANSFORM_INVERSE = 1,
     TRANSFORM_REAL = 2, /* From an even number of reals; or if inverse, to them. */
-    /* A step of a longer transform, whose result k is multiplied by the root of unity of order
-     * `twist_period` to the power of k * args[2]. For a node, args[2] is the position along the
-     * axis before, and the period is that axis's size times the length. */
+    /* A pass of a longer transform, after others that made transforms of `twist_span` points: point
+     * n is first multiplied by the root of unity of order twist_span * length to the power of
+     * n * args[2]. For a node, the span is the size of the next axis, and args[2] runs along that.
+     */
     TRANSFORM_TWISTED = 4,
 };
 
@@ -127,7 +128,7 @@ typedef struct {
     uint32_t middle_count;
     uint32_t output_start; /* The result that is point 0 of the terms after it. */
     uint32_t output_count;
-    uint32_t twist_period;
+    uint32_t twist_span;
 } TransformSizes;
 
 /* May be stored cut off after the last access in use: see geometry_bytes(). */

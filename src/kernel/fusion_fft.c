@@ -45,6 +45,9 @@ void fusion_tile_fft(const Fusion *fusion, const Geometry *geometry, const Targe
     fft->loads_across = loads_across(fusion, geometry, (int)(first - fusion->terms));
     fft->stores_across = store_strides[0] > 0 && store_strides[0] < store_strides[1];
     fft->pads = sizes->input_count < (first->op == TO_REAL ? frequencies : sizes->length);
+    fft->pads_half = first->op != TO_REAL && sizes->input_count <= sizes->length / 2;
+    fft->crops_half =
+        last->op != FROM_REAL && sizes->output_start + sizes->output_count <= sizes->length / 2;
     fft->pads_middle = last != first && sizes->middle_count < frequencies;
     fft->wraps = !is_real && sizes->output_start + sizes->output_count > sizes->length;
     fft->crops = sizes->output_start > 0 ||
@@ -85,14 +88,16 @@ void fusion_write_fft_constants(const Fusion *fusion, const FftTiling *tiling, B
         {"ENDS_REAL", last->op == TO_REAL},
         {"STARTS_INVERSE", first->op & TRANSFORM_INVERSE},
         {"ENDS_INVERSE", last->op & TRANSFORM_INVERSE},
-        {"TWISTS", last->op & TRANSFORM_TWISTED},
+        {"TWISTS", first->op & TRANSFORM_TWISTED},
         {"HAS_MIDDLE", last != first},
         {"IN_TURN", tiling->plan.is_in_turn},
         {"LOADS_ACROSS", tiling->loads_across},
         {"STORES_ACROSS", tiling->stores_across},
         {"PADS", tiling->pads},
+        {"PADS_HALF", tiling->pads_half},
         {"PADS_MIDDLE", tiling->pads_middle},
         {"CROPS", tiling->crops},
+        {"CROPS_HALF", tiling->crops_half},
         {"WRAPS", tiling->wraps},
     };
     bytes_print(text, "typedef %s Real;\n", plait_dtype_name(first->dtype));

@@ -111,7 +111,7 @@ static void pack_transform(Packer *packer, const TransformSizes *sizes) {
     pack(packer, "u32", (Name){"middle_count", NONE, NONE}, sizes->middle_count, false);
     pack(packer, "u32", (Name){"output_start", NONE, NONE}, sizes->output_start, false);
     pack(packer, "u32", (Name){"output_count", NONE, NONE}, sizes->output_count, false);
-    pack(packer, "u32", (Name){"twist_period", NONE, NONE}, sizes->twist_period, false);
+    pack(packer, "u32", (Name){"twist_span", NONE, NONE}, sizes->twist_span, false);
 }
 
 void fusion_write_params(const Fusion *fusion, const Geometry *geometry, const Launch *launch,

@@ -325,9 +325,9 @@ static void write_fft_hooks(const Writer *writer) {
         write_giving_hook(writer, "auto middle(auto p0, auto p1, auto live, auto W, auto total)",
                           last->args[0], last->args[1], true);
     }
-    if (last->op & TRANSFORM_TWISTED) {
-        write_giving_hook(writer, "auto twist(auto p0, auto p1, auto live, auto W)", last->args[2],
-                          last->args[2], false);
+    if (first->op & TRANSFORM_TWISTED) {
+        write_giving_hook(writer, "auto twist(auto p0, auto p1, auto live, auto W)", first->args[2],
+                          first->args[2], false);
     }
     write_output_hook(writer, "void output(auto p0, auto p1, auto live, auto W, auto total)");
     WRITE("\n%s", kernel_file("fft_butterfly.pk"));

@@ -39,8 +39,10 @@ typedef struct {
     bool loads_across; /* Neighbouring threads take neighbouring rows. */
     bool stores_across;
     bool pads;
+    bool pads_half; /* Or more. */
     bool pads_middle;
     bool crops;
+    bool crops_half;
     bool wraps; /* The first result is wanted again after the last. */
     uint8_t input_width;
     uint8_t output_width;

@@ -71,7 +71,7 @@ static bool can_chain(const Node *first, const Node *last) {
     bool are_complex = !((first->op | last->op) & TRANSFORM_REAL);
     bool is_round_trip =
         first->op == TRANSFORM_REAL && last->op == (TRANSFORM_REAL | TRANSFORM_INVERSE);
-    return (are_complex || is_round_trip) && !(first->op & TRANSFORM_TWISTED) &&
+    return (are_complex || is_round_trip) && !(last->op & TRANSFORM_TWISTED) &&
            first->length == last->length && row_count(first) == row_count(last) &&
            dtype_part(first->dtype) == dtype_part(last->dtype) &&
            (is_round_trip || first->dims[axis_of(first)] == first->length);
@@ -108,14 +108,12 @@ static bool begin_hook(Builder *builder, Chain *chain, const Node *transform, in
     return map_rows(builder->space, transform, count, map);
 }
 
-static int build_twist(Builder *builder, const Node *node) {
+static int build_twist(Builder *builder, const Node *node, IndexMap map) {
     const int axis = axis_of(node);
-    IndexMap map;
     IndexMap layout = {0};
-    layout.strides[axis - 1] = 1;
-    builder->geometry.transform.twist_period = (uint32_t)(node->dims[axis - 1] * node->length);
-    return map_rows(builder->space, node, node->dims[axis], &map) &&
-                   map_compose(builder->space, &map, node_space(node), &layout)
+    layout.strides[axis + 1] = 1;
+    builder->geometry.transform.twist_span = (uint32_t)node->dims[axis + 1];
+    return map_compose(builder->space, &map, node_space(node->sources[0]), &layout)
                ? add_position(builder, PLAIT_I32, &map)
                : FAILED;
 }
@@ -128,7 +126,7 @@ static bool build_transform(Builder *builder, Chain *chain, Node *node, uint32_t
     int args[MAX_SOURCES] = {visit(builder, source, map, PART_REAL)};
     args[1] =
         dtype_is_complex(source->dtype) ? visit(builder, source, map, PART_IMAGINARY) : args[0];
-    if (node->op & TRANSFORM_TWISTED) args[2] = build_twist(builder, node);
+    if (node->op & TRANSFORM_TWISTED) args[2] = build_twist(builder, node, map);
     if (node != chain->first && builder->window_start != 0) return false;
 
     const plait_dtype dtype = dtype_part(node->dtype);

@@ -54,15 +54,15 @@ static Node *untangle(Node *z, Transform transform, int64_t count, double scale)
         op_mul(op_cast(op_sub(rest, k), real), weak_float(transform.is_inverse ? step : -step));
     Node *u = op_complex(op_mul(op_unary(OP_SIN, first), weak_float(scale)),
                          op_mul(op_unary(OP_SIN, second), weak_float(scale)));
-    Node *mirrored = first_along(op_slice_axis(z, axis, BACKWARDS), axis, count);
-    return op_add(op_mul(first_along(z, axis, count), op_add(weak_float(scale), u)),
+    Node *mirrored = cut_to(op_slice_axis(z, axis, BACKWARDS), axis, count);
+    return op_add(op_mul(cut_to(z, axis, count), op_add(weak_float(scale), u)),
                   op_mul(conjugate(mirrored), op_sub(weak_float(scale), u)));
 }
 
 static Node *from_pairs(Node *x, Transform transform) {
     const int axis = transform.axis;
     const int64_t half = transform.length / 2;
-    x = template_pad(x, axis, round_up(x->dims[axis], 2));
+    x = padded_to(x, axis, round_up(x->dims[axis], 2));
     Node *z = op_complex(op_slice_axis(x, axis, (plait_range){0, PLAIT_OPEN, 2}),
                          op_slice_axis(x, axis, (plait_range){1, PLAIT_OPEN, 2}));
     z = template_complex(z, (Transform){axis, half, false}, half + 1);
@@ -72,7 +72,7 @@ static Node *from_pairs(Node *x, Transform transform) {
 static Node *to_pairs(Node *x, Transform transform) {
     const int axis = transform.axis;
     const int64_t half = transform.length / 2;
-    Node *z = as_spectrum_of_reals(template_pad(x, axis, half + 1), transform);
+    Node *z = as_spectrum_of_reals(padded_to(x, axis, half + 1), transform);
     z = template_complex(untangle(z, transform, half, 1), (Transform){axis, half, true}, half);
     z = reshape_along(z, axis, 1, half, 1);
     if (!z) return NULL;
@@ -128,8 +128,8 @@ Node *op_dft_template(FftKind kind, Node *x, int axis, int64_t length, double sc
                       "a transform of %" PRId64 " points is too long for %s", length,
                       node_device(x)->selector);
     }
-    const bool has_room = x->rank + FFT_MAX_STAGES <= PLAIT_MAX_RANK;
+    const bool has_room = x->rank + 2 <= PLAIT_MAX_RANK;
     x = op_stop_gradient(x);
     Node *y = x ? (has_room ? transform_axis : transform_flattened)(kind, x, axis, length) : NULL;
-    return scale == 1 ? y : op_mul(y, weak_float(scale));
+    return scaled(y, scale);
 }

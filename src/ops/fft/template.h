@@ -1,8 +1,8 @@
-/* The parts of op_dft_template(). Their tensors have room for FFT_MAX_STAGES more axes. */
+/* The parts of op_dft_template(). Their tensors have room for two more axes. */
 #ifndef PLAIT_OPS_FFT_TEMPLATE_H
 #define PLAIT_OPS_FFT_TEMPLATE_H
 
-#include "ops/ops.h"
+#include "ops/fft/axis.h"
 
 typedef struct {
     int axis;
@@ -20,13 +20,6 @@ Node *template_pass(Node *x, Transform transform, int flags, int64_t count);
 /* The first `count` results of a complex transform. If the length is smooth there may be one more
  * than that, which repeats the first. */
 Node *template_complex(Node *x, Transform transform, int64_t count);
-
-/* `x` with zeros after it, up to `count` along `axis`. */
-Node *template_pad(Node *x, int axis, int64_t count);
-
-static inline Node *first_along(Node *x, int axis, int64_t count) {
-    return op_slice_axis(x, axis, (plait_range){0, count, 1});
-}
 
 /* `x` with `removed` axes from `axis` on replaced by one of size `a`, and one of `b` unless 0. */
 Node *reshape_along(Node *x, int axis, int removed, int64_t a, int64_t b);

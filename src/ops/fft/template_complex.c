@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+enum { MAX_PASSES = 8 };
+
 static bool suits(const Node *x, int64_t points, bool is_across) {
     return fft_suits(&node_device(x)->target, points, plait_dtype_size(dtype_part(x->dtype)),
                      is_across);
@@ -48,13 +50,6 @@ Node *reshape_along(Node *x, int axis, int removed, int64_t a, int64_t b) {
     return op_reshape(x, shape);
 }
 
-Node *template_pad(Node *x, int axis, int64_t count) {
-    if (!x || x->dims[axis] == count) return x;
-    plait_shape shape = node_shape(x);
-    shape.dims[axis] = count - x->dims[axis];
-    return op_concat((Node *[]){x, op_full(node_device(x), x->dtype, shape, weak_int(0))}, 2, axis);
-}
-
 static Node *swap_with_next(Node *x, int axis) {
     uint8_t order[PLAIT_MAX_RANK];
     for (int i = 0; i < PLAIT_MAX_RANK; i++)
@@ -64,10 +59,10 @@ static Node *swap_with_next(Node *x, int axis) {
 
 /* The lengths of the fewest passes that make up a transform. An inverse takes them backwards, so
  * that its first pass can share a kernel with the last of a forward transform. */
-static int choose_passes(const Node *x, Transform transform, int64_t lengths[FFT_MAX_STAGES]) {
-    int64_t factors[FFT_MAX_STAGES];
+static int choose_passes(const Node *x, Transform transform, int64_t lengths[MAX_PASSES]) {
+    int64_t factors[MAX_PASSES];
     int count = 1;
-    for (bool all_suit = false; !all_suit && count < FFT_MAX_STAGES;) {
+    for (bool all_suit = false; !all_suit && count < MAX_PASSES;) {
         fft_factorise(transform.length, ++count, factors);
         all_suit = true;
         for (int i = 0; i < count; i++) all_suit = all_suit && suits(x, factors[i], true);
@@ -76,23 +71,26 @@ static int choose_passes(const Node *x, Transform transform, int64_t lengths[FFT
     return count;
 }
 
-/* The four-step method. Each pass reads the slowest part of the axis through a view, and writes it
- * as the fastest, so the results end up in order without a transpose. */
+/* Stockham's method, a few stages at a time. Each pass reads the slowest part of the axis through a
+ * view, and writes it just before what is done, so the results end in order without a transpose. */
 static Node *in_passes(Node *x, Transform transform, int64_t count) {
     const int axis = transform.axis;
-    int64_t lengths[FFT_MAX_STAGES];
+    int64_t lengths[MAX_PASSES];
     const int pass_count = choose_passes(x, transform, lengths);
     int64_t rest = transform.length;
+    x = reshape_along(x, axis, 1, x->dims[axis], 1);
     for (int pass = 0; x && pass + 1 < pass_count; pass++) {
         rest /= lengths[pass];
+        const int64_t done = x->dims[axis + 1];
         const int64_t lines = ceil_div(x->dims[axis], rest);
-        x = reshape_along(template_pad(x, axis, lines * rest), axis, 1, lines, rest);
+        x = reshape_along(padded_to(x, axis, lines * rest), axis, 1, lines, rest);
         const Transform step = {axis + 1, lengths[pass], transform.is_inverse};
-        x = template_pass(swap_with_next(x, axis), step, TRANSFORM_TWISTED, lengths[pass]);
+        x = template_pass(swap_with_next(x, axis), step, pass ? TRANSFORM_TWISTED : 0, step.length);
+        x = reshape_along(x, axis + 1, 2, done * step.length, 0);
     }
     const int64_t lines = rest + (count > transform.length);
-    x = template_pass(x, (Transform){axis, rest, transform.is_inverse}, 0, lines);
-    return reshape_along(x, axis, pass_count, transform.length / rest * lines, 0);
+    x = template_pass(x, (Transform){axis, rest, transform.is_inverse}, TRANSFORM_TWISTED, lines);
+    return reshape_along(x, axis, 2, transform.length / rest * lines, 0);
 }
 
 static Node *stored(Node *x) {
@@ -131,10 +129,9 @@ static Node *by_convolution(Node *x, Transform transform, int64_t count) {
     Node *factors = chirp(x, transform, max_i64(given, count), transform.length, -1, 1);
     Node *response = chirp(x, transform, padded, count, 1, 1 / (double)padded);
     response = stored(template_complex(response, forward, padded));
-    Node *spectrum =
-        template_complex(op_mul(x, first_along(factors, axis, given)), forward, padded);
+    Node *spectrum = template_complex(op_mul(x, cut_to(factors, axis, given)), forward, padded);
     Node *y = template_complex(op_mul(spectrum, response), (Transform){axis, padded, true}, count);
-    return op_mul(y, first_along(factors, axis, count));
+    return op_mul(y, cut_to(factors, axis, count));
 }
 
 Node *template_complex(Node *x, Transform transform, int64_t count) {
@@ -143,5 +140,5 @@ Node *template_complex(Node *x, Transform transform, int64_t count) {
     Node *all = template_suits(x, transform.axis, transform.length)
                     ? template_pass(x, transform, 0, max_i64(count, transform.length))
                     : in_passes(x, transform, count);
-    return first_along(all, transform.axis, count);
+    return cut_to(all, transform.axis, count);
 }
