@@ -33,8 +33,18 @@ void node_measure(Node *node) {
 static void link_sources(Node *node, const NodeSpec *spec) {
     for (int i = 0; i < MAX_SOURCES; i++) {
         node->sources[i] = node_retain(spec->sources[i]);
-        if (spec->sources[i]) node->is_symbolic |= spec->sources[i]->is_symbolic;
+        if (!spec->sources[i]) continue;
+        node->is_symbolic |= spec->sources[i]->is_symbolic;
+        spec->sources[i]->complex_count += node->kind == NODE_COMPLEX;
     }
+}
+
+/* Gives the source, whose reference the caller must drop. */
+static Node *unlink_source(Node *node, int index) {
+    Node *source = node->sources[index];
+    node->sources[index] = NULL;
+    if (source) source->complex_count -= node->kind == NODE_COMPLEX;
+    return source;
 }
 
 static uint64_t tapes_of(const NodeSpec *spec) {
@@ -101,7 +111,7 @@ void node_release(Node *node) {
     while (dead) {
         node = dead;
         dead = node->next_dead;
-        for (int i = 0; i < MAX_SOURCES; i++) drop_reference(node->sources[i], &dead);
+        for (int i = 0; i < MAX_SOURCES; i++) drop_reference(unlink_source(node, i), &dead);
         if (node->kind == NODE_LAUNCH) user_kernel_release(node->kernel);
         buffer_release(node_device(node), node->buffer);
         device_release(node_device(node));
@@ -125,10 +135,7 @@ void node_forget_history(Node *node) {
         node->rule = NULL;
     }
     if (!node->is_evaluated || node->is_symbolic) return;
-    for (int i = 0; i < MAX_SOURCES; i++) {
-        node_release(node->sources[i]);
-        node->sources[i] = NULL;
-    }
+    for (int i = 0; i < MAX_SOURCES; i++) node_release(unlink_source(node, i));
 }
 
 plait_status node_compute_scalar(Node *node) {

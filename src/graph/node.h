@@ -69,7 +69,8 @@ typedef struct {
 struct Node {
     size_t references; /* From handles, other nodes, tapes and calls under way. */
     size_t handle_count;
-    uint64_t serial; /* Rises, so sources sort before their users. */
+    size_t complex_count; /* References from each NODE_COMPLEX that it is a part of. */
+    uint64_t serial;      /* Rises, so sources sort before their users. */
     NodeKind kind;
     uint8_t op;
     plait_dtype dtype;

@@ -3,14 +3,16 @@
 enum { LONGEST_ROW = 8192, BANK_ROW_BYTES = 128 };
 
 static const struct {
-    int largest_radix; /* From 16 to FFT_MOST_ELEMENTS. */
-    int least_group;   /* Short rows share a group until it has this many threads. */
+    /* Rows of f32 from this long take radices up to 32 rather than 16, which saves an exchange and
+     * half the threads, but takes twice the registers and twice as long to build. */
+    int64_t least_for_radix_32;
+    int least_group; /* Short rows share a group until it has this many threads. */
     int largest_group;
     int wanted_across_bytes; /* Adjacent bytes that a group takes when memory runs across rows. */
     int least_across_bytes;  /* With fewer, one more pass over memory is faster. */
     /* The most shared memory for exchanging both parts at once, by Target.has_ample_shared. */
     uint32_t whole_bytes[2];
-} TUNING = {16, 128, 512, 128, 64, {16 << 10, 48 << 10}};
+} TUNING = {4097, 128, 512, 128, 64, {16 << 10, 48 << 10}};
 
 /* Each prime factor, the largest first, goes to the factor that is least so far. */
 void fft_factorise(int64_t points, int count, int64_t *factors) {
@@ -25,8 +27,14 @@ void fft_factorise(int64_t points, int count, int64_t *factors) {
     }
 }
 
+static int largest_radix(const Target *target, int64_t points, size_t real_bytes, bool is_across) {
+    /* With a row each, neighbouring threads would be far apart in memory. */
+    if (points == 16 && !is_across) return 4;
+    return points >= TUNING.least_for_radix_32 && real_bytes == 4 && !target->is_software ? 32 : 16;
+}
+
 /* Takes the fewest stages that will do, and gives their largest radix. */
-static int choose_radices(FftPlan *plan, int largest_radix) {
+static int choose_radices(FftPlan *plan, int limit) {
     for (;;) {
         int64_t radices[FFT_MAX_STAGES];
         fft_factorise(plan->points, ++plan->stage_count, radices);
@@ -35,7 +43,7 @@ static int choose_radices(FftPlan *plan, int largest_radix) {
             largest = max_i64(largest, radices[i]);
             plan->radices[i] = (uint8_t)radices[i];
         }
-        if (largest <= largest_radix) return (int)largest;
+        if (largest <= limit) return (int)largest;
     }
 }
 
@@ -114,9 +122,8 @@ bool fft_plan(const Target *target, int64_t points, size_t real_bytes, bool is_a
               FftPlan *plan) {
     if (points > LONGEST_ROW || !fft_is_smooth(points)) return false;
     *plan = (FftPlan){.points = (uint16_t)points};
-    /* With a row each, neighbouring threads would be far apart in memory. */
-    const int elements =
-        choose_radices(plan, points == 16 && !is_across ? 4 : TUNING.largest_radix);
+
+    const int elements = choose_radices(plan, largest_radix(target, points, real_bytes, is_across));
 
     int64_t rows = next_power_of_two(ceil_div(TUNING.least_group, team_for(plan, elements)));
     if (is_across) rows = max_i64(rows, TUNING.wanted_across_bytes / (int)(2 * real_bytes));

@@ -178,7 +178,7 @@ plait_status plait_device_sync(plait_device device) {
 
 static plait_status measure(const Device *device, plait_device_stats *stats) {
     const plait_device_stats full = {
-        .bytes_in_use = device->pool.bytes_in_use,
+        .bytes_in_use = device->pool.bytes_in_use - tables_idle_bytes(device),
         .peak_bytes_in_use = device->pool.peak_bytes_in_use,
         .bytes_reserved = device->pool.bytes_reserved,
         .allocations = device->pool.allocations,
@@ -204,7 +204,7 @@ plait_status plait_device_limit_memory(plait_device device, uint64_t bytes) {
 }
 
 static plait_status trim(Device *device) {
-    device->pool.peak_bytes_in_use = device->pool.bytes_in_use;
+    device->pool.peak_bytes_in_use = device->pool.bytes_in_use - tables_idle_bytes(device);
     return pool_trim(device);
 }
 

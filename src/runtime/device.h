@@ -12,6 +12,7 @@
 #include "runtime/kernel_cache.h"
 #include "runtime/pool.h"
 #include "runtime/profiler.h"
+#include "runtime/table_cache.h"
 
 struct Device {
     size_t references;
@@ -28,6 +29,7 @@ struct Device {
     unsigned fork_count;
 
     Pool pool;
+    TableCache tables;
     KernelCache kernels;
     Faults faults;
     Profiler profiler;

@@ -192,6 +192,7 @@ static void unlist_unused_slabs(Pool *pool) {
 plait_status pool_trim(Device *device) {
     Pool *pool = &device->pool;
     plait_status status = device_wait(device);
+    tables_drop(device);
     unlist_unused_slabs(pool);
     for (Slab **link = &pool->slabs; *link;) {
         Slab *slab = *link;

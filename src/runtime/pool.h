@@ -58,7 +58,8 @@ static inline bool buffer_is_private(const Buffer *buffer) {
 Buffer *buffer_retain(Buffer *buffer);
 void buffer_release(Device *device, Buffer *buffer);
 
-/* Waits, then gives every unused slab back to the driver, even if the wait failed. */
+/* Waits, drops cached tables, and gives every unused slab back to the driver, even if the wait
+ * failed. */
 plait_status pool_trim(Device *device);
 
 /* Calls `visit` on each buffer in use. */

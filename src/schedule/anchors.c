@@ -43,13 +43,17 @@ static void survey_uses(Schedule *schedule) {
         const Node *node = value->node;
         size_t outer_references = node->references - value->inner_references;
         value->is_visible |= outer_references > 0;
-        size_t holders =
-            node->handle_count + node->is_temporary + (size_t)__builtin_popcountll(node->tapes);
+        /* Operations take the parts of a complex node directly, so that node is just their handle.
+         */
+        size_t holders = node->handle_count + node->is_temporary +
+                         (size_t)__builtin_popcountll(node->tapes) + node->complex_count -
+                         value->inner_complex_count;
         value->has_outer_user |= outer_references > holders;
         for (int s = 0; s < MAX_SOURCES && !node->is_evaluated; s++) {
             const Node *source = node->sources[s];
             if (!source) continue;
             value_of(schedule, source)->inner_references++;
+            value_of(schedule, source)->inner_complex_count += node->kind == NODE_COMPLEX;
             bool is_repeat =
                 s > 0 && (source == node->sources[0] || source == node->sources[s - 1]);
             if (!is_repeat) note_use(value_of(schedule, source), value);

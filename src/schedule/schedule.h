@@ -35,7 +35,8 @@ typedef struct Reader {
 struct Value {
     Node *node;
     size_t inner_references; /* From other nodes of this schedule. */
-    size_t user_count;       /* Operations that use it, counted through views. */
+    size_t inner_complex_count;
+    size_t user_count; /* Operations that use it, counted through views. */
     bool is_root;
     bool is_expanded;    /* Some user reads it through a broadcast. */
     bool is_visible;     /* Something outside this schedule can still reach it. */

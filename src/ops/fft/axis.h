@@ -50,4 +50,16 @@ static inline Node *scale_first_and(Node *x, int axis, int64_t other, double fac
     return x ? op_where(is_first_or(x, axis, other), scaled(x, factor), x) : NULL;
 }
 
+/* A real signal has real amplitudes at frequency 0 and at this one, which may also be 0. */
+static inline int64_t unpaired_frequency(int64_t length) {
+    return length % 2 == 0 ? length / 2 : 0;
+}
+
+static inline Node *with_real_ends(Node *x, int axis, int64_t length) {
+    if (!x) return NULL;
+    Node *is_end = is_first_or(x, axis, unpaired_frequency(length));
+    return op_complex(op_part(x, PART_REAL),
+                      op_where(is_end, weak_int(0), op_part(x, PART_IMAGINARY)));
+}
+
 #endif

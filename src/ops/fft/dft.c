@@ -9,18 +9,6 @@ static plait_dtype result_dtype(FftKind kind, const Node *x) {
     return kind == FFT_TO_REAL ? dtype_part(x->dtype) : dtype_promote(x->dtype, PLAIT_COMPLEX64);
 }
 
-/* A real signal has real amplitudes at frequency 0 and at this one, which may also be 0. */
-static int64_t unpaired_frequency(int64_t length) {
-    return length % 2 == 0 ? length / 2 : 0;
-}
-
-static Node *with_real_ends(Node *x, int axis, int64_t length) {
-    if (!x) return NULL;
-    Node *is_end = is_first_or(x, axis, unpaired_frequency(length));
-    return op_complex(op_part(x, PART_REAL),
-                      op_where(is_end, weak_int(0), op_part(x, PART_IMAGINARY)));
-}
-
 /* What a bare routine leaves undone costs one elementwise pass, which may fuse with others. */
 static Node *run_routine(const Routine *routine, Node *x, int axis, double scale) {
     const Fft *fft = &routine->fft;

@@ -5,6 +5,7 @@
 #include "kernel/fft_plan.h"
 #include "kernel/fusion.h"
 #include "ops/fft/dft.h"
+#include "ops/maths.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,82 +14,59 @@
 static const int64_t LONGEST_SMOOTH = INT64_C(1) << 31;
 static const int64_t LONGEST_OTHER = INT64_C(1) << 30;
 
-static const plait_range BACKWARDS = {PLAIT_OPEN, PLAIT_OPEN, -1};
-
-static Node *conjugate(Node *z) {
-    return op_complex(op_part(z, PART_REAL), op_unary(OP_NEG, op_part(z, PART_IMAGINARY)));
+/* -i exp(-2 pi i k / length) / 2, or for an inverse its conjugate. Both parts are sines of small
+ * angles, so that their zeros are exact. */
+static Node *make_half_roots(const FftTable *table) {
+    const plait_dtype real = dtype_part(table->x->dtype);
+    const double step = M_PI / (double)table->transform.length;
+    Node *k = table_positions(table);
+    Node *rest = op_sub(weak_int(table->transform.length / 2), k);
+    Node *first = op_mul(op_cast(op_binary(OP_MIN, k, rest), real), weak_float(2 * step));
+    Node *second = op_mul(op_cast(op_sub(rest, k), real),
+                          weak_float(table->transform.is_inverse ? -step : step));
+    return scaled(op_complex(op_unary(OP_SIN, first), op_unary(OP_SIN, second)), -0.5);
 }
 
-static Node *positions_like(const Node *x, int axis, int64_t count) {
-    return op_positions_along(node_device(x), x->rank, axis, count);
-}
+static const FftTableKind HALF_ROOTS = {make_half_roots};
 
-/* Where among its frequencies a real signal has no imaginary part. */
-static Node *is_real_frequency(const Node *x, Transform transform) {
-    Node *k = positions_like(x, transform.axis, x->dims[transform.axis]);
-    Node *last = weak_int(transform.length % 2 ? 0 : transform.length / 2);
-    return op_binary(OP_OR, op_binary(OP_EQUAL, k, weak_int(0)), op_binary(OP_EQUAL, k, last));
-}
-
-static Node *as_spectrum_of_reals(Node *z, Transform transform) {
-    if (!z) return NULL;
-    Node *imaginary = op_part(z, PART_IMAGINARY);
-    return op_complex(op_part(z, PART_REAL),
-                      op_where(is_real_frequency(z, transform), weak_int(0), imaginary));
-}
-
-/* The first `count` of scale * ((1 + u) z + (1 - u) conj(flip(z))), with u = -i exp(-2 pi i k /
- * length), or for an inverse its conjugate. That passes between the frequencies of a real signal
- * and those of its pairs of reals taken as complex numbers. */
-static Node *untangle(Node *z, Transform transform, int64_t count, double scale) {
+/* Passes between the frequencies of a real signal and those of its pairs of reals, taken as complex
+ * numbers. Gives the first `count`, which for an inverse are half of what they should be. */
+static Node *untangle(Node *z, Transform transform, int64_t count) {
     if (!z) return NULL;
     const int axis = transform.axis;
-    const int64_t half = transform.length / 2;
-    const plait_dtype real = dtype_part(z->dtype);
-    Node *k = positions_like(z, axis, count);
-    Node *rest = op_sub(weak_int(half), k);
-    /* Both parts are sines of small angles, so that their zeros are exact. */
-    const double step = M_PI / (double)transform.length;
-    Node *first = op_mul(op_cast(op_binary(OP_MIN, k, rest), real), weak_float(-2 * step));
-    Node *second =
-        op_mul(op_cast(op_sub(rest, k), real), weak_float(transform.is_inverse ? step : -step));
-    Node *u = op_complex(op_mul(op_unary(OP_SIN, first), weak_float(scale)),
-                         op_mul(op_unary(OP_SIN, second), weak_float(scale)));
-    Node *mirrored = cut_to(op_slice_axis(z, axis, BACKWARDS), axis, count);
-    return op_add(op_mul(cut_to(z, axis, count), op_add(weak_float(scale), u)),
-                  op_mul(conjugate(mirrored), op_sub(weak_float(scale), u)));
+    Node *roots = template_table(&HALF_ROOTS, (FftTable){z, transform, count, 0});
+    Node *mirrored = cut_to(along(z, axis, PLAIT_OPEN, PLAIT_OPEN, -1), axis, count);
+    return op_add(op_mul(cut_to(z, axis, count), op_add(weak_float(0.5), roots)),
+                  op_mul(op_conj(mirrored), op_sub(weak_float(0.5), roots)));
 }
 
 static Node *from_pairs(Node *x, Transform transform) {
     const int axis = transform.axis;
     const int64_t half = transform.length / 2;
     x = padded_to(x, axis, round_up(x->dims[axis], 2));
-    Node *z = op_complex(op_slice_axis(x, axis, (plait_range){0, PLAIT_OPEN, 2}),
-                         op_slice_axis(x, axis, (plait_range){1, PLAIT_OPEN, 2}));
-    z = template_complex(z, (Transform){axis, half, false}, half + 1);
-    return untangle(z, transform, half + 1, 0.5);
+    Node *z = op_complex(along(x, axis, 0, PLAIT_OPEN, 2), along(x, axis, 1, PLAIT_OPEN, 2));
+    return untangle(template_complex(z, (Transform){axis, half, false}, half + 1), transform,
+                    half + 1);
 }
 
 static Node *to_pairs(Node *x, Transform transform) {
     const int axis = transform.axis;
     const int64_t half = transform.length / 2;
-    Node *z = as_spectrum_of_reals(padded_to(x, axis, half + 1), transform);
-    z = template_complex(untangle(z, transform, half, 1), (Transform){axis, half, true}, half);
+    Node *z = with_real_ends(padded_to(x, axis, half + 1), axis, transform.length);
+    z = template_complex(untangle(z, transform, half), (Transform){axis, half, true}, half);
     z = reshape_along(z, axis, 1, half, 1);
     if (!z) return NULL;
-    Node *is_first = op_binary(OP_EQUAL, positions_like(z, axis + 1, 2), weak_int(0));
-    Node *reals = op_where(is_first, op_part(z, PART_REAL), op_part(z, PART_IMAGINARY));
-    return reshape_along(reals, axis, 2, transform.length, 0);
+    Node *part = op_positions_along(node_device(z), z->rank, axis + 1, 2);
+    Node *reals = op_where(op_binary(OP_EQUAL, part, weak_int(0)), op_part(z, PART_REAL),
+                           op_part(z, PART_IMAGINARY));
+    return reshape_along(scaled(reals, 2), axis, 2, transform.length, 0);
 }
 
 /* The frequencies that are left out add to the real part what their mirror images do. */
 static Node *to_real_part(Node *x, Transform transform) {
-    Node *real = op_part(x, PART_REAL);
-    Node *imaginary = op_part(x, PART_IMAGINARY);
-    Node *is_single = is_real_frequency(x, transform);
-    Node *z = op_complex(op_where(is_single, real, op_add(real, real)),
-                         op_where(is_single, weak_int(0), op_add(imaginary, imaginary)));
-    return op_part(template_complex(z, transform, transform.length), PART_REAL);
+    Node *z = scale_first_and(with_real_ends(x, transform.axis, transform.length), transform.axis,
+                              unpaired_frequency(transform.length), 0.5);
+    return scaled(op_part(template_complex(z, transform, transform.length), PART_REAL), 2);
 }
 
 static Node *real_transform(Node *x, Transform transform, int64_t count) {
@@ -99,8 +77,8 @@ static Node *real_transform(Node *x, Transform transform, int64_t count) {
         return (transform.is_inverse ? to_pairs : from_pairs)(x, transform);
     }
     if (transform.is_inverse) return to_real_part(x, transform);
-    Node *z = op_complex(x, op_zeros_like(x));
-    return as_spectrum_of_reals(template_complex(z, transform, count), transform);
+    Node *z = template_complex(op_complex(x, op_zeros_like(x)), transform, count);
+    return with_real_ends(z, transform.axis, transform.length);
 }
 
 static Node *transform_axis(FftKind kind, Node *x, int axis, int64_t length) {

@@ -21,6 +21,28 @@ Node *template_pass(Node *x, Transform transform, int flags, int64_t count);
  * than that, which repeats the first. */
 Node *template_complex(Node *x, Transform transform, int64_t count);
 
+/* Complex numbers with the precision of `x`, shaped to broadcast along the axis of the transform.
+ */
+typedef struct {
+    const Node *x;
+    Transform transform;
+    int64_t count;
+    int64_t detail; /* Whatever else they depend on. */
+} FftTable;
+
+typedef struct {
+    Node *(*make)(const FftTable *table);
+} FftTableKind;
+
+/* The table, in memory: from the device's cache, or else made now. */
+Node *template_table(const FftTableKind *kind, FftTable table);
+
+/* 0, 1, 2, ... in the shape of the table. */
+static inline Node *table_positions(const FftTable *table) {
+    return op_positions_along(node_device(table->x), table->x->rank, table->transform.axis,
+                              table->count);
+}
+
 /* `x` with `removed` axes from `axis` on replaced by one of size `a`, and one of `b` unless 0. */
 Node *reshape_along(Node *x, int axis, int removed, int64_t a, int64_t b);
 

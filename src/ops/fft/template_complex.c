@@ -93,26 +93,63 @@ static Node *in_passes(Node *x, Transform transform, int64_t count) {
     return reshape_along(x, axis, 2, transform.length / rest * lines, 0);
 }
 
-static Node *stored(Node *x) {
-    return x && evaluate_all((Node *[]){x}, 1) == PLAIT_OK ? x : NULL;
+Node *template_table(const FftTableKind *kind, FftTable table) {
+    Device *device = node_device(table.x);
+    const plait_dtype dtype = dtype_promote(table.x->dtype, PLAIT_COMPLEX64);
+    const TableKey key = {
+        kind,
+        {dtype, table.transform.length, table.transform.is_inverse, table.count, table.detail}};
+    Buffer *buffer = buffer_retain(table_find(device, &key));
+    if (!buffer) {
+        Node *holder = NULL;
+        Node *made = kind->make(&table);
+        if (!made || evaluate_in_order(made, &holder, NULL) != PLAIT_OK) return NULL;
+        buffer = buffer_retain(holder->buffer);
+        table_keep(device, &key, buffer);
+    }
+    plait_shape shape = {.rank = table.x->rank};
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = i == table.transform.axis ? table.count : 1;
+    Node *node = node_create(
+        &(NodeSpec){.kind = NODE_DATA, .dtype = dtype, .device = device, .shape = &shape});
+    if (node) {
+        node_set_buffer(node, buffer);
+    } else {
+        buffer_release(device, buffer);
+    }
+    return node;
 }
 
-/* `scale` * exp(sign i pi d^2 / length), at the distances d of `count` points from point 0, which
- * from `turn` on are taken the other way round. Shaped to broadcast along the axis of `x`. */
-static Node *chirp(const Node *x, Transform transform, int64_t count, int64_t turn, double sign,
-                   double scale) {
-    const int64_t length = transform.length;
-    Node *at = op_positions_along(node_device(x), x->rank, transform.axis, count);
-    Node *distance =
-        op_cast(op_where(op_binary(OP_LESS, at, weak_int(turn)), at, op_sub(weak_int(count), at)),
-                PLAIT_I64);
+/* `scale` * exp(sign i pi d^2 / length), at the distances d of the table's points from point 0,
+ * which from number `detail` on are taken the other way round. */
+static Node *chirp(const FftTable *table, double sign, double scale) {
+    const int64_t length = table->transform.length;
+    Node *at = table_positions(table);
+    Node *is_ahead = op_binary(OP_LESS, at, weak_int(table->detail));
+    Node *back = op_sub(weak_int(table->count), at);
+    Node *distance = op_cast(op_where(is_ahead, at, back), PLAIT_I64);
     Node *shifted = op_add(op_mul(distance, distance), weak_int(length));
     Node *phase = op_sub(op_binary(OP_REMAINDER, shifted, weak_int(2 * length)), weak_int(length));
-    const double step = (transform.is_inverse ? -sign : sign) * M_PI / (double)length;
-    Node *angle = op_mul(op_cast(phase, dtype_part(x->dtype)), weak_float(step));
-    return stored(op_complex(op_mul(op_unary(OP_COS, angle), weak_float(scale)),
-                             op_mul(op_unary(OP_SIN, angle), weak_float(scale))));
+    const double step = (table->transform.is_inverse ? -sign : sign) * M_PI / (double)length;
+    Node *angle = op_mul(op_cast(phase, dtype_part(table->x->dtype)), weak_float(step));
+    return op_complex(op_mul(op_unary(OP_COS, angle), weak_float(scale)),
+                      op_mul(op_unary(OP_SIN, angle), weak_float(scale)));
 }
+
+static Node *make_factors(const FftTable *table) {
+    return chirp(table, -1, 1);
+}
+
+/* Storing the chirp first lets every length share the kernel that makes it. */
+static Node *make_response(const FftTable *table) {
+    Node *z = chirp(table, 1, 1 / (double)table->count);
+    if (!z || evaluate_all((Node *[]){z}, 1) != PLAIT_OK) return NULL;
+    return template_complex(z, (Transform){table->transform.axis, table->count, false},
+                            table->count);
+}
+
+static const FftTableKind FACTORS = {make_factors};
+static const FftTableKind RESPONSE = {make_response};
 
 /* In one kernel other lengths would save little, and in passes the time goes with the size. */
 static int64_t convolution_length(const Node *x, int axis, int64_t least) {
@@ -126,9 +163,9 @@ static Node *by_convolution(Node *x, Transform transform, int64_t count) {
     const int64_t given = x->dims[axis];
     const int64_t padded = convolution_length(x, axis, max_i64(given + count - 1, 2));
     const Transform forward = {axis, padded, false};
-    Node *factors = chirp(x, transform, max_i64(given, count), transform.length, -1, 1);
-    Node *response = chirp(x, transform, padded, count, 1, 1 / (double)padded);
-    response = stored(template_complex(response, forward, padded));
+    const int64_t most = max_i64(given, count);
+    Node *factors = template_table(&FACTORS, (FftTable){x, transform, most, most});
+    Node *response = template_table(&RESPONSE, (FftTable){x, transform, padded, count});
     Node *spectrum = template_complex(op_mul(x, cut_to(factors, axis, given)), forward, padded);
     Node *y = template_complex(op_mul(spectrum, response), (Transform){axis, padded, true}, count);
     return op_mul(y, cut_to(factors, axis, count));
