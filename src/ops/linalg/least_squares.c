@@ -24,23 +24,25 @@ static Node *tolerance_for(Node *operand, const Node *x, plait_tensor handle) {
     return node_device(tolerance) ? op_to_device(tolerance, node_device(x)) : tolerance;
 }
 
-static plait_status truncate_svd(Node *operand, Node *x, plait_tensor handle, SvdExtent extent,
-                                 Truncation *truncation) {
+/* False, with the error recorded, on failure. */
+static bool truncate_svd(Node *operand, Node *x, plait_tensor handle, SvdExtent extent,
+                         Truncation *truncation) {
     Node *tolerance = x ? tolerance_for(operand, x, handle) : NULL;
-    if (!tolerance) return status_of(NULL);
+    if (!tolerance) return false;
     plait_shape shape = batch_shape(x);
     plait_shape own = node_shape(tolerance);
     if (!shape_broadcast(&shape, &own) || shape.rank + 2 > PLAIT_MAX_RANK) {
-        return FAIL(PLAIT_ERROR_SHAPE, "tolerances of shape %s do not fit matrices of shape %s",
-                    shape_text(&own).text, node_shape_text(x).text);
+        error_record(PLAIT_ERROR_SHAPE, "tolerances of shape %s do not fit matrices of shape %s",
+                     shape_text(&own).text, node_shape_text(x).text);
+        return false;
     }
     shape.dims[shape.rank++] = rows_of(x);
     shape.dims[shape.rank++] = columns_of(x);
     truncation->x = op_broadcast(x, shape);
-    TRY(op_svd(truncation->x, extent, &truncation->svd));
+    if (!truncation->x || op_svd(truncation->x, extent, &truncation->svd) != PLAIT_OK) return false;
     truncation->is_kept = op_binary(OP_LESS, tolerance->rank ? as_column(tolerance) : tolerance,
                                     truncation->svd.ratios);
-    return status_of(truncation->is_kept);
+    return truncation->is_kept != NULL;
 }
 
 static Node *rank_of(const Truncation *truncation) {
@@ -66,7 +68,7 @@ static Node *pseudo_inverse(const Truncation *truncation) {
 
 static Node *pinv(Node *x, plait_tensor tolerance) {
     Truncation truncation;
-    if (truncate_svd(x, to_solver(x, MATRIX_SVD), tolerance, SVD_REDUCED, &truncation) != PLAIT_OK)
+    if (!truncate_svd(x, to_solver(x, MATRIX_SVD), tolerance, SVD_REDUCED, &truncation))
         return NULL;
     return from_solver(pseudo_inverse(&truncation), x);
 }
@@ -74,7 +76,7 @@ static Node *pinv(Node *x, plait_tensor tolerance) {
 static Node *matrix_rank(Node *x, plait_tensor tolerance) {
     Truncation truncation;
     Node *moved = to_solver(op_stop_gradient(x), MATRIX_SVD);
-    if (truncate_svd(x, moved, tolerance, SVD_VALUES, &truncation) != PLAIT_OK) return NULL;
+    if (!truncate_svd(x, moved, tolerance, SVD_VALUES, &truncation)) return NULL;
     return from_solver(rank_of(&truncation), x);
 }
 
@@ -83,7 +85,7 @@ static plait_status lstsq(Node *operand, Node *b, plait_tensor tolerance, Node *
     Node *sides = b;
     Truncation truncation;
     TRY(system_to_solver(&a, &sides, MATRIX_SVD));
-    TRY(truncate_svd(operand, a, tolerance, SVD_REDUCED, &truncation));
+    if (!truncate_svd(operand, a, tolerance, SVD_REDUCED, &truncation)) return status_of(NULL);
     /* Applying the factors one by one leaves a smaller residual than the pseudo-inverse would. */
     Node *x = undo_scaling(&truncation, op_matmul(adjoint(truncation.svd.u), sides));
     if (x && x->tapes)
