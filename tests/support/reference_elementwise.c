@@ -54,7 +54,7 @@ static double real_result(Op op, double a, double b) {
     switch (op) {
     case OP_NEG: return -a;
     case OP_ABS: return fabs(a);
-    case OP_SIGN: return a > 0 ? 1 : a < 0 ? -1 : a;
+    case OP_SIGN: return a > 0 ? 1 : a < 0 ? -1 : fabs(a);
     case OP_SQUARE: return a * a;
     case OP_FLOOR: return floor(a);
     case OP_CEIL: return ceil(a);
