@@ -111,4 +111,5 @@ _core.install(
     _devices.device_handle,
     _devices.device_object,
     _dtypes.find,
+    _conversion.make_index,
 )

@@ -47,7 +47,7 @@ def _operators(function: _Function) -> tuple[_Operator, _Operator, _Operator]:
         if not isinstance(other, _USUAL_OPERANDS) and _is_foreign(other):
             return NotImplemented
         result = function(self, other)
-        if result._device is not self._device:
+        if self._device is None:
             return result  # A scalar of a compiled function, which stands for a Python number.
         if result.shape != self.shape:
             raise ValueError(f"a result of shape {result.shape} cannot replace {self.shape}")
@@ -55,8 +55,6 @@ def _operators(function: _Function) -> tuple[_Operator, _Operator, _Operator]:
             if _dtypes.kind_rank(result.dtype) > _dtypes.kind_rank(self.dtype):
                 raise TypeError(f"a result of {result.dtype} cannot replace {self.dtype}")
             result = _core.astype(result, self.dtype)
-        if self._device is None:
-            return result
         self._exchange(result)
         return self
 

@@ -15,6 +15,7 @@ from plait._typing import Shape
 MAX_RANK = 16
 
 _SEQUENCES = (list, tuple, range)
+_NUMBERS = (bool, int, float, complex)
 _BUFFER_KINDS = {
     "?": "bool",
     **dict.fromkeys("bhilqn", "signed integer"),
@@ -25,6 +26,7 @@ _BUFFER_KINDS = {
 _BY_LAYOUT: dict[tuple[str | None, int], DType] = {
     (dtype._kind, dtype.itemsize): dtype for dtype in _dtypes.ALL if dtype is not _dtypes.bfloat16
 }
+_DOUBLE_OF = {_dtypes.float32: _dtypes.float64, _dtypes.complex64: _dtypes.complex128}
 _FOREIGN_ORDER = (">", "!") if sys.byteorder == "little" else ("<",)
 
 
@@ -55,16 +57,19 @@ def asarray(
     return _from_foreign(obj, dtype, device)
 
 
-def make_operand(value: object, peer: Array | None, is_index: bool) -> Array:
+def make_operand(value: object, peer: Array | None, beside: DType | None) -> Array:
     """What the extension calls for an argument that is not an array or a Python number."""
     device = None if peer is None else peer._device
-    if not is_index:
-        return asarray(value, device=device)
-    problem = f"a {type(value).__name__} is not an index: use integers, slices or masks"
+    if isinstance(value, _SEQUENCES):
+        return _from_sequence(value, None, device, keeps_doubles=beside in _dtypes.DOUBLES)
+    return asarray(value, device=device)
+
+
+def make_index(value: object, peer: Array | None, beside: DType | None) -> Array:
     try:
-        index = asarray(value, device=device)
+        index = make_operand(value, peer, None)
     except TypeError as error:
-        raise IndexError(problem) from error
+        raise IndexError(f"a {type(value).__name__} is not an index") from error
     if index.size == 0 and isinstance(value, _SEQUENCES):
         return _core.astype(index, _dtypes.int64)
     if _dtypes.kind_rank(index.dtype) > 1:
@@ -113,24 +118,30 @@ def _from_buffer(view: memoryview, dtype: DType | None, device: DeviceLike) -> A
         raise TypeError(f"no dtype has the buffer format {view.format!r}")
     part = _dtypes.PARTS.get(own, own)
     swapped = part.itemsize if view.format.startswith(_FOREIGN_ORDER) else 0
-    place = _place_for(own, dtype, device)
-    return _finish(_core.from_buffer(place, own, view.shape or (), view, swapped), dtype, device)
+    x = _core.from_buffer(_place_for(own, dtype, device), own, view.shape or (), view, swapped)
+    return x if dtype is None or dtype is own else _finish(x, dtype, device)
 
 
 def _from_foreign(obj: Any, dtype: DType | None, device: DeviceLike) -> Array:
-    if str(getattr(obj, "dtype", "")) == "bfloat16" and hasattr(obj, "__array_interface__"):
-        bits = _from_buffer(memoryview(obj.view("uint16")), None, device)
-        return _finish(_core.bitcast(bits, _dtypes.bfloat16), dtype, device)
     try:
         view = memoryview(obj)
-    except (TypeError, ValueError, BufferError) as error:
-        if hasattr(obj, "__dlpack__") and not isinstance(error, ValueError):
-            return _from_array(_dlpack.from_dlpack(obj), dtype, device, True)
-        if not hasattr(obj, "__array__") or isinstance(error, ValueError):
-            raise TypeError(f"a {type(obj).__name__} cannot become an array") from error
-        view = memoryview(obj.__array__())
+    except (TypeError, ValueError, BufferError):
+        return _from_bufferless(obj, dtype, device)
     with view:
         return _from_buffer(view, dtype, device)
+
+
+def _from_bufferless(obj: Any, dtype: DType | None, device: DeviceLike) -> Array:
+    if hasattr(obj, "__array_interface__") and str(getattr(obj, "dtype", "")) == "bfloat16":
+        bits = _from_foreign(obj.view("uint16"), None, device)
+        return _finish(_core.bitcast(bits, _dtypes.bfloat16), dtype, device)
+    try:
+        if hasattr(obj, "__dlpack__"):
+            return _from_array(_dlpack.from_dlpack(obj), dtype, device, True)
+        view = memoryview(obj.__array__())
+    except (AttributeError, ValueError, BufferError) as error:
+        raise TypeError(f"a {type(obj).__name__} cannot become an array") from error
+    return _from_buffer(view, dtype, device)
 
 
 def _flatten(sequence: Any) -> tuple[list[int], list[Any], set[type]]:
@@ -149,7 +160,9 @@ def _flatten(sequence: Any) -> tuple[list[int], list[Any], set[type]]:
     return shape, items, types
 
 
-def _from_sequence(sequence: Any, dtype: DType | None, device: DeviceLike) -> Array:
+def _from_sequence(
+    sequence: Any, dtype: DType | None, device: DeviceLike, keeps_doubles: bool = False
+) -> Array:
     shape, items, types = _flatten(sequence)
     if any(hasattr(each, "dtype") for each in types) and not any(
         isinstance(item, Array) or getattr(item, "shape", ()) for item in items
@@ -165,13 +178,18 @@ def _from_sequence(sequence: Any, dtype: DType | None, device: DeviceLike) -> Ar
         stacked = _stack(items, dtype, device)
         return _core.reshape(stacked, (*shape, *stacked.shape[1:]))
     own = max(known, key=_dtypes.kind_rank, default=dtype or _dtypes.float32)
-    return _from_numbers(items, shape, own, dtype or own, device)
+    default = _DOUBLE_OF.get(own, own) if keeps_doubles else own
+    return _from_numbers(items, shape, own, dtype or default, device)
 
 
 def _stack(items: list[Any], dtype: DType | None, device: DeviceLike) -> Array:
     if device is None:
         device = next((item._device for item in items if isinstance(item, Array)), None)
     target = resolve(device)
+    if dtype is None:
+        # Python's numbers are weak, so they are not rounded before they meet a wider dtype.
+        items = [x if type(x) in _NUMBERS else asarray(x, device=target) for x in items]
+        dtype = _core.result_dtype(items)
     return _core.stack([asarray(item, dtype=dtype, device=target) for item in items], 0)
 
 

@@ -73,7 +73,7 @@ value_and_grad: Callable[[_Callback, Sequence[Operand]], tuple[Any, ...]]
 vjp: Callable[[_Callback, Sequence[Operand], Sequence[Operand | None]], tuple[Any, ...]]
 custom_gradient: Callable[[_Callback, Operand, Sequence[Operand]], Array]
 compile: Callable[[_Callback, int], int]
-run: Callable[[int, Sequence[Operand], Sequence[Array], int], tuple[Array, ...]]
+run: Callable[[int, Sequence[Array], Sequence[Operand], int], tuple[Array, ...]]
 program_release: Callable[[int], None]
 kernel_create: Callable[
     [_Callback | None, Sequence[str], bool, bytes, int, str | None, str | None, Shape], int

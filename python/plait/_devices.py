@@ -155,11 +155,15 @@ def device_object(handle: int, options: dict[str, bool] | None = None) -> Device
         return device
 
 
+def chosen_default() -> Device | None:
+    return _chosen.get() or _default
+
+
 def resolve(device: DeviceLike) -> Device:
     if isinstance(device, Device):
         return device
     if device is None:
-        return _chosen.get() or _default or resolve("auto")
+        return chosen_default() or resolve("auto")
     if not isinstance(device, str):
         raise TypeError(f"a device is a plait.Device or a selector such as 'cpu', not {device!r}")
     if device not in _by_selector:

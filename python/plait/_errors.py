@@ -1,5 +1,7 @@
 """The exception for each status of the C API."""
 
+import errno
+import os
 import re
 
 
@@ -27,7 +29,7 @@ class UnsupportedError(NotImplementedError):
     """The device lacks a feature, or a stated limit was passed."""
 
 
-_SHAPE_STATUS = 2
+_SHAPE_STATUS, _FILE_STATUS = 2, 12
 _BY_STATUS: dict[int, type[Exception]] = {
     1: ValueError,
     _SHAPE_STATUS: ValueError,
@@ -39,7 +41,7 @@ _BY_STATUS: dict[int, type[Exception]] = {
     9: DeviceError,
     10: KernelError,
     11: TraceError,
-    12: OSError,
+    _FILE_STATUS: OSError,
     13: LinAlgError,
 }
 _BAD_AXIS = re.compile(r"axis .*out of range")
@@ -49,4 +51,9 @@ def make_error(status: int, message: bytes) -> Exception:
     text = message.decode(errors="replace")
     if status == _SHAPE_STATUS and _BAD_AXIS.search(text):
         return AxisError(text)
+    if status == _FILE_STATUS:
+        # The system's cause ends the message, and its number picks a class such as PermissionError.
+        for number in errno.errorcode:
+            if text.endswith(f": {os.strerror(number)}"):
+                return OSError(number, text)
     return _BY_STATUS.get(status, RuntimeError)(text)

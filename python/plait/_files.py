@@ -20,12 +20,7 @@ def load(
 
     With `return_metadata`, a pair of that and a dict of the file's notes.
     """
-    try:
-        kind, names, arrays, metadata = _core.load(device, os.fsencode(path))
-    except OSError:
-        # If the file cannot even be opened, Python has an exception that says why.
-        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
-        raise
+    kind, names, arrays, metadata = _core.load(device, os.fsencode(path))
     contents = arrays[0] if kind == _FORMATS["npy"] else dict(zip(names, arrays, strict=True))
     return (contents, metadata) if return_metadata else contents
 

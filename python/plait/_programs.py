@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar, overload
 
 from plait import _core
 from plait._array import Array
+from plait._devices import chosen_default
 from plait._trees import flatten, leaves_like, unflatten
 
 Result = TypeVar("Result")
@@ -98,7 +99,7 @@ class Compiled(Generic[Result]):
         if len(set(map(id, states))) < len(states):
             raise ValueError("an array is in the state twice")
         kinds = [(getattr(x, "shape", None), getattr(x, "dtype", type(x))) for x in inputs + states]
-        key = (arguments, state, *kinds)
+        key = (arguments, state, chosen_default(), *kinds)
         program = self._programs.pop(key, None)
         room = len(inputs) + _SPARE_OUTPUTS
         while True:
@@ -107,7 +108,7 @@ class Compiled(Generic[Result]):
                 program = _Program(self._function, arguments, state, counts)
             self._remember(key, program)
             try:
-                outputs = _core.run(program.handle, inputs, tuple(states), program.room)
+                outputs = _core.run(program.handle, tuple(states), inputs, program.room)
                 break
             except _TooManyOutputs as error:
                 program, room = None, error.count

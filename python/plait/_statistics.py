@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from plait import _core, _dtypes
 from plait._array import Array
-from plait._conversion import asarray
+from plait._conversion import asarray, make_operand
 from plait._typing import Axes, Operand
 
 
@@ -50,9 +50,6 @@ def median(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
 
 def quantile(x: Array, q: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The quantiles `q`, in [0, 1], by linear interpolation. The axis of `q` comes first."""
-    x = asarray(x)
-    if isinstance(q, (list, tuple)) and x.dtype is _dtypes.float64:
-        q = asarray(q, dtype=x.dtype, device=x.device)
     return _core.quantile(x, q, axis, keepdims)
 
 
@@ -97,6 +94,5 @@ def histogram(
     if isinstance(bins, int):
         edges = _even_edges(x, bins, range, dtype)
     else:
-        is_plain = isinstance(bins, (list, tuple)) and dtype is _dtypes.float64
-        edges = asarray(bins, dtype=dtype if is_plain else None, device=x.device)
+        edges = make_operand(bins, x, dtype)
     return HistogramResult(_core.histogram(x, edges, weights), edges)

@@ -105,8 +105,10 @@ static bool use_number(Frame *frame, Number number, plait_tensor *tensor) {
 
 static bool use_foreign(Frame *frame, PyObject *object, bool is_index, plait_tensor *tensor) {
     PyObject *peer = find_peer(frame);
+    plait_dtype dtype = widest_dtype(frame);
     PyObject *array = PyObject_CallFunctionObjArgs(
-        package.make_operand, object, peer ? peer : Py_None, is_index ? Py_True : Py_False, NULL);
+        is_index ? package.make_index : package.make_operand, object, peer ? peer : Py_None,
+        dtype ? package.dtypes[dtype] : Py_None, NULL);
     return use_array(frame, frame_keep(frame, array), tensor);
 }
 
@@ -273,6 +275,9 @@ bool frame_convert(Frame *frame, char letter, PyObject *object, Value *value) {
         if (value->integer == (int)value->integer) return true;
         PyErr_Format(PyExc_OverflowError, "%R does not fit in a C int", object);
         return false;
+    case 'c':
+        value->integer = PyNumber_AsSsize_t(object, NULL);
+        return value->integer != -1 || !PyErr_Occurred();
     case 'h': return to_handle(object, &value->handle);
     case 'f': value->real = PyFloat_AsDouble(object); return value->real != -1 || !PyErr_Occurred();
     case 'b': value->integer = PyObject_IsTrue(object); return value->integer >= 0;

@@ -29,7 +29,8 @@ typedef struct {
     PyTypeObject *array_type;
     PyObject *dtypes[DTYPE_LIMIT];
     PyObject *make_error;    /* (status, message) -> exception */
-    PyObject *make_operand;  /* (value, array or None, is_index) -> array */
+    PyObject *make_operand;  /* (value, an array beside it, the widest dtype) -> array */
+    PyObject *make_index;    /* Likewise. */
     PyObject *device_handle; /* (device, selector or None) -> handle */
     PyObject *device_object; /* (handle, which it then owns) -> device */
     PyObject *find_dtype;    /* (a type or name) -> dtype */

@@ -52,7 +52,7 @@ void loans_collect(void) {
     PyErr_Restore(type, error, traceback);
 }
 
-MODULE_FUNCTION(install, "OOOOOOO") {
+MODULE_FUNCTION(install, "OOOOOOOO") {
     PyObject *const *given = frame->arguments;
     if (!PyType_Check(given[0])) return PyErr_Format(PyExc_TypeError, "expected the array's type");
     for (int dtype = PLAIT_BOOL; dtype < DTYPE_LIMIT; dtype++) {
@@ -65,6 +65,7 @@ MODULE_FUNCTION(install, "OOOOOOO") {
     package.device_handle = Py_NewRef(given[4]);
     package.device_object = Py_NewRef(given[5]);
     package.find_dtype = Py_NewRef(given[6]);
+    package.make_index = Py_NewRef(given[7]);
     Py_RETURN_NONE;
 }
 

@@ -60,7 +60,7 @@ static plait_status give(plait_tensor *out, plait_tensor result) {
 /* Scalars alone give a scalar, which Python code expects to be an array like any other. */
 static PyObject *on_default_device(PyObject *scalar) {
     PyObject *array =
-        PyObject_CallFunctionObjArgs(package.make_operand, scalar, Py_None, Py_False, NULL);
+        PyObject_CallFunctionObjArgs(package.make_operand, scalar, Py_None, Py_None, NULL);
     Py_DECREF(scalar);
     return array;
 }

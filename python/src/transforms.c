@@ -116,19 +116,19 @@ MODULE_FUNCTION(compile, "Oh") {
     return PyLong_FromUnsignedLongLong(program.id);
 }
 
-/* (program, inputs, a tuple of distinct arrays whose handles are replaced, output count) */
+/* (program, a tuple of distinct arrays whose handles are replaced, inputs, output count) */
 MODULE_FUNCTION(run, "hTTh") {
-    PyObject *arrays = frame->arguments[2];
-    plait_tensor *state = (plait_tensor *)v[2].list.items;
-    for (size_t i = 0; i < v[2].list.count; i++) {
+    PyObject *arrays = frame->arguments[1];
+    plait_tensor *state = (plait_tensor *)v[1].list.items;
+    for (size_t i = 0; i < v[1].list.count; i++) {
         PyObject *array = PyTuple_GetItem(arrays, (Py_ssize_t)i);
         if (!array || !is_array(array)) return PyErr_Format(PyExc_TypeError, "a state is an array");
     }
     plait_tensor *outputs = frame_allocate(frame, v[3].handle, sizeof *outputs);
     if (!outputs) return NULL;
     plait_status status;
-    WITHOUT_GIL(status = plait_run((plait_program){v[0].handle}, v[1].list.items, state, outputs));
-    for (size_t i = 0; i < v[2].list.count; i++)
+    WITHOUT_GIL(status = plait_run((plait_program){v[0].handle}, v[2].list.items, state, outputs));
+    for (size_t i = 0; i < v[1].list.count; i++)
         ((Tensor *)PyTuple_GetItem(arrays, (Py_ssize_t)i))->handle = state[i];
     return results_or_raise(frame, status, outputs, v[3].handle);
 }

@@ -82,6 +82,7 @@ def test_numpys_ways_to_name_a_dtype():
 def test_bfloat16():
     a = np.array([1.5, -3, 257], ml_dtypes.bfloat16)
     assert_equal(plait.asarray(a) * 2, a * 2)
+    assert plait.asarray(a[0]).item() == plait.asarray([a[0]]).item() == 1.5
     assert plait.asarray([257.0], dtype=plait.bfloat16).tolist() == [256.0]
     assert plait.finfo(plait.bfloat16).max == float(ml_dtypes.finfo(a.dtype).max)
 
@@ -91,12 +92,24 @@ def test_lists_of_arrays():
     assert_equal(plait.asarray([[one, one], [one, one * 2]]), np.int8([[1, 1], [1, 2]]))
 
 
+def test_python_floats_beside_doubles_keep_their_digits():
+    x = plait.zeros(2, dtype=plait.float64)
+    assert (x + [0.1, 0.2]).tolist() == [0.1, 0.2]  # noqa: RUF005
+    assert plait.asarray([x[0], 0.1]).tolist() == [0, 0.1]
+    x[[1, 0]] = [0.1, 0.2]
+    assert x.tolist() == [0.2, 0.1]
+
+
 def test_large_integers():
     top = plait.asarray([2**64 - 1], dtype=plait.uint64)
     assert (top - 2**63).tolist() == [2**63 - 1]
     assert int(plait.full((), 2**64 - 2, dtype=plait.uint64)) == 2**64 - 2
     assert plait.arange(2**64 - 2, 2**64, dtype=plait.uint64).tolist() == [2**64 - 2, 2**64 - 1]
     assert float(plait.ones((), dtype=plait.float64) * 10**30) == 1e30
+    for k in (2**70, -(2**70)):
+        assert_equal(plait.eye(2, k=k), np.zeros((2, 2), "float32"))
+        assert bool(plait.all(plait.tril(plait.ones((2, 2)), k=k) == (k > 0)))
+        assert plait.diagonal(plait.ones((2, 2)), offset=k).shape == (0,)
     for operation in (
         lambda: top + 2**64,
         lambda: plait.asarray(2**63),
@@ -245,6 +258,7 @@ def loop():
         (plait.DeviceError, "abacus", lambda x: plait.ones(2, device="abacus")),
         (MemoryError, "memory", lambda x: plait.eval(plait.ones(2**45))),
         (FileNotFoundError, "absent", lambda x: plait.load(ROOT / "absent.npy")),
+        (NotADirectoryError, "x.npy", lambda x: plait.save(ROOT / "LICENSE" / "x.npy", x)),
         (OSError, "LICENSE", lambda x: plait.load(ROOT / "LICENSE")),
     ],
 )

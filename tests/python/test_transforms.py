@@ -152,6 +152,17 @@ def test_compile_updates_state_in_place(device):
     assert earlier.tolist() == [0, 0, 0]
 
 
+def test_compile_follows_the_devices():
+    other = plait.Device("cpu", no_fusion=True)
+    make = plait.compile(lambda value: plait.full(2, value))
+    assert make(1.0).device != other
+    with plait.default_device(other):
+        assert make(1.0).device == other
+    total = plait.zeros(2, device=other)
+    plait.compile(lambda state, x: (state + x, None), state=total)(np.float32([1, 2]))
+    assert total.tolist() == [1, 2]
+
+
 def test_keys_and_windows_change_without_a_trace(device):
     @plait.compile
     def draw(key, start):
