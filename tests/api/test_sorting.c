@@ -146,6 +146,15 @@ static void lengths_on_both_sides_of_each_limit(void) {
     }
 }
 
+/* The CPU sorts eight rows at a time, by a network that differs for each length. */
+static void rows_sorted_together(void) {
+    if (!target_is_cpu()) return;
+    for (int64_t length = 2; length <= 2049; length += length < 70 || length > 2046 ? 1 : 659) {
+        if (case_begin("%lld", (long long)length))
+            check_patterns(length % 5 ? PLAIT_F32 : PLAIT_I16, PLAIT_SHAPE(19, length), 1, 2);
+    }
+}
+
 static void long_rows_and_many_rows(void) {
     if (is_rationed()) return;
     if (case_begin("two long rows")) check_patterns(PLAIT_F32, PLAIT_SHAPE(2, 270001), 1, 2);
@@ -159,8 +168,10 @@ static void long_rows_and_many_rows(void) {
     if (case_begin("more groups than one axis of a grid"))
         check_patterns(PLAIT_U8, PLAIT_SHAPE(66000, 65), 1, 1);
     if (case_begin("several tiles to a group")) {
+        const bool has_large_tiles =
+            !is_software && !target_is_cpu() && target.variant != VARIANT_FLOOR;
         const Keys keys =
-            draw_keys(PLAIT_F32, PLAIT_SHAPE(is_software ? 400009 : 20000003), ANY_BITS);
+            draw_keys(PLAIT_F32, PLAIT_SHAPE(has_large_tiles ? 20000003 : 400009), ANY_BITS);
         check_sort(keys, 0, false);
         free_keys(keys);
     }
@@ -208,8 +219,11 @@ static void searching_counts_the_smaller_keys(void) {
 
 int main(int argc, char **argv) {
     static const Test TESTS[] = {
-        TEST(every_dtype_sorts_by_each_method),  TEST(lengths_on_both_sides_of_each_limit),
-        TEST(long_rows_and_many_rows),           TEST(any_axis_sorts),
+        TEST(every_dtype_sorts_by_each_method),
+        TEST(lengths_on_both_sides_of_each_limit),
+        TEST(rows_sorted_together),
+        TEST(long_rows_and_many_rows),
+        TEST(any_axis_sorts),
         TEST(searching_counts_the_smaller_keys),
     };
     return run_on_devices(argc, argv, VARIANTS_USUAL, TESTS, COUNT_OF(TESTS));

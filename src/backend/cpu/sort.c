@@ -24,6 +24,7 @@ typedef struct {
     KeyCoding coding;
     ItemLayout layout;
     int64_t length;
+    int64_t batch_rows;
     int64_t result_bytes; /* Of one element. */
     int64_t thread_bytes; /* Of scratch. */
     const char *keys;
@@ -34,19 +35,38 @@ static char *scratch_of(const Sorter *sorter, int64_t thread) {
     return sorter->cpu->scratch + thread * sorter->thread_bytes;
 }
 
-static void sort_short_rows(void *context, int thread, int64_t first, int64_t end) {
-    const Sorter *sorter = context;
+/* Takes one row, or NETWORK_ROWS. */
+static void sort_batch(const Sorter *sorter, char *items, int64_t first, int64_t rows) {
     const KeyCoding *coding = &sorter->coding;
     const int64_t length = sorter->length;
-    char *items = scratch_of(sorter, thread);
+    const int64_t row_bytes = length * coding->bytes;
+    const char *keys = sorter->keys + first * row_bytes;
+    char *result = sorter->result + first * length * sorter->result_bytes;
     char *spare = items + sorter->thread_bytes / 2;
-    for (int64_t row = first; row < end; row++) {
-        const char *keys = sorter->keys + row * length * coding->bytes;
-        char *result = sorter->result + row * length * sorter->result_bytes;
-        bool loses_bits = keys_encode(coding, keys, items, 0, length);
-        keys_decode(coding, items_sort(sorter->layout, items, spare, length), result, length);
-        if (loses_bits && !coding->has_positions) keys_restore(coding, keys, result, length);
+    const bool loses_bits = keys_encode(coding, keys, items, 0, rows * length);
+    if (rows == 1) {
+        items = items_sort(sorter->layout, items, spare, length);
+    } else {
+        items_sort_together((uint32_t *)items, spare, length);
     }
+    keys_decode(coding, items, result, rows * length);
+    for (int64_t row = 0; row < rows && loses_bits && !coding->has_positions; row++)
+        keys_restore(coding, keys + row * row_bytes, result + row * row_bytes, length);
+}
+
+static void sort_short_rows(void *context, int thread, int64_t first, int64_t end) {
+    const Sorter *sorter = context;
+    while (first < end) {
+        const int64_t rows = end - first >= sorter->batch_rows ? sorter->batch_rows : 1;
+        sort_batch(sorter, scratch_of(sorter, thread), first, rows);
+        first += rows;
+    }
+}
+
+/* A network costs more as rows grow, and a radix sort more as keys do. */
+static bool suits_network(const Sort *sort) {
+    const size_t bytes = plait_dtype_size(sort->dtype);
+    return sort_item_bytes(sort) == 4 && sort->length <= MAX_NETWORK_LENGTH >> (bytes < 4 ? 4 : 0);
 }
 
 /* What is known of one thread's part of a stretch. It lies in a thread's scratch. */
@@ -245,14 +265,16 @@ plait_status sort_run(Cpu *cpu, const Sort *sort, const Span *bindings) {
     const KeyCoding coding = key_coding(sort);
     const bool is_long = sort->length > SORT_SHORT_LENGTH;
     const int64_t item_bytes = sort_item_bytes(sort);
+    const int64_t batch_rows = suits_network(sort) ? NETWORK_ROWS : 1;
     Sorter sorter = {
         .cpu = cpu,
         .coding = coding,
         .layout = {coding.bytes == 8 ? 8 : 4, (int)item_bytes},
         .length = sort->length,
+        .batch_rows = batch_rows,
         .result_bytes = sort->gives_positions ? 8 : coding.bytes,
         .thread_bytes = is_long ? SORT_SHORT_LENGTH * item_bytes
-                                : 2 * round_up(sort->length * item_bytes, CACHE_LINE),
+                                : 2 * round_up(batch_rows * sort->length * item_bytes, CACHE_LINE),
         .keys = span_data(bindings[0]),
         .result = span_data(bindings[1]),
     };

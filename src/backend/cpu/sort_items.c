@@ -221,3 +221,50 @@ char *items_sort(ItemLayout layout, char *items, char *spare, int64_t count) {
     }
     return sorted;
 }
+
+/* One rank of each row, made signed. */
+typedef struct {
+    int32_t ranks[NETWORK_ROWS];
+} Column;
+
+INLINE void order_pair(Column *restrict low, Column *restrict high) {
+    for (int row = 0; row < NETWORK_ROWS; row += 4) {
+        Quad a;
+        Quad b;
+        memcpy(&a, low->ranks + row, sizeof a);
+        memcpy(&b, high->ranks + row, sizeof b);
+        const Quad change = (a ^ b) & (a > b);
+        a ^= change;
+        b ^= change;
+        memcpy(low->ranks + row, &a, sizeof a);
+        memcpy(high->ranks + row, &b, sizeof b);
+    }
+}
+
+/* Orders columns i and i + distance, for each i whose `bit` is as in `first`. */
+static void order_pairs(Column *columns, int64_t length, int64_t bit, int64_t first,
+                        int64_t distance) {
+    for (int64_t i = 0; (i | first) + distance < length; i = ((i | bit) + 1) & ~bit)
+        order_pair(&columns[i | first], &columns[(i | first) + distance]);
+}
+
+/* Batcher's merge exchange, a network for any length. Equal ranks cannot be told apart, so it need
+ * not be stable. */
+void items_sort_together(uint32_t *ranks, void *spare, int64_t length) {
+    const uint32_t sign = UINT32_C(0x80000000);
+    Column *columns = spare;
+    for (int64_t i = 0; i < length; i++) {
+        for (int row = 0; row < NETWORK_ROWS; row++)
+            columns[i].ranks[row] = (int32_t)(ranks[row * length + i] ^ sign);
+    }
+    const int64_t top = next_power_of_two(length) / 2;
+    for (int64_t bit = top; bit > 0; bit /= 2) {
+        order_pairs(columns, length, bit, 0, bit);
+        for (int64_t span = top; span > bit; span /= 2)
+            order_pairs(columns, length, bit, bit, span - bit);
+    }
+    for (int64_t i = 0; i < length; i++) {
+        for (int row = 0; row < NETWORK_ROWS; row++)
+            ranks[row * length + i] = (uint32_t)columns[i].ranks[row] ^ sign;
+    }
+}

@@ -44,4 +44,9 @@ void items_deal(ItemLayout layout, const char *items, int64_t count, Binning bin
 /* A stable sort, for items that fit the cache. Gives whichever array then holds them. */
 char *items_sort(ItemLayout layout, char *items, char *spare, int64_t count);
 
+enum { NETWORK_ROWS = 8, MAX_NETWORK_LENGTH = 2048 };
+
+/* Sorts NETWORK_ROWS rows of bare 32-bit ranks in place, one in each lane of a vector. */
+void items_sort_together(uint32_t *ranks, void *spare, int64_t length);
+
 #endif
