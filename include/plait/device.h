@@ -54,6 +54,8 @@ typedef struct plait_device_options {
     bool portable_floor;      /**< For tests: use only the limits and features that every GPU has,
                                    and fill each buffer with NaN before a kernel writes it. */
     bool deterministic; /**< Scatter-adds of floats repeat bit for bit, at the cost of a sort. */
+    bool allow_tf32;    /**< cuBLASLt and cuDNN may round f32 factors to 11 significant bits, to
+                             multiply them on tensor cores. Sums stay f32. */
 } plait_device_options;
 
 /** What a device must be. A field left zero accepts any. */

@@ -75,12 +75,14 @@ class Device:
         no_fusion: bool = False,
         portable_floor: bool = False,
         deterministic: bool = False,
+        allow_tf32: bool = False,
     ) -> "Device":
         options = {
             "no_vendor_libraries": no_vendor_libraries,
             "no_fusion": no_fusion,
             "portable_floor": portable_floor,
             "deterministic": deterministic,
+            "allow_tf32": allow_tf32,
         }
         handle = _core.device_open(str(selector), *options.values())
         return device_object(handle, {name: True for name, is_set in options.items() if is_set})

@@ -57,12 +57,13 @@ MODULE_FUNCTION(feature_name, "h") {
     return Py_BuildValue("z", plait_feature_name(v[0].handle));
 }
 
-MODULE_FUNCTION(device_open, "zbbbb") {
+MODULE_FUNCTION(device_open, "zbbbbb") {
     plait_device_options options = {.size = sizeof options,
                                     .no_vendor_libraries = v[1].integer,
                                     .no_fusion = v[2].integer,
                                     .portable_floor = v[3].integer,
-                                    .deterministic = v[4].integer};
+                                    .deterministic = v[4].integer,
+                                    .allow_tf32 = v[5].integer};
     plait_device device;
     WITHOUT_GIL(device = plait_device_open_with(v[0].text, &options));
     return handle_or_raise(device);

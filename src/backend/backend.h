@@ -66,6 +66,7 @@ typedef struct {
     int64_t batch[PLAIT_MAX_RANK];
     int64_t m, n, k;
     MatrixLayout a, b;
+    bool allows_tf32; /* The factors of an f32 product need not have full precision. */
 } Matmul;
 
 typedef enum {

@@ -16,6 +16,9 @@ typedef struct {
     /* With PLAIT_FEATURE_SUBGROUPS, each aligned run of this many threads of a group is one
      * subgroup, provided that the group size is a multiple of it. Otherwise 1. */
     uint32_t subgroup_size;
+    /* A subgroup can multiply square matrices of this side, 8 or 16, into f32 sums. Else 0. */
+    uint32_t matrix_side;
+    uint32_t matrix_dtypes; /* The bit 1 << dtype for what the factors may be: f16, bf16. */
     /* A GPU driver on the CPU: few groups run at once, and every memory access is slow. */
     bool is_software;
     bool has_ample_shared; /* Over 16 KiB a group is known not to slow a memory-bound kernel. */
@@ -24,6 +27,10 @@ typedef struct {
 
 static inline bool target_has(const Target *target, plait_feature feature) {
     return (target->features & feature) != 0;
+}
+
+static inline bool target_has_matrices(const Target *target, plait_dtype dtype) {
+    return target->matrix_dtypes >> dtype & 1;
 }
 
 /* The limits that every GPU API promises. */

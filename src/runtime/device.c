@@ -19,6 +19,7 @@ static Device *find_open(const DeviceChoice *choice, const plait_device_options 
             device->options.no_vendor_libraries == options->no_vendor_libraries &&
             device->options.no_fusion == options->no_fusion &&
             device->options.deterministic == options->deterministic &&
+            device->options.allow_tf32 == options->allow_tf32 &&
             device->options.portable_floor == options->portable_floor) {
             return device;
         }

@@ -29,7 +29,8 @@ plait_status draft_native_matmul(const Schedule *schedule, Group *group) {
     Matmul matmul = {.dtype = node->dtype,
                      .m = a->dims[rank - 2],
                      .n = b->dims[rank - 1],
-                     .k = a->dims[rank - 1]};
+                     .k = a->dims[rank - 1],
+                     .allows_tf32 = schedule->device->options.allow_tf32};
     IndexMap a_map;
     IndexMap b_map;
     if (!schedule_resolve(schedule, &a, &a_map) || !schedule_resolve(schedule, &b, &b_map)) {

@@ -32,6 +32,7 @@ enum { FIRST, SECOND, RESULT, OPERAND_COUNT };
 
 typedef struct {
     int64_t dtype;
+    int64_t uses_tf32;
     int64_t batch;
     Operand operands[OPERAND_COUNT];
 } Product;
@@ -80,8 +81,9 @@ static bool describe_operand(const Matmul *matmul, const MatrixLayout *layout, i
 }
 
 static bool describe_product(const Matmul *matmul, Product *product) {
-    *product =
-        (Product){.dtype = matmul->dtype, .batch = matmul->batch_rank ? matmul->batch[0] : 1};
+    *product = (Product){.dtype = matmul->dtype,
+                         .uses_tf32 = matmul->allows_tf32 && matmul->dtype == PLAIT_F32,
+                         .batch = matmul->batch_rank ? matmul->batch[0] : 1};
     const MatrixLayout dense = {
         .row_stride = matmul->n, .column_stride = 1, .batch_strides = {matmul->m * matmul->n}};
     return dtype_is_float(matmul->dtype) && matmul->batch_rank <= 1 &&
@@ -122,7 +124,8 @@ static int create_layout(const LtApi *api, const Product *product, const Operand
 static int create_descriptors(const LtApi *api, Plan *plan) {
     const Product *product = &plan->product;
     bool is_f64 = product->dtype == PLAIT_F64;
-    LT_TRY(api->cublasLtMatmulDescCreate(&plan->operation, is_f64 ? LT_COMPUTE_F64 : LT_COMPUTE_F32,
+    int single = product->uses_tf32 ? LT_COMPUTE_TF32 : LT_COMPUTE_F32;
+    LT_TRY(api->cublasLtMatmulDescCreate(&plan->operation, is_f64 ? LT_COMPUTE_F64 : single,
                                          is_f64 ? LT_TYPE_F64 : LT_TYPE_F32));
     for (int i = FIRST; i <= SECOND; i++) {
         int32_t is_transposed = (int32_t)product->operands[i].is_transposed;
@@ -144,7 +147,7 @@ static int state_preferences(const LtApi *api, const Product *product, LtPrefere
     /* The other schemes round the partial sums of a split product to the type of the result. */
     const uint32_t schemes = LT_REDUCE_IN_COMPUTE_TYPE;
     LT_TRY(set(preference, LT_PREFER_REDUCTION_SCHEMES, &schemes, sizeof schemes));
-    if (product->dtype == PLAIT_F32) {
+    if (product->dtype == PLAIT_F32 && !product->uses_tf32) {
         /* Environment variables can make the library favour these even at full precision. */
         const uint64_t allowed = ~(uint64_t)LT_INPUTS_BELOW_F32;
         LT_TRY(set(preference, LT_PREFER_IMPLEMENTATIONS, &allowed, sizeof allowed));
