@@ -255,7 +255,7 @@ static int add_scatter(Builder *builder, Node *node, int value, int index) {
     IndexMap map = {0};
     map_dense(node_space(node), 0, &map);
     Access access = access_of(builder, &map);
-    access.index_stride = access.strides[node->axis];
+    access.index_stride = map.strides[node->axis];
     access.index_limit = node->dims[node->axis];
     access.strides[node->axis] = 0;
     note_check(builder, node, access.index_limit);

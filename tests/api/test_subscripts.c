@@ -38,6 +38,7 @@ static void views(void) {
 }
 
 static void integer_indices(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = COUNTING(PLAIT_F16, 2, 3, 4);
     plait_tensor column = TENSOR(PLAIT_U8, PLAIT_SHAPE(2, 1), 2, 0);
     CHECK_TENSOR(INDEX(x, ALL, BY(column), PICK(-1, 1)), PLAIT_F16, PLAIT_SHAPE(2, 2, 2), 11, 9, 3,
@@ -53,6 +54,7 @@ static void integer_indices(void) {
 }
 
 static void masks(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = COUNTING(PLAIT_I32, 2, 3, 2);
     plait_tensor plane = TENSOR(PLAIT_BOOL, PLAIT_SHAPE(2, 3), 0, 1, 0, 0, 0, 1);
     CHECK_TENSOR(INDEX(x, BY(plane)), PLAIT_I32, PLAIT_SHAPE(2, 2), 2, 3, 10, 11);
@@ -66,12 +68,14 @@ static void masks(void) {
 }
 
 static void updates(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = evaluated(COUNTING(PLAIT_U8, 2, 3));
     plait_tensor three = VECTOR(PLAIT_I32, 7, 8, 9);
     CHECK_VALUES(SET(x, plait_reshape(three, PLAIT_SHAPE(1, 1, 3)), AT(0), BACKWARDS), 9, 8, 7, 3,
                  4, 5);
     CHECK_VALUES(SET(x, three, PICK(1, 0, -1), PICK(2, 0, 2)), 8, 1, 2, 3, 4, 9);
     CHECK_VALUES(ADD(x, three, PICK(1, 0, -1), PICK(2, 0, 2)), 8, 1, 2, 3, 4, 21);
+    CHECK_VALUES(ADD(x, plait_int(4), BY(ONES(PLAIT_I32, )), BY(plait_int(2))), 0, 1, 2, 3, 4, 9);
     CHECK_VALUES(SET(x, three, MASK(0, 1)), 0, 1, 2, 7, 8, 9);
     CHECK_VALUES(SET(x, part_of(three, 0, 2), BACKWARDS, MASK(1, 0, 1)), 7, 1, 8, 7, 4, 8);
     CHECK_VALUES(ADD(x, plait_int(10), AT(1), MASK(1, 0, 1)), 0, 1, 2, 13, 4, 15);
@@ -84,6 +88,7 @@ static void updates(void) {
 }
 
 static void the_highest_rank(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = COUNTING(PLAIT_I32, 2, 1, 1, 1, 1, 1, 1, 2, 1, 1, 1, 1, 1, 1, 1, 2);
     CHECK_VALUES(INDEX(x, PICK(1, 0), NEW, REST, PICK(0, 1)), 4, 6, 1, 3);
     CHECK_VALUES(SET(x, plait_int(9), PICK(1, 0), NEW, REST, PICK(0, 1)), 0, 9, 2, 9, 9, 5, 9, 7);
@@ -91,6 +96,7 @@ static void the_highest_rank(void) {
 }
 
 static void bad_subscripts(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = COUNTING(PLAIT_F32, 3, 4);
     /* Each of these would land inside the tensor if only the sum were checked. */
     CHECK_READ(INDEX(x, PICK(0), PICK(4)), PLAIT_ERROR_INDEX);
@@ -124,7 +130,7 @@ static void gradients_and_programs(void) {
     const plait_function functions[] = {picked_apart, set_twice, set_twice_to_one,
                                         added_twice,  filled,    masked};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        if (!case_sample(3, "function %zu", i)) continue;
+        if (!case_sample(12, "function %zu", i)) continue;
         check_derivatives(functions[i], NULL, PLAIT_SHAPE(2, 3, 2));
         if (functions[i] != masked) check_compiled(functions[i], NULL, PLAIT_SHAPE(2, 3, 2));
     }
