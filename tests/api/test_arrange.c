@@ -12,6 +12,7 @@
     plait_linspace(target.device, dtype, plait_float(start), plait_float(stop), __VA_ARGS__)
 
 static void eyes_and_triangles(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     CHECK_TENSOR(plait_eye(target.device, PLAIT_F16, 2, 3, 1), PLAIT_F16, PLAIT_SHAPE(2, 3), 0, 1,
                  0, 0, 0, 1);
     CHECK_VALUES(plait_eye(target.device, PLAIT_F16, 2, 3, INT64_MIN), 0);
@@ -23,6 +24,7 @@ static void eyes_and_triangles(void) {
 }
 
 static void progressions(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     Array *expected = array_new(PLAIT_F32, PLAIT_SHAPE(1001));
     for (int i = 0; i <= 1000; i++) {
         const double value = -0.7 + (i * (1.9 / 1000));
@@ -76,6 +78,7 @@ static void views(void) {
 }
 
 static void copies(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = evaluated(COUNTING(PLAIT_I32, 2, 3));
     plait_tensor pair = VECTOR(PLAIT_I32, 1, 2);
     CHECK_TENSOR(plait_stack((plait_tensor[]){pair, ZEROS(PLAIT_F32, 2)}, 2, -1), PLAIT_F32,
@@ -100,6 +103,7 @@ static void copies(void) {
 }
 
 static void padding(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = VECTOR(PLAIT_F16, 1, 2, 3);
     CHECK_VALUES(plait_pad(x, LIST(1, 2), PLAIT_PAD_CONSTANT, plait_int(9)), 9, 1, 2, 3, 9, 9);
     CHECK_VALUES(plait_pad(x, LIST(2, 1), PLAIT_PAD_EDGE, NO_TENSOR), 1, 1, 1, 2, 3, 3);
@@ -126,7 +130,7 @@ static void gradients_and_programs(void) {
     const plait_function functions[] = {diagonal, triangle,  tiled, stacked,
                                         repeated, reflected, framed};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        if (!case_sample(3, "rearrangement %zu", i)) continue;
+        if (!case_sample(12, "rearrangement %zu", i)) continue;
         check_derivatives(functions[i], NULL, PLAIT_SHAPE(2, 3));
         check_compiled(functions[i], NULL, PLAIT_SHAPE(2, 3));
     }

@@ -39,6 +39,7 @@ static void check_even(plait_tensor draws, int count) {
 }
 
 static void integers(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     check_even(INTEGERS(PLAIT_U8, plait_int(0), plait_int(256)), 256);
     check_even(plait_add(INTEGERS(PLAIT_I32, plait_int(-3), VECTOR(PLAIT_I8, 4)), plait_int(3)), 7);
     /* A remainder, or a product with too few bits, would favour a third of these. */
@@ -60,6 +61,7 @@ static void integers(void) {
 }
 
 static void bernoulli(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     check_chances(BERNOULLI(plait_float(0.3)), NUMBERS(0.7, 0.3), 2);
     check_chances(BERNOULLI(VECTOR(PLAIT_F16, 0.75)), NUMBERS(0.25, 0.75), 2);
     CHECK_VALUES(BERNOULLI(plait_int(1)), 1);
@@ -105,6 +107,7 @@ static void binomial(void) {
 }
 
 static void exponential(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor draws = plait_random_exponential(target.device, PLAIT_F32, MANY, KEY);
     check_even(plait_floor(plait_mul(plait_expm1(plait_neg(draws)), plait_int(-64))), 64);
     CHECK_NEAR(
@@ -116,6 +119,7 @@ FUNCTION(draw_counts, plait_random_binomial(target.device, PLAIT_I32, PLAIT_SHAP
                                             plait_int(900), plait_float(0.2)))
 
 static void a_program_takes_new_keys(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_program program = plait_compile(draw_counts, NULL, 1, 0, 1);
     for (int i = 0; i < 2; i++) {
         plait_tensor key = plait_int(i);

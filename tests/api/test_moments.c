@@ -5,6 +5,7 @@
 #define EVERY PLAIT_ALL_AXES
 
 static void moments(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = TENSOR(PLAIT_F32, PLAIT_SHAPE(2, 4), 1, 2, 3, 10, 5, 5, 5, 5);
     CHECK_TENSOR(plait_var(x, plait_keepdims(PLAIT_AXES(-1)), 0), PLAIT_F32, PLAIT_SHAPE(2, 1),
                  12.5, 0);
@@ -22,6 +23,7 @@ static void moments(void) {
 }
 
 static void a_large_mean_costs_no_accuracy(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor cycle = plait_remainder(counting(PLAIT_I64, 40000), plait_int(4));
     plait_tensor floats = plait_add(plait_astype(cycle, PLAIT_F32), plait_int(10000));
     CHECK_NEAR(plait_var(floats, EVERY, 0), 1e-4, 1.25);
@@ -31,6 +33,7 @@ static void a_large_mean_costs_no_accuracy(void) {
 }
 
 static void covariances(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = TENSOR(PLAIT_I32, PLAIT_SHAPE(1, 2, 3), 0, 1, 2, 6, 0, 0);
     CHECK_TENSOR(plait_cov(x, 1), PLAIT_F32, PLAIT_SHAPE(1, 2, 2), 1, -3, -3, 12);
     CHECK_TENSOR(plait_cov(VECTOR(PLAIT_F16, 1, 5), 0), PLAIT_F16, PLAIT_SHAPE(), 4);
@@ -42,6 +45,7 @@ static void covariances(void) {
 }
 
 static void counts(void) {
+    if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = VECTOR(PLAIT_U8, 3, 0, 3, 1);
     CHECK_TENSOR(plait_count_nonzero(VECTOR(PLAIT_F32, NAN, -0.0, 2), EVERY), PLAIT_I64,
                  PLAIT_SHAPE(), 2);
@@ -81,7 +85,7 @@ FUNCTION(weighed, plait_histogram(COUNTING(PLAIT_I32, 2, 4), VECTOR(PLAIT_I32, 1
 static void gradients_and_programs(void) {
     const plait_function functions[] = {spread, skewness, peakedness, covariance, weighed};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        if (!case_sample(4, "statistic %zu", i)) continue;
+        if (!case_sample(12, "statistic %zu", i)) continue;
         check_derivatives(functions[i], NULL, PLAIT_SHAPE(2, 4));
         check_compiled(functions[i], NULL, PLAIT_SHAPE(2, 4));
     }

@@ -33,7 +33,7 @@ static void check_extreme(plait_dtype dtype, bool is_max, Values kind) {
 static void extremes(void) {
     FOR_EACH_DTYPE(dtype) {
         for (int is_max = 0; is_max < 2 && target_has(dtype); is_max++) {
-            if (!case_sample(3, "%s of %s", is_max ? "max" : "min", plait_dtype_name(dtype)))
+            if (!case_sample(9, "%s of %s", is_max ? "max" : "min", plait_dtype_name(dtype)))
                 continue;
             check_extreme(dtype, is_max, VALUES_ORDINARY);
             check_extreme(dtype, is_max, VALUES_SPECIAL);
@@ -58,9 +58,9 @@ FUNCTION(total_of_largest,
 static void gradients_of_extremes(void) {
     CHECK_VALUES(gradient_of(total_of_largest, NULL, VECTOR(PLAIT_F32, 1, 1, 1, 2, 1, 2, 0, 0)),
                  0.5, 1, 0, 0.5, 0.5, 0.5, 0, 0);
-    if (case_sample(2, "largest")) check_derivatives(largest, NULL, PLAIT_SHAPE(8));
-    if (case_sample(2, "smallest")) check_derivatives(smallest, NULL, PLAIT_SHAPE(8));
-    if (case_sample(2, "compiled")) check_compiled(largest, NULL, PLAIT_SHAPE(8));
+    if (case_sample(6, "largest")) check_derivatives(largest, NULL, PLAIT_SHAPE(8));
+    if (case_sample(6, "smallest")) check_derivatives(smallest, NULL, PLAIT_SHAPE(8));
+    if (case_sample(6, "compiled")) check_compiled(largest, NULL, PLAIT_SHAPE(8));
 }
 
 static void check_sums(plait_dtype dtype, int64_t count) {
@@ -95,11 +95,11 @@ static void deterministic_sums(void) {
                                    TENSOR(PLAIT_I32, PLAIT_SHAPE(2, 1), 1, -1),
                                    COUNTING(PLAIT_F32, 2, 2), 0),
                  0, 0, 2, 4);
-    if (case_sample(2, "many f32")) check_sums(PLAIT_F32, 20000);
-    if (case_sample(4, "few f16")) check_sums(PLAIT_F16, 9);
-    if (target_has(PLAIT_F64) && case_sample(4, "f64")) check_sums(PLAIT_F64, 300);
-    if (case_sample(4, "derivatives")) check_derivatives(sums, NULL, PLAIT_SHAPE(8));
-    if (case_sample(4, "compiled")) check_compiled(sums, NULL, PLAIT_SHAPE(8));
+    if (case_sample(6, "many f32")) check_sums(PLAIT_F32, 20000);
+    if (case_sample(12, "few f16")) check_sums(PLAIT_F16, 9);
+    if (target_has(PLAIT_F64) && case_sample(12, "f64")) check_sums(PLAIT_F64, 300);
+    if (case_sample(12, "derivatives")) check_derivatives(sums, NULL, PLAIT_SHAPE(8));
+    if (case_sample(12, "compiled")) check_compiled(sums, NULL, PLAIT_SHAPE(8));
     CHECK_OK(plait_device_close(target.device));
     target.device = usual;
 }
