@@ -91,7 +91,7 @@ static void every_length(void) {
     if (target_is_cpu() && target.variant != VARIANT_PLAIN) return;
     cases_thin(50);
     for (int n = 1; n <= 5000; n++) {
-        if (case_sample(20, "length %d", n)) check_length(n);
+        if (case_sample(transform_odds(20), "length %d", n)) check_length(n);
     }
 }
 
@@ -101,7 +101,7 @@ static void long_lengths(void) {
     static const int lengths[] = {4093, 10007, 16384, 65537, 10609, 100000, 101 * 97 * 8, 3 << 19};
     static const int longer[] = {1048583, 1 << 21, 1030 * 1031, 1594323};
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
-        if (case_sample(4, "length %d", lengths[i])) check_length(lengths[i]);
+        if (case_sample(transform_odds(4), "length %d", lengths[i])) check_length(lengths[i]);
     }
     for (size_t i = 0; i < COUNT_OF(longer) && target.full; i++) {
         if (case_begin("length %d", longer[i])) check_length(longer[i]);
@@ -115,7 +115,9 @@ static void long_real_round_trips(void) {
         const int n = lengths[i / 2];
         const plait_dtype part = i % 2 ? PLAIT_F64 : PLAIT_F32;
         const plait_dtype pair = dtype_of_side(part, false);
-        if (!target_has(part) || !case_sample(8, "%s %d", plait_dtype_name(part), n)) continue;
+        if (!target_has(part) ||
+            !case_sample(transform_odds(8), "%s %d", plait_dtype_name(part), n))
+            continue;
         Signal signal = signal_random(part, PLAIT_SHAPE(n));
         plait_tensor x = signal_upload(signal, part);
         plait_tensor spectrum = evaluated(plait_rfft(x, LAST, NULL));
@@ -148,7 +150,7 @@ static void every_kind_in_every_layout(void) {
         const int n = lengths[i / 8 % COUNT_OF(lengths)];
         const int *batch = batches[i / 8 / COUNT_OF(lengths)];
         plait_shape shape = PLAIT_SHAPE(batch[0], kind->gives_real ? n / 2 + 1 : n, batch[1]);
-        if (target_has(part) && case_sample(12, "%s %s %d of %s", kind->name,
+        if (target_has(part) && case_sample(transform_odds(12), "%s %s %d of %s", kind->name,
                                             plait_dtype_name(part), n, shape_text(shape)))
             check_kind(kind, part, shape, PLAIT_AXES(1), LENGTHS(n));
     }
@@ -171,7 +173,8 @@ static void axes_lengths_and_norms(void) {
     for (size_t i = 0; i < COUNT_OF(requests) * COUNT_OF(KINDS) * 3; i++) {
         const Kind *kind = &KINDS[i / 3 % COUNT_OF(KINDS)];
         const size_t row = i / 3 / COUNT_OF(KINDS);
-        if (case_sample(16, "%s, request %d, norm %d", kind->name, (int)row, (int)(i % 3)))
+        if (case_sample(transform_odds(16), "%s, request %d, norm %d", kind->name, (int)row,
+                        (int)(i % 3)))
             check_kind(kind, PLAIT_F32, requests[row].shape, requests[row].axes,
                        OPTIONS(.lengths = requests[row].lengths, .norm = (plait_fft_norm)(i % 3)));
     }
@@ -265,5 +268,7 @@ int main(int argc, char **argv) {
                                  TEST(a_bad_index_spoils_the_result),
                                  TEST(frequencies_and_shifts),
                                  TEST(errors)};
-    return run_on_devices(argc, argv, VARIANTS_USUAL | VARIANT_NO_VENDOR, tests, COUNT_OF(tests));
+    /* Only CUDA has a vendor's library for these. */
+    int without_vendor = argc < 2 || strcmp(argv[1], "cuda") == 0 ? VARIANT_NO_VENDOR : 0;
+    return run_on_devices(argc, argv, VARIANTS_USUAL | without_vendor, tests, COUNT_OF(tests));
 }

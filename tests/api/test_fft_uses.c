@@ -33,7 +33,7 @@ static void cosine_transforms(void) {
         const plait_dtype dtype = dtypes[i / 12 % 3];
         const int n = lengths[i / 36];
         if ((type == 1 && n == 1) || !target_has(dtype) ||
-            !case_sample(30, "type %d, norm %d, %s %d", type, (int)options.norm,
+            !case_sample(transform_odds(30), "type %d, norm %d, %s %d", type, (int)options.norm,
                          plait_dtype_name(dtype), n))
             continue;
         Signal x = signal_random(dtype, PLAIT_SHAPE(2, n, 5));
@@ -91,7 +91,7 @@ static void convolutions(void) {
     for (size_t i = 0; i < COUNT_OF(pairs) * 6; i++) {
         const plait_convolve_mode mode = (plait_convolve_mode)(i % 3);
         const plait_dtype dtype = i / 3 % 2 ? PLAIT_COMPLEX64 : PLAIT_F32;
-        if (!case_sample(10, "pair %d, mode %d, %s", (int)(i / 6), (int)mode,
+        if (!case_sample(transform_odds(10), "pair %d, mode %d, %s", (int)(i / 6), (int)mode,
                          plait_dtype_name(dtype)))
             continue;
         Signal a = signal_random(PLAIT_F32, pairs[i / 6][0]);
@@ -177,7 +177,7 @@ static void check_slope(plait_function function, int which, plait_tensor x, doub
 static void gradients_of_two_orders(void) {
     const plait_dtype dtype = target_has(PLAIT_F64) ? PLAIT_F64 : PLAIT_F32;
     for (int i = 0; i < 2 * USE_COUNT; i++) {
-        if (!case_sample(11, "use %d, order %d", i / 2, 1 + i % 2)) continue;
+        if (!case_sample(transform_odds(11), "use %d, order %d", i / 2, 1 + i % 2)) continue;
         plait_tensor x = signal_upload(signal_random(dtype, PLAIT_SHAPE(3, 5)), dtype);
         check_slope(i % 2 ? slope : loss, i / 2, x, dtype == PLAIT_F64 ? 1e-6 : 3e-3);
     }
@@ -185,7 +185,7 @@ static void gradients_of_two_orders(void) {
 
 static void programs_run_again(void) {
     for (int which = 0; which < USE_COUNT; which++) {
-        if (!case_sample(which == 6 ? 1 : 10, "use %d", which)) continue;
+        if (!case_sample(which == 6 ? 1 : transform_odds(10), "use %d", which)) continue;
         plait_program program = plait_compile(used, &which, 1, 0, 1);
         for (int run = 0; run < 3; run++) {
             plait_tensor x = signal_upload(signal_random(PLAIT_F32, PLAIT_SHAPE(3, 5)), PLAIT_F32);

@@ -8,6 +8,10 @@ static bool is_double(plait_dtype dtype) {
     return dtype == PLAIT_F64 || dtype == PLAIT_COMPLEX128;
 }
 
+int transform_odds(int odds) {
+    return target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU ? 6 * odds : odds;
+}
+
 Signal signal_zeros(plait_shape shape) {
     _Static_assert(sizeof(Element) == sizeof(double complex), "an Array lends its memory");
     Array *memory = array_new(PLAIT_F64, shape);

@@ -6,6 +6,9 @@
 
 #include <complex.h>
 
+/* For case_sample(). A software GPU takes half a second to build each transform. */
+int transform_odds(int odds);
+
 /* Row-major. It lasts as an Array does. */
 typedef struct Signal {
     plait_shape shape;

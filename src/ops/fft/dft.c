@@ -34,15 +34,6 @@ static bool offer(Device *device, Routine *routine, double scale) {
     return device_takes_routine(device, routine);
 }
 
-static Node *swapped_with_last(Node *x, int axis) {
-    if (!x) return NULL;
-    uint8_t order[PLAIT_MAX_RANK];
-    for (int i = 0; i < x->rank; i++) order[i] = (uint8_t)i;
-    order[axis] = (uint8_t)(x->rank - 1);
-    order[x->rank - 1] = (uint8_t)axis;
-    return op_permute(x, order);
-}
-
 static Node *constant_dft(FftKind kind, Node *x, int axis, int64_t length, double scale) {
     if (!x) return NULL;
     Routine routine = {ROUTINE_FFT, .fft = {kind, dtype_part(x->dtype), .length = length}};
@@ -56,8 +47,9 @@ static Node *constant_dft(FftKind kind, Node *x, int axis, int64_t length, doubl
     fft->inner = 1;
     if (!is_strided || !offer(node_device(x), &routine, scale))
         return op_dft_template(kind, x, axis, length, scale);
-    return swapped_with_last(run_routine(&routine, swapped_with_last(x, axis), x->rank - 1, scale),
-                             axis);
+    Node *rows = op_moveaxis(x, PLAIT_AXES(axis), PLAIT_AXES(-1));
+    rows = run_routine(&routine, rows, x->rank - 1, scale);
+    return op_moveaxis(rows, PLAIT_AXES(-1), PLAIT_AXES(axis));
 }
 
 /* The adjoint. Each frequency of a real kind but the unpaired ones stands for two. */

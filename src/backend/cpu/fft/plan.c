@@ -189,11 +189,11 @@ static plait_status make_block(Cpu *cpu, FftPlan *plan, FftKind kind, int64_t le
 /* Of the heights that leave the matrix about square, the one that wastes fewest lanes. */
 static int64_t choose_height(int64_t points, int lanes) {
     enum { MAX_ASPECT = 8 };
-    int64_t best = 0;
+    int64_t best = 1;
     int64_t least = INT64_MAX;
     for (int64_t height = (int64_t)sqrt((double)points); height > 0; height--) {
         const int64_t width = points / height;
-        if (best && width > MAX_ASPECT * height) break;
+        if (best > 1 && width > MAX_ASPECT * height) break;
         int64_t work = round_up(height, lanes) * width + round_up(width, lanes) * height;
         if (height * width != points || work >= least) continue;
         best = height;
