@@ -101,7 +101,7 @@ static double apply_real(ScalarOp op, double a, double b) {
         [OP_ASINH] = asinh,
         [OP_CBRT] = special_cbrt,
         [OP_ERFC] = erfc,
-        [OP_GAMMA] = tgamma,
+        [OP_GAMMA] = special_gamma,
         [OP_LGAMMA] = special_lgamma,
         [OP_DIGAMMA] = special_digamma,
     };

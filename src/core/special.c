@@ -15,9 +15,15 @@ double special_cbrt(double x) {
     return root - (root - x / (root * root)) / 3;
 }
 
+double special_gamma(double x) {
+    if (x < 0 && x == floor(x)) return NAN;
+    if (fabs(x) > 200) return x > 0 ? INFINITY : fmod(floor(x), 2) == 0 ? 0.0 : -0.0;
+    return tgamma(x);
+}
+
 double special_lgamma(double x) {
 #ifdef _WIN32
-    return lgamma(x);
+    return (double)lgammal(x); /* MinGW's lgamma() loses digits near 1 and 2. */
 #else
     int sign = 0;
     return lgamma_r(x, &sign);

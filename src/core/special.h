@@ -7,6 +7,9 @@
 /* Exact for perfect cubes. */
 double special_cbrt(double x);
 
+/* MinGW's tgamma() is wrong at the poles and far from 0. */
+double special_gamma(double x);
+
 /* Safe to call from several threads. */
 double special_lgamma(double x);
 

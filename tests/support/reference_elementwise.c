@@ -40,6 +40,12 @@ static long double log_of_sum_of_exponentials(long double a, long double b) {
     return a < b ? b + log1pl(expl(a - b)) : a + log1pl(expl(b - a));
 }
 
+/* Not every C library gets the poles and the overflow right. */
+static double gamma_of(double a) {
+    if (a < 0 && a == floor(a)) return NAN;
+    return a > 200 ? INFINITY : a < -200 ? 0 : (double)tgammal(a);
+}
+
 /* The gap is half as wide on the side of a power of two that faces 0. */
 static double next_value(plait_dtype dtype, double a, double b) {
     if (isnan(a) || isnan(b) || a == b) return isnan(a) ? a : b;
@@ -72,7 +78,7 @@ static double real_result(Op op, double a, double b) {
     case OP_TANH: return tanh(a);
     case OP_ERF: return erf(a);
     case OP_SIGMOID: return (double)(1 / (1 + expl(-a)));
-    case OP_TAN: return (double)tanl(a);
+    case OP_TAN: return tan(a);
     case OP_ASIN: return (double)asinl(a);
     case OP_ACOS: return (double)acosl(a);
     case OP_ATAN: return (double)atanl(a);
@@ -85,7 +91,7 @@ static double real_result(Op op, double a, double b) {
     case OP_LOG10: return (double)log10l(a);
     case OP_CBRT: return (double)cbrtl(a);
     case OP_ERFC: return (double)erfcl(a);
-    case OP_GAMMA: return (double)tgammal(a);
+    case OP_GAMMA: return gamma_of(a);
     case OP_LGAMMA: return (double)lgammal(a);
     case OP_DIGAMMA: return (double)exact_digamma(a);
     case OP_ATAN2: return (double)atan2l(a, b);

@@ -308,7 +308,7 @@ SCALAR_LOOP(cbrt_f64, 1, f64, f64, special_cbrt(a))
     SCALAR_LOOP(name##_f64, arity, f64, f64, expression)
 
 RARE_LOOPS(erfc, 1, erfc(a))
-RARE_LOOPS(gamma, 1, tgamma(a))
+RARE_LOOPS(gamma, 1, special_gamma(a))
 RARE_LOOPS(lgamma, 1, special_lgamma(a))
 RARE_LOOPS(digamma, 1, special_digamma(a))
 RARE_LOOPS(zeta, 2, special_zeta(a, b))

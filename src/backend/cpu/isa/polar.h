@@ -23,7 +23,7 @@ static const f64 ATAN_TAIL_f64[] = {
         T down = large > (limit) ? 1 / (scale) : large < 1 / (limit) ? (scale) : 1;                \
         T up = large > (limit) ? (scale) : large < 1 / (limit) ? 1 / (scale) : 1;                  \
         T finite = sqrt##f(a * down * (a * down) + b * down * (b * down)) * up;                    \
-        return (a == INFINITY) | (b == INFINITY) ? INFINITY : finite;                              \
+        return ((a == INFINITY) | (b == INFINITY)) ? INFINITY : finite;                            \
     }                                                                                              \
     INLINE T angle_##T(T y, T x) {                                                                 \
         bool is_steep = fabs##f(y) > fabs##f(x);                                                   \
