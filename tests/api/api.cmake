@@ -23,8 +23,8 @@ set(slow_on_webgpu arrange complex distributions format maths memory moments ord
                    sorting sparse subscripts)
 list(APPEND slow_on_opencl einsum factorisations linalg_gradients)
 list(APPEND slow_on_webgpu einsum factorisations linalg_gradients)
-list(APPEND slow_on_opencl fft fft_uses)
-list(APPEND slow_on_webgpu fft fft_uses)
+list(APPEND slow_on_opencl fft fft_uses fft_fusion)
+list(APPEND slow_on_webgpu fft fft_uses fft_fusion)
 list(APPEND slow_on_opencl spectrum)
 list(APPEND slow_on_webgpu spectrum)
 
