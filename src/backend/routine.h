@@ -7,8 +7,9 @@
 #include "backend/routine_fft.h"
 #include "backend/routine_matrix.h"
 #include "backend/routine_sort.h"
+#include "backend/routine_sparse.h"
 
-typedef enum { ROUTINE_SORT, ROUTINE_FFT, ROUTINE_MATRIX } RoutineKind;
+typedef enum { ROUTINE_SORT, ROUTINE_FFT, ROUTINE_MATRIX, ROUTINE_SPARSE } RoutineKind;
 
 typedef struct {
     RoutineKind kind;
@@ -16,11 +17,13 @@ typedef struct {
         Sort sort;
         Fft fft;
         MatrixRoutine matrix;
+        SparseProduct sparse;
     };
 } Routine;
 
 static inline const char *routine_name(const Routine *routine) {
     if (routine->kind == ROUTINE_MATRIX) return "factorisation";
+    if (routine->kind == ROUTINE_SPARSE) return "csr_product";
     return routine->kind == ROUTINE_SORT ? "sort" : "fft";
 }
 

@@ -58,13 +58,26 @@ static Node *run_pass(Pattern pattern, Node *structure, Node *values, Node *dens
 }
 
 /* The inputs are joined in pairs, since a kernel can count on only four buffers. */
-static Node *constant_product(Pattern pattern, Node *values, Node *dense) {
+static Node *product_by_kernels(Pattern pattern, Node *values, Node *dense) {
     Node *structure = op_concat((Node *[]){pattern.starts, pattern.columns}, 2, 0);
-    if (!dense) return NULL;
     Node *pieces = op_flatten(run_pass(pattern, structure, values, dense, true));
     if (!pieces) return NULL;
     if (pieces->count > 0) values = op_concat((Node *[]){values, pieces}, 2, 0);
     return run_pass(pattern, structure, values, dense, false);
+}
+
+static Node *constant_product(Pattern pattern, Node *values, Node *dense) {
+    if (!values || !dense) return NULL;
+    Device *device = node_device(dense);
+    const SparseProduct sizes = {dense->dtype, pattern.starts->count - 1, values->count,
+                                 dense->dims[1]};
+    const Routine routine = {.kind = ROUTINE_SPARSE, .sparse = sizes};
+    if (!dtype_is_float(dense->dtype) || !device_takes_routine(device, &routine))
+        return product_by_kernels(pattern, values, dense);
+    Node *result = op_blank(device, dense->dtype, PLAIT_SHAPE(sizes.rows, sizes.width));
+    Node *bindings[] = {pattern.starts, pattern.columns, values, dense, result};
+    return launch_routine(&routine, bindings, COUNT_OF(bindings), &result, 1) == PLAIT_OK ? result
+                                                                                          : NULL;
 }
 
 /* The row of each entry, or the nearest row; and whether it is in that row. */

@@ -5,6 +5,7 @@
 #include "backend/cpu/lapack.h"
 #include "backend/cpu/matmul.h"
 #include "backend/cpu/sort.h"
+#include "backend/cpu/sparse.h"
 #include "backend/cpu/templates.h"
 #include "core/error.h"
 #include "core/system.h"
@@ -188,6 +189,7 @@ static bool takes_routine(Driver *driver, const Routine *routine, bool allows_ve
 
 static plait_status run_routine(Cpu *cpu, const Routine *routine, const Span *bindings) {
     if (routine->kind == ROUTINE_MATRIX) return lapack_run(&routine->matrix, bindings);
+    if (routine->kind == ROUTINE_SPARSE) return sparse_run(cpu, &routine->sparse, bindings);
     if (routine->kind == ROUTINE_SORT) return sort_run(cpu, &routine->sort, bindings);
     if (routine->kind == ROUTINE_FFT)
         return cpu_fft_run(cpu, &routine->fft, span_data(bindings[0]), span_data(bindings[1]));
