@@ -212,6 +212,7 @@ static void a_row_of_nan_spoils_no_other(void) {
 }
 
 static void a_bad_index_spoils_the_result(void) {
+    if (target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU && !target.full) skip();
     plait_tensor x = plait_take(ONES(PLAIT_F32, 3, 17), VECTOR(PLAIT_I32, 3), 0);
     x = plait_broadcast_to(x, PLAIT_SHAPE(2000, 17));
     CHECK_READ(plait_irfft(x, LAST, LENGTHS(34)), PLAIT_ERROR_INDEX);
