@@ -19,6 +19,7 @@
 
 #include <plait/base.h>
 #include <plait/complex.h>
+#include <plait/convolution.h>
 #include <plait/creation.h>
 #include <plait/device.h>
 #include <plait/elementwise.h>
