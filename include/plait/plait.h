@@ -17,6 +17,7 @@
 #ifndef PLAIT_PLAIT_H
 #define PLAIT_PLAIT_H
 
+#include <plait/attention.h>
 #include <plait/base.h>
 #include <plait/complex.h>
 #include <plait/convolution.h>

@@ -1,0 +1,23 @@
+/* An attention whose operands have been checked and brought to one form. */
+#ifndef PLAIT_OPS_ATTENTION_PROBLEM_H
+#define PLAIT_OPS_ATTENTION_PROBLEM_H
+
+#include "ops/ops.h"
+
+enum { AXIS_BATCH, AXIS_HEAD, AXIS_ROW, AXIS_COLUMN, ATTENTION_RANK };
+
+typedef struct {
+    /* Of rank 4, with one batch size, dtype and device. None is empty. */
+    Node *q, *k, *v;
+    Node *mask;   /* NULL, or of rank 4. It is bool, or else a float no wider than the sums. */
+    Node *offset; /* NULL unless causal. An integer without a device, within the lengths. */
+    double scale;
+} AttentionProblem;
+
+/* By plain operations, which store the scores. */
+Node *attention_composed(const AttentionProblem *problem);
+
+/* Whether each query may see each key, as a mask of rank 4. */
+Node *causal_mask(const AttentionProblem *problem, Node *offset);
+
+#endif
