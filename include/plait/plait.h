@@ -30,7 +30,9 @@
 #include <plait/kernel.h>
 #include <plait/linalg.h>
 #include <plait/manipulation.h>
+#include <plait/module.h>
 #include <plait/native.h>
+#include <plait/nn.h>
 #include <plait/random.h>
 #include <plait/reduction.h>
 #include <plait/scan.h>
