@@ -192,7 +192,7 @@ static Digits choose_digits(RankRange range, int64_t count) {
         min_i64(max_i64(bit_length((uint64_t)count) - 1, MIN_DIGIT_BITS), MAX_DIGIT_BITS);
     Binning binning = binning_of(range, (int)most_bits * MAX_PASSES);
     int64_t bits = bit_length(range.highest - range.lowest) - binning.shift;
-    int64_t passes = ceil_div(bits, most_bits);
+    int64_t passes = max_i64(ceil_div(bits, most_bits), 1);
     return (Digits){binning, (int)passes, (int)ceil_div(bits, passes)};
 }
 

@@ -34,7 +34,7 @@ static Node *sort_rows(Node *keys, bool is_descending, bool gives_positions) {
 }
 
 static Node *sort_along(Node *x, int axis, bool is_descending, bool gives_positions) {
-    if (!with_order(x) || axis_resolve(&axis, x->rank) != PLAIT_OK) return NULL;
+    if (!x || !with_order(x) || axis_resolve(&axis, x->rank) != PLAIT_OK) return NULL;
     if (x->count == 0 || x->dims[axis] == 1)
         return gives_positions ? op_full(node_device(x), PLAIT_I64, node_shape(x), weak_int(0)) : x;
     if (x->dims[axis] > INT32_MAX) {
