@@ -1,19 +1,11 @@
 #include "ops/sorting.h"
 
+#include "ops/arrange.h"
 #include "ops/launch.h"
 #include "ops/sorting/kernels.h"
 #include "ops/sorting/keys.h"
 
 #include <inttypes.h>
-
-static Node *swap_with_last(Node *x, int axis) {
-    if (!x) return NULL;
-    uint8_t order[PLAIT_MAX_RANK];
-    for (int i = 0; i < x->rank; i++) order[i] = (uint8_t)i;
-    order[axis] = (uint8_t)(x->rank - 1);
-    order[x->rank - 1] = (uint8_t)axis;
-    return op_permute(x, order);
-}
 
 static Node *sort_rows(Node *keys, bool is_descending, bool gives_positions) {
     if (!keys) return NULL;
@@ -42,8 +34,9 @@ static Node *sort_along(Node *x, int axis, bool is_descending, bool gives_positi
                       "the limit for sorting is 2^31 - 1 elements along the axis, not %" PRId64,
                       x->dims[axis]);
     }
-    Node *keys = swap_with_last(op_stop_gradient(x), axis);
-    return swap_with_last(sort_rows(keys, is_descending, gives_positions), axis);
+    Node *keys = op_moveaxis(op_stop_gradient(x), PLAIT_AXES(axis), PLAIT_AXES(-1));
+    return op_moveaxis(sort_rows(keys, is_descending, gives_positions), PLAIT_AXES(-1),
+                       PLAIT_AXES(axis));
 }
 
 Node *op_argsort(Node *x, int axis, bool is_descending) {
