@@ -104,7 +104,7 @@ static Node *over_axes(Node *(*statistic)(Node *, uint32_t, double), Node *x, pl
 static Node *covariance(Node *x, double correction) {
     if (x && x->rank == 1)
         return op_drop_axes(covariance(op_expand_dims(x, 0), correction), 3, false);
-    if (!require_matrix(x)) return NULL;
+    if (!x || !require_matrix(x)) return NULL;
     Node *centred = deviations(x, 1U << (x->rank - 1));
     Node *conjugate = centred;
     if (dtype_is_complex(x->dtype)) {
