@@ -40,6 +40,15 @@ def seed_of(request):
     return [SEED, zlib.crc32(request.node.name.encode())]
 
 
+def odds_of(test, backend):
+    if test.get_closest_marker("everywhere"):
+        return 1
+    if not test.get_closest_marker("many_kernels"):
+        return TEST_ODDS[backend]
+    is_main = backend == "vulkan" and test.get_closest_marker("main")
+    return 1 if is_main else TEST_ODDS[backend] * 6
+
+
 @functools.cache
 def selectors():
     """Every device, and the bare name of each back end that has none."""
@@ -84,6 +93,8 @@ def pytest_sessionfinish(session, exitstatus):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "everywhere: never left out of a software GPU's sample")
+    config.addinivalue_line("markers", "many_kernels: rarer in a software GPU's sample")
+    config.addinivalue_line("markers", "main: of those, always in the sample for Vulkan")
 
 
 def pytest_generate_tests(metafunc):
@@ -98,8 +109,7 @@ def device(request):
     if opened.info.kind == "software gpu" and not IS_FULL:
         if setting("PLAIT_TEST_HARDWARE_ONLY") == ["1"]:
             pytest.skip("only hardware was asked for")
-        odds = 1 if request.node.get_closest_marker("everywhere") else TEST_ODDS[opened.backend]
-        if np.random.default_rng(seed_of(request)).integers(odds):
+        if np.random.default_rng(seed_of(request)).integers(odds_of(request.node, opened.backend)):
             pytest.skip(f"not in the sample for a software {opened.backend} driver")
     with plait.default_device(opened):
         yield opened

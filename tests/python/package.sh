@@ -10,7 +10,7 @@ export PLAIT_DEVICE=cpu
 "$python" -c 'import build, scikit_build_core' || skip "$python cannot build a wheel"
 # The other tests run the optimised code, which takes several times as long to compile.
 expect_status 0 "$python" -m build --no-isolation --outdir dist "$source" \
-    --config-setting cmake.define.CMAKE_C_FLAGS_RELEASE=-Og
+    --config-setting cmake.build-type=Debug --config-setting cmake.define.CMAKE_C_FLAGS_DEBUG=
 expect_match "$(ls dist)" "^plait-$version.tar.gz$"
 expect_match "$(ls dist)" "^plait-$version-cp311-abi3-.*[.]whl$"
 if tar -tf dist/*.tar.gz | grep -E '/build[^/]*/|[.](so|o|pyc)$'; then

@@ -8,7 +8,7 @@ import pytest
 
 import plait
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.many_kernels]
 
 
 class Modules:
@@ -177,7 +177,7 @@ MAIN = {"logsumexp", "zscore", "pca", "ridge", "rearrange"}
 def table(functions):
     return pytest.mark.parametrize(
         "name",
-        [pytest.param(name, marks=[pytest.mark.everywhere] * (name in MAIN)) for name in functions],
+        [pytest.param(name, marks=[pytest.mark.main] * (name in MAIN)) for name in functions],
     )
 
 

@@ -4,6 +4,8 @@ set(cpu_loop_options -O3 -fno-math-errno -fno-trapping-math)
 if(PLAIT_SANITIZE)
     # Instrumented loops do not vectorise, and take minutes to build at the highest level.
     list(APPEND cpu_loop_options -O1)
+elseif(CMAKE_BUILD_TYPE STREQUAL "Debug")
+    list(APPEND cpu_loop_options -Og)
 endif()
 set_source_files_properties(${cpu_isa}/baseline.c PROPERTIES COMPILE_OPTIONS "${cpu_loop_options}")
 
