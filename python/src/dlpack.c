@@ -120,6 +120,7 @@ MODULE_FUNCTION(dlpack_take, "O") {
         return PyErr_Format(PyExc_BufferError, "%R is not an unused DLPack capsule", capsule);
     const char *name = is_versioned ? VERSIONED : LEGACY;
     void *managed = PyCapsule_GetPointer(capsule, name);
+    if (!managed) return NULL;
     const Versioned *versioned = is_versioned ? managed : NULL;
     if (versioned && versioned->major != 1)
         return PyErr_Format(PyExc_BufferError, "DLPack %u is not supported", versioned->major);

@@ -14,10 +14,11 @@ endif()
 set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python
                 PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode
                 PLAIT_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernel-cache)
+# Nothing is captured, so that what a driver's validation layer prints reaches the log.
 foreach(backend IN LISTS backends)
     add_test(NAME ${backend}.python
              COMMAND ${python} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}
-                     --backend ${backend})
+                     --capture=no --backend ${backend})
     set_tests_properties(${backend}.python PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 1800
                          FIXTURES_REQUIRED python_tools SKIP_RETURN_CODE 77)
 endforeach()

@@ -9,7 +9,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import pytest
 from support import EVERY_DTYPE, assert_equal
@@ -80,6 +79,7 @@ def test_numpys_ways_to_name_a_dtype():
 
 
 def test_bfloat16():
+    ml_dtypes = pytest.importorskip("ml_dtypes")
     a = np.array([1.5, -3, 257], ml_dtypes.bfloat16)
     assert_equal(plait.asarray(a) * 2, a * 2)
     assert plait.asarray(a[0]).item() == plait.asarray([a[0]]).item() == 1.5
