@@ -1,5 +1,7 @@
 """Functions of the elements of several arrays, which broadcast and are promoted."""
 
+from typing import Any, overload
+
 from plait import _core, _dtypes
 from plait._array import Array
 from plait._conversion import asarray
@@ -162,8 +164,14 @@ def complex(x1: Operand, x2: Operand, /) -> Array:
     return _core.complex_of(x1, x2)
 
 
-def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array:
-    """x1 where `condition` is true, else x2."""
+@overload
+def where(condition: Operand, /) -> tuple[Array, ...]: ...
+@overload
+def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array: ...
+def where(condition: Operand, x1: Any = None, x2: Any = None, /) -> Array | tuple[Array, ...]:
+    """x1 where `condition` is true, else x2. Without those it is `nonzero`, as in NumPy."""
+    if x1 is None and x2 is None:
+        return tuple(_core.nonzero(condition))
     return _core.where(condition, x1, x2)
 
 
