@@ -14,6 +14,7 @@ typedef struct {
     const char *names[MAX_COLUMNS];
     plait_status (*take)(Species *species, const double *numbers);
     int columns[MAX_COLUMNS];
+    char separator[2];
     int field_count; /* 0 before the header. */
 } Table;
 
@@ -23,9 +24,9 @@ static char *trimmed(char *text) {
     return text;
 }
 
-static int split(char *text, char **fields) {
+static int split(char *text, const char *separator, char **fields) {
     int count = 0;
-    while (text && count < MAX_FIELDS) fields[count++] = trimmed(strsep(&text, ","));
+    while (text && count < MAX_FIELDS) fields[count++] = trimmed(strsep(&text, separator));
     return count;
 }
 
@@ -33,8 +34,7 @@ static plait_status take_header(Table *table, char **fields, int count) {
     for (int i = 0; i < MAX_COLUMNS && table->names[i]; i++) {
         int column = 0;
         while (column < count && strcasecmp(fields[column], table->names[i]) != 0) column++;
-        if (column == count)
-            return FAIL("expected a header with commas, and a column %s", table->names[i]);
+        if (column == count) return FAIL("expected a header with the column %s", table->names[i]);
         table->columns[i] = column;
     }
     table->field_count = count;
@@ -43,9 +43,10 @@ static plait_status take_header(Table *table, char **fields, int count) {
 
 static plait_status take_row(void *context, char *text) {
     Table *table = context;
-    if (strspn(text, ", \t") == strlen(text)) return PLAIT_OK; /* A spreadsheet's empty row. */
+    if (strspn(text, ",; \t") == strlen(text)) return PLAIT_OK; /* A spreadsheet's empty row. */
     char *fields[MAX_FIELDS];
-    int count = split(text, fields);
+    if (table->field_count == 0) table->separator[0] = text[strcspn(text, ",;\t")];
+    int count = split(text, table->separator, fields);
     if (table->field_count == 0) return take_header(table, fields, count);
     if (count != table->field_count)
         return FAIL("it has %d fields, but the header has %d", count, table->field_count);

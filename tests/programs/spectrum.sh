@@ -69,6 +69,7 @@ sed 's/1.000E-20/1.000-020/; s/2.000E-20/2.000D-20/' lines.par >fortran.par
 for file in crlf cr spaced unended fortran; do same_result $file.par; done
 cp -r tables saved
 printf '\xEF\xBB\xBF"Mass_u", "iso_id", "molecule_id"\r\n"28",1,5\r\n,,\r\n30.0, 11, 5' >saved/masses.csv
+sed -i 's/,/;/g' saved/q_05.csv
 same_result lines.par --partition saved/
 
 # malformed EDIT PATTERN: of the second record, after a blank line.
@@ -88,10 +89,10 @@ refused 1 "no records" /dev/null
 refused 1 "cannot open absent.par" absent.par
 refused 1 "no mass for isotopologue 3 of molecule 5" lines.par --range 8999:9001
 refused 1 "cover 100 to 900 K, not 901 K" lines.par --temperature 901
-sed -i '4s/,500,/,200,/' saved/q_05.csv
+sed -i '4s/;500;/;200;/' saved/q_05.csv
 refused 1 "q_05.csv, line 4: the temperatures .* must rise" lines.par --partition saved
-sed -i 's/,/;/g' saved/q_05.csv
-refused 1 "q_05.csv, line 1: expected a header with commas" lines.par --partition saved
+sed -i 1d saved/q_05.csv
+refused 1 "q_05.csv, line 1: expected a header with the column molecule_id" lines.par --partition saved
 
 refused 1 "cannot write absent/out.csv" lines.par -o absent/out.csv
 refused 1 "2\^29" lines.par --step 1e-9
