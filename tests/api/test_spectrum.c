@@ -140,9 +140,15 @@ static double check_problem(const Problem *problem, const double *exact) {
     return ceil((double)transform.planes / (double)transform.batch_planes);
 }
 
+/* A software GPU takes seconds to build each case's FFTs, so it gets one case for each variant. */
+static bool is_brief(void) {
+    return target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU && !target.full;
+}
+
 static void one_program_sweeps_the_states(void) {
+    if (is_brief() && target.variant == VARIANT_FLOOR) skip();
     static const State states[] = {{1500, 0.3, 0.1}, {900, 0.5, 1}, {2222, 0.2, 0.5}};
-    for (int is_fast = 0; is_fast <= 1; is_fast++) {
+    for (int is_fast = 0; is_fast <= !is_brief(); is_fast++) {
         if (!case_begin("fast: %d", is_fast)) continue;
         Problem problem = made_up_problem(states, COUNT_OF(states), is_fast);
         check_problem(&problem, NULL);
@@ -150,6 +156,7 @@ static void one_program_sweeps_the_states(void) {
 }
 
 static void doppler_and_pressure_broadening(void) {
+    if (is_brief()) skip();
     static const State states[] = {{296, 1e-4, 0.5}, {3050, 0.1, 0.1}, {400, 30, 0.001}};
     for (size_t i = 0; i < 2 * COUNT_OF(states); i++) {
         if (!case_sample(6, "%g bar, fast: %zu", states[i / 2].pressure, i % 2)) continue;
@@ -159,6 +166,7 @@ static void doppler_and_pressure_broadening(void) {
 }
 
 static void unusual_problems(void) {
+    if (is_brief() && target.variant == VARIANT_PLAIN) skip();
     const State state = {1000, 0.2, 0.1};
     if (case_begin("batches of planes and of lines")) {
         Problem problem = made_up_problem(&state, 1, true);
@@ -166,6 +174,7 @@ static void unusual_problems(void) {
         problem.high = 4202.001;
         CHECK_RANGE(check_problem(&problem, NULL), 6, 100);
     }
+    if (is_brief()) return;
     if (case_sample(4, "cubic batches")) {
         Problem problem = made_up_problem(&state, 1, false);
         problem.batch_bytes = 200000;
@@ -194,7 +203,7 @@ static void unusual_problems(void) {
 
 /* The map is the only large buffer before the FFT, unless the device has few bindings. */
 static void corners_are_not_stored(void) {
-    if (target.variant == VARIANT_FLOOR) skip();
+    if (is_brief() || target.variant == VARIANT_FLOOR) skip();
     enum { COPIES = 4000, BYTES_A_LINE = 4 * (COLUMNS + 6) };
     Problem problem = made_up_problem(&(State){1000, 0.2, 0.1}, 1, true);
     LineList list = {allocate_zeroed(sizeof(Line) * COPIES * LINES), COPIES * LINES};
@@ -237,6 +246,7 @@ static void check_real_case(const char *folder, const char *npy, const char *lin
 }
 
 static void real_line_lists(void) {
+    if (is_brief()) skip();
     const char *folder = getenv("PLAIT_SPECTRUM_DATA");
     if (!folder) folder = DEFAULT_SPECTRUM_DATA;
     char row[4096], npy[64], lines[64];
@@ -247,9 +257,7 @@ static void real_line_lists(void) {
         skip();
         return;
     }
-    /* The larger cases take a software GPU a minute. */
-    const bool takes_all = target.full || (target.info.kind != PLAIT_DEVICE_SOFTWARE_GPU &&
-                                           target.variant == VARIANT_PLAIN);
+    const bool takes_all = target.full || target.variant == VARIANT_PLAIN;
     int count = 0;
     while (fgets(row, sizeof row, cases)) {
         State state;
