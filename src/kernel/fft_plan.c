@@ -12,7 +12,14 @@ static const struct {
     int least_across_bytes;  /* With fewer, one more pass over memory is faster. */
     /* The most shared memory for exchanging both parts at once, by Target.has_ample_shared. */
     uint32_t whole_bytes[2];
-} TUNING = {4097, 128, 512, 128, 64, {16 << 10, 48 << 10}};
+} TUNING = {
+    .least_for_radix_32 = 4097,
+    .least_group = 128,
+    .largest_group = 512,
+    .wanted_across_bytes = 128,
+    .least_across_bytes = 64,
+    .whole_bytes = {16 << 10, 48 << 10},
+};
 
 /* Each prime factor, the largest first, goes to the factor that is least so far. */
 void fft_factorise(int64_t points, int count, int64_t *factors) {
@@ -101,9 +108,8 @@ static bool fits_shared(const Target *target, size_t real_bytes, bool is_across,
 static int64_t team_for(const FftPlan *plan, int elements) {
     int64_t team = 1;
     for (int i = 0; i < plan->stage_count; i++) {
-
-        team =
-            max_i64(team, ceil_div(plan->points / plan->radices[i], elements / plan->radices[i]));
+        const int radix = plan->radices[i];
+        team = max_i64(team, ceil_div(plan->points / radix, elements / radix));
     }
     return team;
 }
@@ -122,7 +128,6 @@ bool fft_plan(const Target *target, int64_t points, size_t real_bytes, bool is_a
               FftPlan *plan) {
     if (points > LONGEST_ROW || !fft_is_smooth(points)) return false;
     *plan = (FftPlan){.points = (uint16_t)points};
-
     const int elements = choose_radices(plan, largest_radix(target, points, real_bytes, is_across));
 
     int64_t rows = next_power_of_two(ceil_div(TUNING.least_group, team_for(plan, elements)));

@@ -12,8 +12,7 @@ const Term *fusion_last_transform(const Fusion *fusion) {
     return term;
 }
 
-/* Whether the largest load among the first `count` terms moves less from row to row than along one.
- */
+/* Whether the largest load in the first `count` terms moves less across rows than along one. */
 static bool loads_across(const Fusion *fusion, const Geometry *geometry, int count) {
     bool is_across = false;
     int64_t most_elements = 0;

@@ -4,6 +4,7 @@
 
 #define LAST PLAIT_AXES(-1)
 #define FIRST PLAIT_AXES(0)
+#define HIGHEST_RANK PLAIT_SHAPE(1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1 << 14)
 #define OF_LENGTH(n)                                                                               \
     (&(plait_fft_options){.size = sizeof(plait_fft_options), .lengths = (int64_t[]){n}})
 #define ORTHO (&(plait_fft_options){.size = sizeof(plait_fft_options), .norm = PLAIT_FFT_ORTHO})
@@ -51,6 +52,7 @@ USE(reversed_between, plait_ifft(plait_flip(plain(x, h), LAST), LAST, NULL))
 USE(both_axes, plait_fft(x, PLAIT_AXES(0, 1), NULL))
 USE(with_spectrum, plait_add(complex_filter(x, h), plain(x, h)))
 USE(of_two_spectra, plait_ifft(plait_mul(plain(x, h), plain(h, h)), LAST, NULL))
+USE(of_highest_rank, plait_fft(plait_reshape(x, HIGHEST_RANK), LAST, NULL))
 USE(real_spectrum, plait_rfft(x, LAST, NULL))
 USE(real_signal, plait_irfft(x, LAST, NULL))
 
@@ -97,7 +99,7 @@ static const Case CASES[] = {
     CASE(of_two_spectra, C64, 3, 6, C64, 6, 2, 2),
     CASE(plain, C64, 3, 17, C64, 1, 1, 2),
     CASE(plain, C64, 3, 1021, C64, 1, 1, 16),
-    CASE(plain, C64, 1, 1 << 14, C64, 1, 2, 2),
+    CASE(of_highest_rank, C64, 1, 1 << 14, C64, 1, 2, 2),
     HEAVY_CASE(real_spectrum, PLAIT_F32, 2, 1 << 15, C64, 1, 3, 8),
     HEAVY_CASE(real_signal, C64, 2, (1 << 14) + 1, C64, 1, 3, 8),
 };

@@ -10,8 +10,7 @@ typedef struct {
     bool is_inverse;
 } Transform;
 
-/* Whether the template takes rows of `points` complex numbers along that axis of `x` in one pass.
- */
+/* Whether the template takes `points` complex numbers along that axis of `x` in one pass. */
 bool template_suits(const Node *x, int axis, int64_t points);
 
 /* One NODE_FFT with `count` results, and these TRANSFORM_ flags beside its direction. */
@@ -21,8 +20,7 @@ Node *template_pass(Node *x, Transform transform, int flags, int64_t count);
  * than that, which repeats the first. */
 Node *template_complex(Node *x, Transform transform, int64_t count);
 
-/* Complex numbers with the precision of `x`, shaped to broadcast along the axis of the transform.
- */
+/* Complex numbers with the precision of `x`, shaped to broadcast along the transform's axis. */
 typedef struct {
     const Node *x;
     Transform transform;

@@ -154,7 +154,7 @@ static const FftTableKind RESPONSE = {make_response};
 /* In one kernel other lengths would save little, and in passes the time goes with the size. */
 static int64_t convolution_length(const Node *x, int axis, int64_t least) {
     const int64_t power = next_power_of_two(least);
-    return template_suits(x, axis, power) ? power : round_up(least, power / 8);
+    return template_suits(x, axis, power) ? power : round_up(least, max_i64(power / 8, 1));
 }
 
 /* Bluestein's method: a convolution with a chirp, between two products with its conjugate. */
