@@ -65,8 +65,10 @@ static const Spelling COMMON_SPELLINGS[] = {
 };
 
 static const char *const TYPE_NAMES[] = {
-    [IR_VOID] = "void", [IR_BOOL] = "bool", [IR_I32] = "i32", [IR_U32] = "u32",
-    [IR_I64] = "i64",   [IR_U64] = "u64",   [IR_F32] = "f32", [IR_F64] = "f64",
+    [IR_VOID] = "void",         [IR_BOOL] = "bool",         [IR_I32] = "i32",
+    [IR_U32] = "u32",           [IR_I64] = "i64",           [IR_U64] = "u64",
+    [IR_F32] = "f32",           [IR_F64] = "f64",           [IR_MATRIX_A] = "matrix_a",
+    [IR_MATRIX_B] = "matrix_b", [IR_MATRIX_C] = "matrix_c",
 };
 
 typedef struct {

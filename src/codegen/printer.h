@@ -14,6 +14,9 @@ enum {
     TYPES_U64 = 1 << IR_U64,
     TYPES_F32 = 1 << IR_F32,
     TYPES_F64 = 1 << IR_F64,
+    TYPES_MATRIX_A = 1 << IR_MATRIX_A,
+    TYPES_MATRIX_B = 1 << IR_MATRIX_B,
+    TYPES_MATRIX_C = 1 << IR_MATRIX_C,
     TYPES_SIGNED = TYPES_I32 | TYPES_I64,
 };
 

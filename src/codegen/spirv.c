@@ -23,6 +23,7 @@ typedef struct {
 bool spirv_needs_full_subgroups(const Ir *ir, const Target *target) {
     if (!target_has(target, PLAIT_FEATURE_SUBGROUPS)) return false;
     if (ir->group_size % target->subgroup_size != 0) return false;
+    if (ir->matrix_dtype) return true;
     for (size_t i = 0; i < ir->code.count; i++) {
         if (ir->code.items[i].op == IR_SHUFFLE_XOR) return true;
     }
@@ -54,11 +55,15 @@ static SpvId shuffle(SpirvWriter *writer, const IrInstruction *instruction) {
         WORDS(scope, spirv_operand(writer, instruction, 0), spirv_operand(writer, instruction, 1)));
 }
 
-static void barrier(SpirvModule *module) {
-    SpvId group = spirv_u32(module, SpvScopeWorkgroup);
-    SpvId semantics = spirv_u32(module, SpvMemorySemanticsAcquireReleaseMask |
-                                            SpvMemorySemanticsWorkgroupMemoryMask);
-    spirv_emit(module, SpvOpControlBarrier, WORDS(group, group, semantics));
+static void barrier(SpirvWriter *writer, SpvScope scope) {
+    SpirvModule *module = &writer->module;
+    uint32_t semantics =
+        SpvMemorySemanticsAcquireReleaseMask | SpvMemorySemanticsWorkgroupMemoryMask;
+    if (spirv_has_vulkan_model(writer)) {
+        semantics |= SpvMemorySemanticsMakeAvailableMask | SpvMemorySemanticsMakeVisibleMask;
+    }
+    SpvId team = spirv_u32(module, scope);
+    spirv_emit(module, SpvOpControlBarrier, WORDS(team, team, spirv_u32(module, semantics)));
 }
 
 static void branch(Function *function, SpvId label) {
@@ -129,8 +134,8 @@ static SpvId variable_of(Function *function, const IrInstruction *instruction) {
     SpvId *variable = &function->variables[instruction->immediate];
     if (!*variable) {
         IrType type = function->writer.ir->variables.items[instruction->immediate];
-        *variable =
-            spirv_variable(module, SpvStorageClassFunction, spirv_scalar_type(module, type));
+        *variable = spirv_variable(module, SpvStorageClassFunction,
+                                   spirv_value_type(&function->writer, type));
     }
     return *variable;
 }
@@ -139,7 +144,9 @@ static SpvId translate(Function *function, const IrInstruction *instruction) {
     SpirvWriter *writer = &function->writer;
     SpirvModule *module = &writer->module;
     switch (instruction->op) {
-    case IR_CONSTANT: return spirv_constant(module, instruction->type, instruction->immediate);
+    case IR_CONSTANT:
+        if (ir_is_matrix(instruction->type)) return spirv_matrix(writer, instruction);
+        return spirv_constant(module, instruction->type, instruction->immediate);
     case IR_THREAD_ID: return load_thread_id(function);
     case IR_GROUP_ID: return spirv_load_axis(writer, SpvBuiltInWorkgroupId, instruction->immediate);
     case IR_GROUP_COUNT:
@@ -147,7 +154,7 @@ static SpvId translate(Function *function, const IrInstruction *instruction) {
     case IR_SHUFFLE_XOR: return shuffle(writer, instruction);
     case IR_GET: {
         SpvId variable = variable_of(function, instruction);
-        SpvId type = spirv_scalar_type(module, instruction->type);
+        SpvId type = spirv_value_type(writer, instruction->type);
         return spirv_value(module, SpvOpLoad, type, WORDS(variable));
     }
     case IR_SET:
@@ -155,7 +162,13 @@ static SpvId translate(Function *function, const IrInstruction *instruction) {
             module, SpvOpStore,
             WORDS(variable_of(function, instruction), spirv_operand(writer, instruction, 0)));
         return 0;
-    case IR_BARRIER: barrier(module); return 0;
+    case IR_BARRIER: barrier(writer, SpvScopeWorkgroup); return 0;
+    case IR_MATRIX_BARRIER: barrier(writer, SpvScopeSubgroup); return 0;
+    case IR_MATRIX_LOAD:
+    case IR_MATRIX_STORE:
+    case IR_MATRIX_MULTIPLY_ADD:
+    case IR_MATRIX_ELEMENT:
+    case IR_MATRIX_REPLACE: return spirv_matrix(writer, instruction);
     case IR_IF:
     case IR_LOOP:
     case IR_BLOCK: open_construct(function, instruction); return 0;
@@ -196,8 +209,15 @@ static void write_preamble(Function *function, SpvId name) {
         spirv_require(&writer->module, SpvCapabilityPhysicalStorageBufferAddresses,
                       "SPV_KHR_physical_storage_buffer");
     }
+    SpvMemoryModel model = SpvMemoryModelGLSL450;
+    if (spirv_has_vulkan_model(writer)) {
+        model = SpvMemoryModelVulkan;
+        spirv_require(&writer->module, SpvCapabilityVulkanMemoryModel,
+                      "SPV_KHR_vulkan_memory_model");
+        spirv_require(&writer->module, SpvCapabilityGroupNonUniform, NULL);
+    }
     spirv_encode_text(code, SpvOpExtInstImport, WORDS(writer->glsl), "GLSL.std.450", NO_WORDS);
-    spirv_encode(code, SpvOpMemoryModel, WORDS(addressing, SpvMemoryModelGLSL450));
+    spirv_encode(code, SpvOpMemoryModel, WORDS(addressing, model));
     spirv_encode_text(code, SpvOpEntryPoint, WORDS(SpvExecutionModelGLCompute, name), "main",
                       (SpirvWords){writer->inputs, writer->input_count});
     spirv_encode(code, SpvOpExecutionMode,

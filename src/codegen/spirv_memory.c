@@ -6,7 +6,7 @@ static const struct {
     uint32_t size_shift, index_shift;
 } VIEWS[VIEW_COUNT] = {
     [VIEW_U8] = {0, 0},    [VIEW_U16] = {1, 1}, [VIEW_U32] = {2, 2}, [VIEW_U32X2] = {3, 2},
-    [VIEW_U32X4] = {4, 2}, [VIEW_F32] = {2, 2}, [VIEW_U64] = {3, 2},
+    [VIEW_U32X4] = {4, 2}, [VIEW_F32] = {2, 2}, [VIEW_U64] = {3, 2}, [VIEW_LINES] = {4, 2},
 };
 
 static bool uses_addresses(const SpirvWriter *writer) {
@@ -61,7 +61,7 @@ static SpvId view_block(SpirvWriter *writer, SpirvView view, bool is_read_only) 
     SpvId *block = &writer->blocks[view][is_read_only];
     if (*block) return *block;
     SpvId member = view_type(module, view);
-    if (!uses_addresses(writer)) {
+    if (!uses_addresses(writer) || view == VIEW_LINES) {
         member = spirv_new_type(module, SpvOpTypeRuntimeArray, WORDS(member));
         spirv_decorate(module, member,
                        WORDS(SpvDecorationArrayStride, 1U << VIEWS[view].size_shift));
@@ -225,7 +225,9 @@ static SpvId address_pointer(SpirvWriter *writer, const IrInstruction *access, S
         block = spirv_value(module, SpvOpLoad, type, WORDS(*variable));
     }
     SpvId element = spirv_pointer_type(module, storage, view_type(module, view));
-    return spirv_value(module, SpvOpAccessChain, element, WORDS(block, spirv_u32(module, 0)));
+    const uint32_t path[] = {block, spirv_u32(module, 0), spirv_u32(module, 0)};
+    return spirv_value(module, SpvOpAccessChain, element,
+                       (SpirvWords){path, view == VIEW_LINES ? 3 : 2});
 }
 
 static SpvId descriptor_pointer(SpirvWriter *writer, const IrInstruction *access, SpirvView view) {
@@ -257,7 +259,7 @@ static SpvId shared_pointer(SpirvWriter *writer, const IrInstruction *access, Sp
     SpvId type = spirv_pointer_type(module, SpvStorageClassWorkgroup, view_type(module, view));
     SpvId index = word_op_constant(module, SpvOpIAdd, spirv_operand(writer, access, 0), skipped);
     SpvId element = word_op_constant(module, SpvOpShiftRightLogical, index, width / 2);
-    if (view == view_of_words(width)) {
+    if (view == view_of_words(width) || view == VIEW_LINES) {
         return spirv_value(module, SpvOpAccessChain, type, WORDS(array, element));
     }
     SpvId component = word_op_constant(module, SpvOpBitwiseAnd, index, width - 1);
@@ -268,15 +270,26 @@ static bool is_shared(const SpirvWriter *writer, const IrInstruction *access) {
     return writer->ir->memories.items[access->memory].is_shared;
 }
 
-static SpvId pointer_to(SpirvWriter *writer, const IrInstruction *access, SpirvView view) {
+SpvId spirv_pointer_to(SpirvWriter *writer, const IrInstruction *access, SpirvView view) {
     if (is_shared(writer, access)) return shared_pointer(writer, access, view, 0);
     return uses_addresses(writer) ? address_pointer(writer, access, view)
                                   : descriptor_pointer(writer, access, view);
 }
 
-/* An access through an address must state its alignment, in two more operands. */
-static size_t alignment_operands(const SpirvWriter *writer, const IrInstruction *access) {
-    return uses_addresses(writer) && !is_shared(writer, access) ? 2 : 0;
+SpvId spirv_move(SpirvWriter *writer, const IrInstruction *access, SpirvView view, SpvOp op,
+                 SpvId type, SpirvWords operands) {
+    uint32_t all[6];
+    size_t count = operands.count;
+    for (size_t i = 0; i < count; i++) all[i] = operands.items[i];
+    if (is_shared(writer, access)) {
+        if (spirv_has_vulkan_model(writer)) all[count++] = SpvMemoryAccessNonPrivatePointerMask;
+    } else if (uses_addresses(writer)) {
+        all[count++] = SpvMemoryAccessAlignedMask;
+        all[count++] = 1U << VIEWS[view].size_shift;
+    }
+    if (type) return spirv_value(&writer->module, op, type, (SpirvWords){all, count});
+    spirv_emit(&writer->module, op, (SpirvWords){all, count});
+    return 0;
 }
 
 /* Whether it moves half of an element of a shared array, to which nothing can point. */
@@ -293,21 +306,18 @@ static SpvId load_words(SpirvWriter *writer, const IrInstruction *access) {
         SpvId halves[2];
         for (uint32_t i = 0; i < 2; i++) {
             SpvId pointer = shared_pointer(writer, access, VIEW_U32, i);
-            halves[i] = word_op(module, SpvOpLoad, WORDS(pointer));
+            halves[i] = spirv_move(writer, access, VIEW_U32, SpvOpLoad, view_type(module, VIEW_U32),
+                                   WORDS(pointer));
         }
         return spirv_value(module, SpvOpCompositeConstruct, type, (SpirvWords){halves, 2});
     }
-    const uint32_t operands[] = {pointer_to(writer, access, view), SpvMemoryAccessAlignedMask,
-                                 1U << VIEWS[view].size_shift};
-    return spirv_value(module, SpvOpLoad, type,
-                       (SpirvWords){operands, 1 + alignment_operands(writer, access)});
+    SpvId pointer = spirv_pointer_to(writer, access, view);
+    return spirv_move(writer, access, view, SpvOpLoad, type, WORDS(pointer));
 }
 
 static void store(SpirvWriter *writer, const IrInstruction *access, SpirvView view, SpvId value) {
-    const uint32_t operands[] = {pointer_to(writer, access, view), value,
-                                 SpvMemoryAccessAlignedMask, 1U << VIEWS[view].size_shift};
-    spirv_emit(&writer->module, SpvOpStore,
-               (SpirvWords){operands, 2 + alignment_operands(writer, access)});
+    SpvId pointer = spirv_pointer_to(writer, access, view);
+    spirv_move(writer, access, view, SpvOpStore, 0, WORDS(pointer, value));
 }
 
 static void store_words(SpirvWriter *writer, const IrInstruction *access) {
@@ -319,7 +329,7 @@ static void store_words(SpirvWriter *writer, const IrInstruction *access) {
     if (is_split(writer, access)) {
         for (uint32_t i = 0; i < count; i++) {
             SpvId pointer = shared_pointer(writer, access, VIEW_U32, i);
-            spirv_emit(module, SpvOpStore, WORDS(pointer, words[i]));
+            spirv_move(writer, access, VIEW_U32, SpvOpStore, 0, WORDS(pointer, words[i]));
         }
         return;
     }
@@ -357,8 +367,9 @@ static SpvId atomic(SpirvWriter *writer, const IrInstruction *access) {
         view = VIEW_U64;
     }
     SpvId type = view_type(module, view);
-    SpvId pointer = pointer_to(writer, access, view);
-    SpvId scope = spirv_u32(module, is_shared(writer, access) ? SpvScopeWorkgroup : SpvScopeDevice);
+    SpvId pointer = spirv_pointer_to(writer, access, view);
+    SpvScope widest = spirv_has_vulkan_model(writer) ? SpvScopeQueueFamily : SpvScopeDevice;
+    SpvId scope = spirv_u32(module, is_shared(writer, access) ? SpvScopeWorkgroup : widest);
     SpvId relaxed = spirv_u32(module, SpvMemorySemanticsMaskNone);
     SpvId operand = spirv_operand(writer, access, 1);
     if (access->op == IR_ATOMIC_COMPARE_SWAP) {

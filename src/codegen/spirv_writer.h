@@ -16,6 +16,7 @@ typedef enum {
     VIEW_U32X4,
     VIEW_F32,
     VIEW_U64,
+    VIEW_LINES, /* As VIEW_U32X4, but always within an array, where a matrix must lie. */
     VIEW_COUNT
 } SpirvView;
 
@@ -37,6 +38,7 @@ typedef struct {
     SpvBuiltIn input_kinds[SPIRV_MAX_INPUTS];
     SpvId inputs[SPIRV_MAX_INPUTS];
     size_t input_count;
+    SpvId matrix_types[3];
 } SpirvWriter;
 
 static inline SpvId spirv_operand(const SpirvWriter *writer, const IrInstruction *instruction,
@@ -59,6 +61,23 @@ SpvId spirv_load_axis(SpirvWriter *writer, SpvBuiltIn kind, uint64_t axis);
 SpvId spirv_arithmetic(SpirvWriter *writer, const IrInstruction *instruction);
 /* IR_PARAM, and from IR_LOAD to IR_ATOMIC_COMPARE_SWAP. */
 SpvId spirv_access(SpirvWriter *writer, const IrInstruction *instruction);
+
+/* IR_MATRIX_LOAD and IR_MATRIX_STORE, from IR_MATRIX_MULTIPLY_ADD on, and constant matrices. */
+SpvId spirv_matrix(SpirvWriter *writer, const IrInstruction *instruction);
+
+/* Of a scalar or a matrix. */
+SpvId spirv_value_type(SpirvWriter *writer, IrType type);
+
+SpvId spirv_pointer_to(SpirvWriter *writer, const IrInstruction *access, SpirvView view);
+
+/* Encodes a load or store: `operands`, and then those that describe the access. Gives its value. */
+SpvId spirv_move(SpirvWriter *writer, const IrInstruction *access, SpirvView view, SpvOp op,
+                 SpvId type, SpirvWords operands);
+
+/* Matrices need Vulkan's memory model, in which more must be said to share memory. */
+static inline bool spirv_has_vulkan_model(const SpirvWriter *writer) {
+    return writer->ir->matrix_dtype != PLAIT_NO_DTYPE;
+}
 
 /* At the start of the body, and after its end. */
 void spirv_open_memories(SpirvWriter *writer);

@@ -22,7 +22,8 @@ static plait_status keep_source(UserKernel *kernel, const char *text,
     if (count > 0 && !options->constants) return FAIL(PLAIT_ERROR_ARGUMENT, "`constants` is NULL");
     bytes_print(&kernel->key, "user kernel, %s\n", options->unchecked ? "unchecked" : "checked");
     plait_constant *constants = ARENA_ARRAY(&kernel->arena, plait_constant, count);
-    kernel->source = (UserSource){keep_text(kernel, text), constants, count, !options->unchecked};
+    kernel->source =
+        (UserSource){keep_text(kernel, text), constants, count, .is_checked = !options->unchecked};
     if (!constants || !kernel->source.text) return PLAIT_ERROR_MEMORY;
     for (size_t i = 0; i < count; i++) {
         plait_constant given = options->constants[i];
@@ -35,14 +36,15 @@ static plait_status keep_source(UserKernel *kernel, const char *text,
     return bytes_status(&kernel->key);
 }
 
-plait_status user_kernel_create(const char *text, const plait_kernel_options *options,
-                                UserKernel **kernel) {
+static plait_status create(const char *text, const plait_kernel_options *options, bool is_trusted,
+                           UserKernel **kernel) {
     UserKernel *fresh = malloc(sizeof *fresh);
     if (!fresh) return FAIL_HOST_MEMORY();
     *fresh = (UserKernel){.references = 1,
                           .gradient = options->gradient,
                           .gradient_context = options->gradient_context};
     plait_status status = keep_source(fresh, text, options);
+    fresh->source.is_trusted = is_trusted;
     if (status == PLAIT_OK) status = user_inspect(&fresh->source, &fresh->interface);
     if (status == PLAIT_OK) {
         *kernel = fresh;
@@ -50,6 +52,16 @@ plait_status user_kernel_create(const char *text, const plait_kernel_options *op
         user_kernel_release(fresh);
     }
     return status;
+}
+
+plait_status user_kernel_create(const char *text, const plait_kernel_options *options,
+                                UserKernel **kernel) {
+    return create(text, options, false, kernel);
+}
+
+plait_status user_kernel_create_trusted(const char *text, const plait_kernel_options *options,
+                                        UserKernel **kernel) {
+    return create(text, options, true, kernel);
 }
 
 /* Moves each param to where a C struct would have it. */

@@ -28,6 +28,8 @@ typedef struct {
 /* With one reference. */
 plait_status user_kernel_create(const char *text, const plait_kernel_options *options,
                                 UserKernel **kernel);
+plait_status user_kernel_create_trusted(const char *text, const plait_kernel_options *options,
+                                        UserKernel **kernel);
 plait_status user_kernel_create_native(const plait_native_source *source,
                                        plait_kernel_options options, UserKernel **kernel);
 void user_kernel_release(UserKernel *kernel);

@@ -146,7 +146,9 @@ IrValue builder_emit(Builder *builder, const IrInstruction *instruction) {
     }
     if (is_reusable(instruction->op)) return reuse_or_append(builder, instruction);
     IrValue value = builder_append(builder, instruction);
-    if (instruction->op == IR_BARRIER) builder->last_barrier = value;
+    if (instruction->op == IR_BARRIER || instruction->op == IR_MATRIX_BARRIER) {
+        builder->last_barrier = value;
+    }
     if (ir_writes_memory(instruction->op)) {
         builder->memories.items[instruction->memory].last_write = value;
     }

@@ -55,13 +55,15 @@ struct Builder {
     /* Gives the value of arithmetic on 64-bit integers that the target lacks. */
     IrValue (*emulate)(Builder *builder, const IrInstruction *instruction);
     uint32_t group_size;
+    plait_dtype matrix_dtype; /* Of the factors that have been loaded. */
 
     LIST(Draft) code;
     LIST(DraftVariable) variables;
     LIST(DraftMemory) memories;
     IrValue *buckets; /* Earlier instructions, by hash. */
     size_t bucket_count;
-    IrValue small_constants[IR_F64 + 1][SMALL_CONSTANTS]; /* A shortcut for counters and indices. */
+    IrValue small_constants[IR_TYPE_COUNT]
+                           [SMALL_CONSTANTS]; /* A shortcut for counters and indices. */
 
     Construct constructs[MAX_CONSTRUCTS];
     uint32_t depth;

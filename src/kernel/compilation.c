@@ -41,6 +41,7 @@ plait_status compilation_run(const char *source, const Target *target, Mode mode
     compilation->context = context;
     Lowerer *lowerer = &compilation->lowerer;
     lowerer->mode = mode;
+    lowerer->is_trusted = mode == MODE_TEMPLATE;
     lowerer->library = library;
     lowerer->builder.failure = &lowerer->failure;
     lowerer->builder.target = target;

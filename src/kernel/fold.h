@@ -13,8 +13,19 @@ static inline bool ir_is_atomic(IrOp op) {
     return op >= IR_ATOMIC_ADD && op <= IR_ATOMIC_COMPARE_SWAP;
 }
 
+static inline bool ir_loads(IrOp op) {
+    return op == IR_LOAD || op == IR_MATRIX_LOAD;
+}
+
+/* In words: what the index of an access is a multiple of. */
+static inline uint64_t ir_access_width(const IrInstruction *access) {
+    if (access->op == IR_MATRIX_LOAD || access->op == IR_MATRIX_STORE) return 4;
+    if (access->op == IR_LOAD || access->op == IR_STORE) return access->immediate;
+    return ir_is_wide(access->type) ? 2 : 1;
+}
+
 static inline bool ir_writes_memory(IrOp op) {
-    return op >= IR_STORE && op <= IR_ATOMIC_COMPARE_SWAP;
+    return op >= IR_MATRIX_STORE && op <= IR_ATOMIC_COMPARE_SWAP;
 }
 
 static inline bool ir_is_integer(IrType type) {

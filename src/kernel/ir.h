@@ -13,7 +13,23 @@
 #include "kernel/target.h"
 
 /* I64 and U64 appear only with PLAIT_FEATURE_I64, and F64 only with PLAIT_FEATURE_F64. */
-typedef enum { IR_VOID, IR_BOOL, IR_I32, IR_U32, IR_I64, IR_U64, IR_F32, IR_F64 } IrType;
+typedef enum {
+    IR_VOID,
+    IR_BOOL,
+    IR_I32,
+    IR_U32,
+    IR_I64,
+    IR_U64,
+    IR_F32,
+    IR_F64,
+    /* Square matrices of Target.matrix_side, each spread over a subgroup: a left and a right factor
+     * of Ir.matrix_dtype, and F32 sums. They can be in variables, and their only constant is 0. The
+     * whole subgroup takes part in what is done to one, with the same index and stride. */
+    IR_MATRIX_A,
+    IR_MATRIX_B,
+    IR_MATRIX_C,
+    IR_TYPE_COUNT
+} IrType;
 
 /* Operands have the instruction's type unless said. Integers wrap. Floats keep NaN, infinity and
  * the sign of zero, and are never reassociated or contracted. */
@@ -70,11 +86,15 @@ typedef enum {
 
     /* Operand 0 is a word index into memory `memory`: U32, or U64 for a buffer. Loads and stores
      * move `immediate` words (1, 2 or 4), and the index is a multiple of that. */
-    IR_LOAD,     /* VOID: its words are taken with IR_WORD. */
-    IR_WORD,     /* U32: word `immediate` of (an IR_LOAD). */
-    IR_STORE,    /* VOID: (index, one U32 for each word). */
-    IR_STORE_8,  /* VOID: (byte index, U32). Buffers only, with PLAIT_FEATURE_NARROW_STORAGE. */
-    IR_STORE_16, /* VOID: (index in 16-bit units, U32). Likewise. */
+    IR_LOAD, /* VOID: its words are taken with IR_WORD. */
+    IR_WORD, /* U32: word `immediate` of (an IR_LOAD). */
+    /* (index, U32 stride): a matrix whose rows, or columns if `immediate`, are `stride` words
+     * apart. Both are multiples of 4. */
+    IR_MATRIX_LOAD,
+    IR_MATRIX_STORE, /* VOID: (index, stride, MATRIX_C). Likewise, and its lines do not overlap. */
+    IR_STORE,        /* VOID: (index, one U32 for each word). */
+    IR_STORE_8,      /* VOID: (byte index, U32). Buffers only, with PLAIT_FEATURE_NARROW_STORAGE. */
+    IR_STORE_16,     /* VOID: (index in 16-bit units, U32). Likewise. */
 
     /* (index, operand), giving the old value. Relaxed order, device scope for buffers and group
      * scope for shared memory. U32 unless said. */
@@ -87,8 +107,13 @@ typedef enum {
      * PLAIT_FEATURE_I64_ATOMICS. */
     IR_ATOMIC_COMPARE_SWAP,
 
-    IR_BARRIER,     /* VOID: the whole group meets, and its shared writes become visible. */
-    IR_SHUFFLE_XOR, /* U32: (value, U32 mask). The whole subgroup takes part. */
+    IR_BARRIER,        /* VOID: the whole group meets, and its shared writes become visible. */
+    IR_MATRIX_BARRIER, /* VOID: likewise for a subgroup. Only on a target with matrices. */
+    IR_SHUFFLE_XOR,    /* U32: (value, U32 mask). The whole subgroup takes part. */
+
+    IR_MATRIX_MULTIPLY_ADD, /* MATRIX_C: (A, B, C) gives A B + C, added in any order. */
+    IR_MATRIX_ELEMENT,      /* F32: number `immediate` of this thread's share of (MATRIX_C). */
+    IR_MATRIX_REPLACE,      /* MATRIX_C: (MATRIX_C, F32) with that element replaced. */
 
     IR_IF,    /* VOID: (BOOL). Opens a construct that may have one IR_ELSE. */
     IR_ELSE,  /* VOID. */
@@ -125,6 +150,7 @@ typedef struct {
     char name[64]; /* A C identifier. */
     uint32_t group_size;
     uint32_t param_words;
+    plait_dtype matrix_dtype; /* PLAIT_NO_DTYPE unless it uses matrices or their barrier. */
     /* The first `buffer_count` memories are the buffers, in binding order. A written buffer
      * overlaps no other. Shared arrays follow. */
     uint32_t buffer_count;
@@ -143,6 +169,15 @@ static inline bool ir_is_signed(IrType type) {
 
 static inline bool ir_is_wide(IrType type) {
     return type == IR_I64 || type == IR_U64 || type == IR_F64;
+}
+
+static inline bool ir_is_matrix(IrType type) {
+    return type >= IR_MATRIX_A && type <= IR_MATRIX_C;
+}
+
+/* How many elements of an IR_MATRIX_C each thread holds. Which ones is up to the device. */
+static inline uint32_t ir_matrix_length(const Target *target) {
+    return target->matrix_side * target->matrix_side / target->subgroup_size;
 }
 
 /* Checks every rule in this header and the limits of `target`. */

@@ -17,6 +17,9 @@ enum {
     MAX_STEPS = 1 << 24, /* Expressions, statements and array elements evaluated. */
 };
 
+/* The types of matrices stand where a plait_dtype would. */
+enum { DTYPE_MATRIX_A = PLAIT_COMPLEX128 + 1, DTYPE_MATRIX_B, DTYPE_MATRIX_C };
+
 /* Sets of value types. */
 typedef enum {
     FAMILY_BOOL = 1 << PLAIT_BOOL,
@@ -119,6 +122,7 @@ typedef struct {
     uint32_t depth;
     uint64_t steps;
     Mode mode;
+    bool is_trusted; /* The program is one of the library's own kernels. */
     bool has_read_subgroup_size;
     LIST(const Node *) memory_declarations; /* NULL for the table of faults. */
     uint32_t lengths_word;
@@ -141,6 +145,9 @@ plait_status compilation_conclude(plait_status status, const Target *target, Ir 
 
 /* lower_value.c */
 IrType value_ir_type(plait_dtype dtype);
+/* As plait_dtype_name() and dtype_computed(), and for matrices too. */
+const char *value_type_name(plait_dtype dtype);
+plait_dtype value_computed_type(plait_dtype dtype);
 Value value_of(const Lowerer *lowerer, IrValue scalar);
 Value value_constant(Lowerer *lowerer, plait_dtype dtype, uint64_t bits);
 /* Makes `value` data, and gives its elements for the caller to fill in. */
@@ -170,6 +177,10 @@ Value value_narrow(Lowerer *lowerer, Value variable, Value value);
 
 static inline bool is_value_type(plait_dtype dtype) {
     return FAMILY_ANY >> dtype & 1;
+}
+
+static inline bool is_matrix_type(plait_dtype dtype) {
+    return (int)dtype >= DTYPE_MATRIX_A;
 }
 
 /* A scalar gives itself for any index. */
@@ -253,6 +264,9 @@ Value formula_argument(Lowerer *lowerer, Value argument, plait_dtype declared);
 
 /* flatten.c: `result` computed again, by instructions that depend on no branch or variable. */
 IrValue flatten_draft(Lowerer *lowerer, IrValue result);
+
+/* lower_matrix.c: the built-in function on matrices that emits `op`. */
+Value matrix_lower(Lowerer *lowerer, IrOp op, const Value *arguments);
 
 /* lower_builtin.c */
 void builtin_declare_all(Module *library, Failure *failure);

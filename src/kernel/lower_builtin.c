@@ -126,7 +126,7 @@ static Value length_of(Call call) {
 
 static Value type_of(Call call) {
     plait_dtype dtype = first_dtype(call);
-    return value_type(call.arguments[0].kind == VALUE_TYPE ? dtype : dtype_computed(dtype), 1);
+    return value_type(call.arguments[0].kind == VALUE_TYPE ? dtype : value_computed_type(dtype), 1);
 }
 
 static Value stored_type(Call call) {
@@ -327,6 +327,29 @@ static Value write_words(Call call) {
     return emit(call, access);
 }
 
+static Value reinterpret(Call call) {
+    plait_dtype dtype = wanted_type(call);
+    Value memory = value_require(call.lowerer, call.arguments[1], VALUE_MEMORY);
+    memory.length =
+        (uint32_t)(memory.length * plait_dtype_size(memory.dtype) / plait_dtype_size(dtype));
+    memory.dtype = dtype;
+    return memory;
+}
+
+static Value matrix_fact(Call call) {
+    const Target *target = call.lowerer->builder.target;
+    if (call.builtin->arity == NOT_CALLED) return u32_constant(call, target->matrix_side);
+    return bool_constant(call, target_has_matrices(target, first_dtype(call)));
+}
+
+static Value matrix_type(Call call) {
+    return value_type((plait_dtype)call.builtin->detail, 1);
+}
+
+static Value on_matrices(Call call) {
+    return matrix_lower(call.lowerer, call.builtin->op, call.arguments);
+}
+
 static const Builtin BUILTINS[] = {
     {"thread_id", thread_id, .arity = NOT_CALLED},
     {"group_size", group_size, .arity = NOT_CALLED},
@@ -357,6 +380,19 @@ static const Builtin BUILTINS[] = {
     {"floor", arithmetic, 1, IR_FLOOR, .detail = FAMILY_FLOAT},
     {"ceil", arithmetic, 1, IR_CEIL, .detail = FAMILY_FLOAT},
     {"fma", composable, 3, IR_FMA, .detail = FAMILY_FLOAT},
+
+    {"reinterpret", reinterpret, 2, .detail = FAMILY_NUMBER | 1 << PLAIT_F16 | 1 << PLAIT_BF16},
+    {"MATRIX_SIDE", matrix_fact, .arity = NOT_CALLED},
+    {"matrix_supports", matrix_fact, .arity = 1},
+    {"matrix_a", matrix_type, NOT_CALLED, .detail = DTYPE_MATRIX_A},
+    {"matrix_b", matrix_type, NOT_CALLED, .detail = DTYPE_MATRIX_B},
+    {"matrix_c", matrix_type, NOT_CALLED, .detail = DTYPE_MATRIX_C},
+    {"matrix_barrier", on_matrices, 0, .op = IR_MATRIX_BARRIER},
+    {"matrix_multiply_add", on_matrices, 3, .op = IR_MATRIX_MULTIPLY_ADD},
+    {"_matrix_load", on_matrices, 5, .op = IR_MATRIX_LOAD},
+    {"_matrix_store", on_matrices, 5, .op = IR_MATRIX_STORE},
+    {"_matrix_element", on_matrices, 2, .op = IR_MATRIX_ELEMENT},
+    {"_matrix_replace", on_matrices, 3, .op = IR_MATRIX_REPLACE},
 
     {"_HAS_I64", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_I64},
     {"_HAS_NARROW_STORAGE", has_feature, NOT_CALLED, .detail = PLAIT_FEATURE_NARROW_STORAGE},

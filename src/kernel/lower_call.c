@@ -122,7 +122,11 @@ void lower_check_count(Lowerer *lowerer, const Node *function, uint32_t wanted, 
 
 static Value cast(Lowerer *lowerer, Value type, const Node *call) {
     if (call->item_count != 1) REJECT(lowerer, "a cast takes 1 argument, not %u", call->item_count);
-    Value value = operator_cast(lowerer, type.dtype, lower_expression(lowerer, call->items));
+    Value value = lower_expression(lowerer, call->items);
+    if (is_matrix_type(type.dtype) || is_matrix_type(value.dtype)) {
+        REJECT(lowerer, "there is no cast to or from a matrix");
+    }
+    value = operator_cast(lowerer, type.dtype, value);
     return type.length == 1 ? value : value_fit(lowerer, value, value.dtype, type.length);
 }
 

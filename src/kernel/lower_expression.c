@@ -239,8 +239,9 @@ Value lower_declared_type(Lowerer *lowerer, const Node *declaration) {
         type = lower_expression(lowerer, declaration->type);
         if (type.kind == VALUE_FAMILY) return type;
         value_require(lowerer, type, VALUE_TYPE);
-        if (!is_value_type(type.dtype)) type.narrow = type.dtype;
-        type.dtype = dtype_computed(type.dtype);
+        plait_dtype computed = value_computed_type(type.dtype);
+        if (computed != type.dtype) type.narrow = type.dtype;
+        type.dtype = computed;
     }
     if (!declaration->length) return type;
     if (type.length > 1) REJECT(lowerer, "there are no arrays of arrays");

@@ -21,7 +21,9 @@ void lower_check_supported(Lowerer *lowerer, plait_dtype dtype) {
 
 static plait_dtype element_type(Lowerer *lowerer, const Node *declaration) {
     Value type = value_require(lowerer, lower_expression(lowerer, declaration->type), VALUE_TYPE);
-    if (type.length != 1) REJECT(lowerer, "'%s' needs a scalar type", declaration->name.text);
+    if (type.length != 1 || is_matrix_type(type.dtype)) {
+        REJECT(lowerer, "'%s' needs a scalar type", declaration->name.text);
+    }
     return type.dtype;
 }
 
@@ -43,12 +45,13 @@ static uint16_t add_memory(Lowerer *lowerer, const Node *declaration, IrMemory f
 
 static Value define_shared(Lowerer *lowerer, const Node *declaration) {
     Value array = {.kind = VALUE_MEMORY, .dtype = element_type(lowerer, declaration)};
-    if (!(FAMILY_NUMBER >> array.dtype & 1)) {
+    bool is_half = array.dtype == PLAIT_F16 || array.dtype == PLAIT_BF16;
+    if (!(FAMILY_NUMBER >> array.dtype & 1) && !(is_half && lowerer->is_trusted)) {
         REJECT(lowerer, "a shared array cannot hold %s", plait_dtype_name(array.dtype));
     }
     Value length = lower_expression(lowerer, declaration->length);
     array.length = value_count(lowerer, length, 1, MAX_SHARED_LENGTH, "a shared array's length");
-    uint32_t words = array.length * words_of(array.dtype);
+    uint32_t words = (uint32_t)ceil_div(array.length * (int64_t)plait_dtype_size(array.dtype), 4);
     array.memory = add_memory(lowerer, declaration, (IrMemory){.is_shared = true, .words = words});
     return array;
 }
@@ -176,6 +179,12 @@ static _Noreturn void refuse_unknown(Lowerer *lowerer, Name name) {
     REJECT(lowerer, "unknown name '%s'", name.text);
 }
 
+/* These cannot be checked, and the CPU cannot run them. */
+static bool needs_trust(const char *name) {
+    return strncmp(name, "matrix_", 7) == 0 || strncmp(name, "MATRIX_", 7) == 0 ||
+           strcmp(name, "reinterpret") == 0;
+}
+
 Value name_look_up(Lowerer *lowerer, Name name) {
     const Frame *frame = lowerer->frame;
     const Local *local = name_find_local(lowerer, name, frame->first_local);
@@ -184,6 +193,9 @@ Value name_look_up(Lowerer *lowerer, Name name) {
     if (declaration) return use_global(lowerer, declaration, lowerer->program_globals);
     if (frame->is_library || name.text[0] != '_') declaration = module_find(lowerer->library, name);
     if (!declaration) refuse_unknown(lowerer, name);
+    if (!lowerer->is_trusted && !frame->is_library && needs_trust(name.text)) {
+        REJECT(lowerer, "'%s' is only for the library's own kernels", name.text);
+    }
     return use_global(lowerer, declaration, lowerer->library_globals);
 }
 

@@ -1,15 +1,32 @@
 /* Types and lengths of values, and how literals adapt to them. */
 #include "kernel/lower.h"
 
-static const plait_dtype DTYPES[] = {
-    [IR_BOOL] = PLAIT_BOOL, [IR_I32] = PLAIT_I32, [IR_U32] = PLAIT_U32, [IR_I64] = PLAIT_I64,
-    [IR_U64] = PLAIT_U64,   [IR_F32] = PLAIT_F32, [IR_F64] = PLAIT_F64};
+static const plait_dtype DTYPES[] = {[IR_BOOL] = PLAIT_BOOL,
+                                     [IR_I32] = PLAIT_I32,
+                                     [IR_U32] = PLAIT_U32,
+                                     [IR_I64] = PLAIT_I64,
+                                     [IR_U64] = PLAIT_U64,
+                                     [IR_F32] = PLAIT_F32,
+                                     [IR_F64] = PLAIT_F64,
+                                     [IR_MATRIX_A] = (plait_dtype)DTYPE_MATRIX_A,
+                                     [IR_MATRIX_B] = (plait_dtype)DTYPE_MATRIX_B,
+                                     [IR_MATRIX_C] = (plait_dtype)DTYPE_MATRIX_C};
 
 IrType value_ir_type(plait_dtype dtype) {
     static const IrType TYPES[DTYPE_END] = {
         [PLAIT_BOOL] = IR_BOOL, [PLAIT_I32] = IR_I32, [PLAIT_U32] = IR_U32, [PLAIT_I64] = IR_I64,
         [PLAIT_U64] = IR_U64,   [PLAIT_F32] = IR_F32, [PLAIT_F64] = IR_F64};
+    if (is_matrix_type(dtype)) return (IrType)(IR_MATRIX_A + (dtype - DTYPE_MATRIX_A));
     return TYPES[dtype];
+}
+
+const char *value_type_name(plait_dtype dtype) {
+    static const char *const MATRICES[] = {"matrix_a", "matrix_b", "matrix_c"};
+    return is_matrix_type(dtype) ? MATRICES[dtype - DTYPE_MATRIX_A] : plait_dtype_name(dtype);
+}
+
+plait_dtype value_computed_type(plait_dtype dtype) {
+    return is_matrix_type(dtype) ? dtype : dtype_computed(dtype);
 }
 
 Value value_of(const Lowerer *lowerer, IrValue scalar) {
@@ -103,19 +120,19 @@ static Value retype(Lowerer *lowerer, Value literal, plait_dtype dtype, bool sta
 }
 
 static bool can_become(Value value, plait_dtype dtype) {
-    if (!value.is_literal) return value.dtype == dtype;
+    if (!value.is_literal || is_matrix_type(dtype)) return value.dtype == dtype;
     return dtype_is_float(dtype) || (dtype != PLAIT_BOOL && value.dtype != PLAIT_F64);
 }
 
 static const char *type_name(Value value) {
-    if (!value.is_literal) return plait_dtype_name(value.dtype);
+    if (!value.is_literal) return value_type_name(value.dtype);
     return value.dtype == PLAIT_F64 ? "a float literal" : "an integer literal";
 }
 
 Value value_coerce(Lowerer *lowerer, Value value, plait_dtype dtype) {
     if (value.kind != VALUE_DATA) value = value_require(lowerer, value, VALUE_DATA);
     if (!can_become(value, dtype)) {
-        REJECT(lowerer, "expected %s, not %s", plait_dtype_name(dtype), type_name(value));
+        REJECT(lowerer, "expected %s, not %s", value_type_name(dtype), type_name(value));
     }
     return value.is_literal ? retype(lowerer, value, dtype, false) : value;
 }

@@ -48,7 +48,8 @@ static void find_structure(Pruner *pruner) {
         if (op == IR_IF || op == IR_LOOP || op == IR_BLOCK) open = value;
         if (op == IR_END) open = marks[open].parent;
         if (op == IR_SET) add_to_list(pruner, &pruner->sets[instruction->immediate], value);
-        if (op == IR_BARRIER || ir_writes_memory(op)) keep(pruner, value);
+        if (op == IR_BARRIER || op == IR_MATRIX_BARRIER || ir_writes_memory(op))
+            keep(pruner, value);
         if (op != IR_BREAK) continue;
         IrValue left = open;
         while (builder_at(builder, left)->op == IR_IF) left = marks[left].parent;
@@ -90,11 +91,10 @@ static uint16_t place_memory(Pruner *pruner, uint32_t number) {
 
 static void note_access(IrMemory *memory, const IrInstruction *instruction) {
     IrOp op = instruction->op;
-    memory->is_read |= op == IR_LOAD || ir_is_atomic(op);
-    memory->is_written |= op != IR_LOAD;
+    memory->is_read |= ir_loads(op) || ir_is_atomic(op);
+    memory->is_written |= !ir_loads(op);
     memory->has_atomics |= ir_is_atomic(op);
-    uint32_t words = ir_is_wide(instruction->type) ? 2 : 1;
-    if (op == IR_LOAD || op == IR_STORE) words = (uint32_t)instruction->immediate;
+    uint32_t words = (uint32_t)ir_access_width(instruction);
     if (words > memory->widest_access) memory->widest_access = words;
     memory->words = (uint32_t)round_up(memory->words, words);
 }
@@ -108,9 +108,13 @@ static void copy_instruction(Pruner *pruner, IrValue value) {
     if (copy.op == IR_GET || copy.op == IR_SET) {
         copy.immediate = place_variable(pruner, copy.immediate);
     }
-    if (copy.op == IR_LOAD || ir_writes_memory(copy.op)) {
+    if (ir_loads(copy.op) || ir_writes_memory(copy.op)) {
         copy.memory = place_memory(pruner, copy.memory);
         note_access(&ir->memories.items[copy.memory], &copy);
+    }
+    if (ir_is_matrix(copy.type) || copy.op == IR_MATRIX_BARRIER) {
+        plait_dtype loaded = pruner->builder->matrix_dtype;
+        ir->matrix_dtype = loaded ? loaded : PLAIT_F16;
     }
     if (copy.op == IR_END && ir->code.items[ir->code.count - 1].op == IR_ELSE) ir->code.count--;
     pruner->marks[value].renamed = (IrValue)ir->code.count;

@@ -13,6 +13,7 @@ static const Target UNLIMITED = {
     .max_group_size = UINT32_MAX,
     .max_shared_bytes = UINT32_MAX,
     .max_bindings = MAX_BINDINGS,
+    .matrix_dtypes = 1 << PLAIT_F16 | 1 << PLAIT_BF16,
 };
 
 typedef struct {
@@ -41,7 +42,8 @@ static void apply_constant(Lowerer *lowerer, plait_constant constant) {
     lowerer->failure.subject = NULL;
 }
 
-static void apply_constants(Lowerer *lowerer, const UserSource *source) {
+static void apply_options(Lowerer *lowerer, const UserSource *source) {
+    lowerer->is_trusted = source->is_trusted;
     Position end = lowerer->failure.position;
     for (size_t i = 0; i < source->constant_count; i++)
         apply_constant(lowerer, source->constants[i]);
@@ -84,7 +86,7 @@ static void describe_arguments(Lowerer *lowerer, Interface *interface) {
 
 static void compile(Lowerer *lowerer, void *context) {
     Request *request = context;
-    apply_constants(lowerer, request->source);
+    apply_options(lowerer, request->source);
     name_lay_out(lowerer, request->ir);
     compilation_lower_kernel(lowerer, request->ir);
 }
@@ -121,7 +123,7 @@ static void inspect_function(Lowerer *lowerer, Formula *formula) {
 static void inspect(Lowerer *lowerer, void *context) {
     Request *request = context;
     Interface *interface = request->interface;
-    apply_constants(lowerer, request->source);
+    apply_options(lowerer, request->source);
     interface->has_kernel = lowerer->program->kernel != NULL;
     if (interface->has_kernel) {
         name_lay_out(lowerer, request->ir);
@@ -160,6 +162,7 @@ plait_status user_inspect(const UserSource *source, Interface *interface) {
     plait_status status = PLAIT_ERROR_KERNEL;
     for (size_t i = 0; i < COUNT_OF(SUBGROUP_SIZES) && status == PLAIT_ERROR_KERNEL; i++) {
         target.subgroup_size = SUBGROUP_SIZES[i];
+        target.matrix_side = target.subgroup_size == 32 ? 16 : 8;
         status = inspect_for(source, &target, interface);
     }
     return status;
@@ -174,7 +177,7 @@ plait_status user_compile(const UserSource *source, const Target *target, Ir *ir
 
 static void derive_formula(Lowerer *lowerer, void *context) {
     Request *request = context;
-    apply_constants(lowerer, request->source);
+    apply_options(lowerer, request->source);
     const Node *function = last_function(lowerer);
     uint32_t wanted = function->item_count;
     if (request->dtype_count != wanted) {

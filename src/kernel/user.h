@@ -13,6 +13,7 @@ typedef struct {
     const plait_constant *constants;
     size_t constant_count;
     bool is_checked;
+    bool is_trusted; /* It is one of the library's own kernels, and may use matrices. */
 } UserSource;
 
 typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_PARAM } Role;

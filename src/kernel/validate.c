@@ -36,8 +36,10 @@ enum {
     NUMBER = INTEGER | FLOAT,
     WIDE = 1 << IR_I64 | 1 << IR_U64 | 1 << IR_F64,
     ANY = NUMBER | BOOL,
-    AS_RESULT = 1 << 8,
-    AS_FIRST = 1 << 9,
+    SUMS = 1 << IR_MATRIX_C,
+    MATRIX = 1 << IR_MATRIX_A | 1 << IR_MATRIX_B | SUMS,
+    AS_RESULT = 1 << IR_TYPE_COUNT,
+    AS_FIRST = 2 << IR_TYPE_COUNT,
 };
 
 /* Sets of types. The operands end at the first zero. */
@@ -45,7 +47,7 @@ static const struct {
     uint16_t result;
     uint16_t operands[IR_MAX_OPERANDS];
 } SIGNATURES[IR_OP_COUNT] = {
-    [IR_CONSTANT] = {ANY, {0}},
+    [IR_CONSTANT] = {ANY | MATRIX, {0}},
     [IR_PARAM] = {U32, {0}},
     [IR_THREAD_ID] = {U32, {0}},
     [IR_GROUP_ID] = {U32, {0}},
@@ -88,8 +90,8 @@ static const struct {
     [IR_HIGH] = {U32, {WIDE}},
     [IR_TO_F16_BITS] = {U32, {F32}},
     [IR_FROM_F16_BITS] = {F32, {U32}},
-    [IR_GET] = {ANY, {0}},
-    [IR_SET] = {VOID, {ANY}},
+    [IR_GET] = {ANY | MATRIX, {0}},
+    [IR_SET] = {VOID, {ANY | MATRIX}},
     [IR_LOAD] = {VOID, {UNSIGNED}},
     [IR_WORD] = {U32, {VOID}},
     [IR_STORE] = {VOID, {UNSIGNED, U32, U32, U32, U32}},
@@ -103,6 +105,12 @@ static const struct {
     [IR_ATOMIC_COMPARE_SWAP] = {UNSIGNED, {UNSIGNED, AS_RESULT, AS_RESULT}},
     [IR_BARRIER] = {VOID, {0}},
     [IR_SHUFFLE_XOR] = {U32, {U32, U32}},
+    [IR_MATRIX_LOAD] = {MATRIX, {UNSIGNED, U32}},
+    [IR_MATRIX_STORE] = {VOID, {UNSIGNED, U32, SUMS}},
+    [IR_MATRIX_BARRIER] = {VOID, {0}},
+    [IR_MATRIX_MULTIPLY_ADD] = {SUMS, {1 << IR_MATRIX_A, 1 << IR_MATRIX_B, SUMS}},
+    [IR_MATRIX_ELEMENT] = {F32, {SUMS}},
+    [IR_MATRIX_REPLACE] = {SUMS, {SUMS, F32}},
     [IR_IF] = {VOID, {BOOL}},
     [IR_ELSE] = {VOID, {0}},
     [IR_LOOP] = {VOID, {0}},
@@ -120,6 +128,7 @@ static bool is_access_width(uint64_t words) {
 }
 
 static bool is_available(const Target *target, IrType type) {
+    if (ir_is_matrix(type)) return target->matrix_side != 0;
     if (type == IR_F64) return target_has(target, PLAIT_FEATURE_F64);
     return (unsigned)type <= IR_F64 && (!ir_is_wide(type) || target_has(target, PLAIT_FEATURE_I64));
 }
@@ -168,14 +177,13 @@ static const char *check_access(const Validator *validator) {
     REQUIRE(instruction->memory < validator->ir->memories.count, "there is no such memory");
     const IrMemory *memory = &validator->ir->memories.items[instruction->memory];
     const IrInstruction *index = operand(validator, 0);
-    uint64_t words = ir_is_wide(instruction->type) ? 2 : 1;
-    if (op == IR_LOAD || op == IR_STORE) words = instruction->immediate;
+    uint64_t words = ir_access_width(instruction);
     REQUIRE(is_access_width(words) && words <= memory->widest_access, "its width is wrong");
     REQUIRE(index->op != IR_CONSTANT || index->immediate % words == 0, "its index is misaligned");
     REQUIRE(!memory->is_shared || index->type == IR_U32, "shared memory takes a U32 index");
-    bool reads = op == IR_LOAD || ir_is_atomic(op);
+    bool reads = ir_loads(op) || ir_is_atomic(op);
     REQUIRE(memory->is_read || !reads, "its memory is not marked as read");
-    REQUIRE(memory->is_written || op == IR_LOAD, "its memory is not marked as written");
+    REQUIRE(memory->is_written || ir_loads(op), "its memory is not marked as written");
     REQUIRE(memory->has_atomics || !ir_is_atomic(op), "its memory is not marked for atomics");
     return check_access_features(validator, memory);
 }
@@ -228,11 +236,14 @@ static const char *check_details(const Validator *validator) {
         return unless(operand(validator, 0)->op == IR_LOAD &&
                           immediate < operand(validator, 0)->immediate,
                       "no such word was loaded");
+    case IR_MATRIX_ELEMENT:
+    case IR_MATRIX_REPLACE:
+        return unless(immediate < ir_matrix_length(validator->target), "there is no such element");
     case IR_SHUFFLE_XOR:
         return unless(target_has(validator->target, PLAIT_FEATURE_SUBGROUPS),
                       "the target lacks subgroups");
     default:
-        if (instruction->op != IR_LOAD && !ir_writes_memory(instruction->op)) return NULL;
+        if (!ir_loads(instruction->op) && !ir_writes_memory(instruction->op)) return NULL;
         return check_access(validator);
     }
 }
@@ -286,6 +297,9 @@ static const char *check_declarations(const Ir *ir, const Target *target) {
                 !ir->name[strspn(ir->name, LETTERS)],
             "its name is not an identifier");
     REQUIRE(ir->group_size > 0, "its groups are empty");
+    REQUIRE(!ir->matrix_dtype || (target_has_matrices(target, ir->matrix_dtype) &&
+                                  ir->group_size % target->subgroup_size == 0),
+            "its matrices need a target that has them, and whole subgroups");
     REQUIRE(ir->buffer_count <= ir->memories.count, "it has more buffers than memories");
     for (size_t i = 0; i < ir->memories.count; i++) {
         const IrMemory *memory = &ir->memories.items[i];

@@ -94,7 +94,7 @@ static plait_status find_library_kernel(const LibraryKernel *wanted, UserKernel 
     bytes_print(&text, "%s%s", wanted->prelude ? kernel_file(wanted->prelude) : "",
                 kernel_file(wanted->file));
     plait_status status = bytes_status(&text);
-    if (status == PLAIT_OK) status = user_kernel_create(text.data, &options, kernel);
+    if (status == PLAIT_OK) status = user_kernel_create_trusted(text.data, &options, kernel);
     bytes_free(&text);
     TRY(status);
     if (LIST_PUSH(known, ((Parsed){wanted->file, *kernel}))) return PLAIT_OK;

@@ -83,6 +83,8 @@ static int run_device(const Backend *backend, size_t ordinal, const DeviceFacts 
     variants[3].target.features =
         facts->target.features & ~(uint64_t)PLAIT_FEATURE_BUFFER_ADDRESSES;
     variants[3].target.subgroup_size = facts->target.subgroup_size;
+    variants[3].target.matrix_side = facts->target.matrix_side;
+    variants[3].target.matrix_dtypes = facts->target.matrix_dtypes;
     int failures = 0;
     for (size_t i = 0; i < COUNT_OF(variants); i++) {
         printf("%s:%zu (%s), %s\n", backend->name, ordinal, facts->name, variants[i].name);

@@ -56,6 +56,9 @@ TEST(mistakes_are_found_without_a_device) {
         {"a[0]++;", "'a' is a const buffer"},
         {"atomic_add(a, 0, 1);", "2:1: in atomic_add: 'a' is a const buffer"},
         {"atomic_or(a, 0, 1);", "'a' is a const buffer"},
+        {"matrix_c sums;", "'matrix_c' is only for the library's own kernels"},
+        {"m[0] = MATRIX_SIDE;", "only for the library's own"},
+        {"reinterpret(f32, m)[0] = 1;", "only for the library's own"},
         {"m[0] = count(1);", "2:8: in count: expected a buffer or shared array"},
         {"m[0] = _count_words(m).x;", "2:8: unknown name '_count_words'"},
         {"_store_words(a, 0u, 1u);", "2:1: unknown name '_store_words'"},
@@ -67,6 +70,7 @@ TEST(mistakes_are_found_without_a_device) {
     }
     static const char *const SOURCES[][2] = {
         {"", "1:1: there is no kernel and no function"},
+        {"buffer f32 m; shared f16 s[2]; kernel(1) void k() { m[0] = s[0]; }", "cannot hold f16"},
         {"buffer f32 m; void f() {}", "1:12: 'm' is for a kernel"},
         {"const buffer f32 m; kernel(1) void k() {}", "1:36: a kernel needs a buffer"},
         {"buffer typeof(SUBGROUP_SIZE > 1 ? 1 : 1.0) m; kernel(1) void k() {}", "cannot depend"},

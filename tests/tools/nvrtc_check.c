@@ -71,7 +71,7 @@ static void choose_sample(Paths *paths, size_t count) {
 }
 
 static bool compiles(const CudaCompiler *compiler, const char *path) {
-    const Target target = cuda_target(UINT64_C(80) << 30);
+    const Target target = cuda_target(CHIP, UINT64_C(80) << 30);
     Bytes source = {0};
     Bytes code = {0};
     Bytes cubin = {0};

@@ -99,7 +99,8 @@ plait_status cuda_compile_foreign(const CudaCompiler *compiler, const char *name
     return compile_with(compiler, name, source, chip, (Options){1, {headers}}, cubin);
 }
 
-Target cuda_target(uint64_t memory_bytes) {
+Target cuda_target(int chip, uint64_t memory_bytes) {
+    bool has_matrices = chip >= 80;
     return (Target){
         .features = PLAIT_FEATURE_F64 | PLAIT_FEATURE_I64 | PLAIT_FEATURE_NARROW_STORAGE |
                     PLAIT_FEATURE_F16_CONVERSION | PLAIT_FEATURE_SUBGROUPS |
@@ -111,6 +112,8 @@ Target cuda_target(uint64_t memory_bytes) {
         .max_groups = {INT32_MAX, 65535, 65535},
         .max_bindings = MAX_BINDINGS,
         .subgroup_size = 32,
+        .matrix_side = has_matrices ? 16 : 0,
+        .matrix_dtypes = has_matrices ? 1 << PLAIT_F16 | 1 << PLAIT_BF16 : 0,
         .has_ample_shared = true,
         .has_fused_fma = true,
     };

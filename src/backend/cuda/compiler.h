@@ -48,7 +48,7 @@ plait_status cuda_compile(const CudaCompiler *compiler, const char *name, const 
 plait_status cuda_compile_foreign(const CudaCompiler *compiler, const char *name,
                                   const char *source, int chip, Bytes *cubin);
 
-/* What kernels may assume of every chip that NVRTC knows, given this much memory. */
-Target cuda_target(uint64_t memory_bytes);
+/* What kernels may assume of a chip with this much memory. */
+Target cuda_target(int chip, uint64_t memory_bytes);
 
 #endif

@@ -45,7 +45,7 @@ static CudaResult describe_card(int ordinal, CudaCard *card, DeviceFacts *facts)
     facts->kind = values[2] ? PLAIT_DEVICE_INTEGRATED_GPU : PLAIT_DEVICE_DISCRETE_GPU;
     snprintf(facts->vendor, sizeof facts->vendor, "NVIDIA");
     facts->memory_bytes = memory_bytes;
-    facts->target = cuda_target(memory_bytes);
+    facts->target = cuda_target(card->chip, memory_bytes);
     snprintf(facts->identity, sizeof facts->identity, "cuda sm_%d driver %d nvrtc %d.%d",
              card->chip, cuda_machine.driver_version, cuda_machine.compiler.major,
              cuda_machine.compiler.minor);

@@ -1,6 +1,7 @@
 #include "backend/vulkan/adapter.h"
 
 #include "backend/vendor.h"
+#include "backend/vulkan/matrices.h"
 #include "core/error.h"
 #include "core/hash.h"
 
@@ -20,6 +21,9 @@ typedef enum {
     EXTENSION_SUBGROUP_SIZES,
     EXTENSION_MAINTENANCE_4,
     EXTENSION_PORTABILITY,
+    EXTENSION_MEMORY_MODEL,
+    EXTENSION_MATRICES,
+    EXTENSION_BF16,
     EXTENSION_COUNT
 } Extension;
 
@@ -34,6 +38,9 @@ static const char *const EXTENSION_NAMES[EXTENSION_COUNT] = {
     [EXTENSION_SUBGROUP_SIZES] = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
     [EXTENSION_MAINTENANCE_4] = VK_KHR_MAINTENANCE_4_EXTENSION_NAME,
     [EXTENSION_PORTABILITY] = "VK_KHR_portability_subset",
+    [EXTENSION_MEMORY_MODEL] = VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME,
+    [EXTENSION_MATRICES] = "VK_KHR_cooperative_matrix",
+    [EXTENSION_BF16] = "VK_KHR_shader_bfloat16",
 };
 
 /* In both, the structs of absent extensions stay zero. */
@@ -46,6 +53,9 @@ typedef struct {
     VkPhysicalDeviceShaderAtomicFloatFeaturesEXT float_atomics;
     VkPhysicalDeviceShaderAtomicInt64Features i64_atomics;
     VkPhysicalDeviceSubgroupSizeControlFeatures subgroup_sizes;
+    VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
+    MatrixFeatures matrices;
+    Bf16Features bf16;
 } Features;
 
 typedef struct {
@@ -69,9 +79,10 @@ static bool offers(const Adapter *adapter, Extension extension) {
 }
 
 /* Puts a struct that begins with sType and pNext at the head of a chain. */
-#define CHAIN(head, member, type)                                                                  \
-    ((member).sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, (member).pNext = (head).pNext,     \
+#define CHAIN_AS(head, member, type)                                                               \
+    ((member).sType = (VkStructureType)(type), (member).pNext = (head).pNext,                      \
      (head).pNext = &(member))
+#define CHAIN(head, member, type) CHAIN_AS(head, member, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type)
 
 static void chain_features(const Adapter *adapter, Features *all) {
     *all = (Features){.core.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
@@ -92,6 +103,13 @@ static void chain_features(const Adapter *adapter, Features *all) {
     if (offers(adapter, EXTENSION_SUBGROUP_SIZES)) {
         CHAIN(all->core, all->subgroup_sizes, SUBGROUP_SIZE_CONTROL_FEATURES);
     }
+    if (offers(adapter, EXTENSION_MEMORY_MODEL)) {
+        CHAIN(all->core, all->memory_model, VULKAN_MEMORY_MODEL_FEATURES);
+    }
+    if (offers(adapter, EXTENSION_MATRICES)) {
+        CHAIN_AS(all->core, all->matrices, STRUCTURE_MATRIX_FEATURES);
+    }
+    if (offers(adapter, EXTENSION_BF16)) CHAIN_AS(all->core, all->bf16, STRUCTURE_BF16_FEATURES);
 }
 
 static void query_properties(const Adapter *adapter, Properties *all) {
@@ -222,6 +240,18 @@ static uint64_t feature_bits(const Adapter *adapter, const Properties *propertie
     return bits;
 }
 
+static void find_matrices(const Adapter *adapter, Target *target) {
+    Features features;
+    chain_features(adapter, &features);
+    vulkan.GetPhysicalDeviceFeatures2(adapter->handle, &features.core);
+
+    if (features.matrices.has_matrices && features.memory_model.vulkanMemoryModel &&
+        features.f16.shaderFloat16) {
+        vulkan_find_matrices(adapter->instance, adapter->handle,
+                             features.bf16.has_type && features.bf16.has_matrices, target);
+    }
+}
+
 static Target describe_target(const Adapter *adapter, const Properties *properties) {
     const VkPhysicalDeviceLimits *limits = &adapter->limits;
     Target target = {
@@ -241,6 +271,7 @@ static Target describe_target(const Adapter *adapter, const Properties *properti
     }
     if (target_has(&target, PLAIT_FEATURE_SUBGROUPS)) {
         target.subgroup_size = properties->subgroups.subgroupSize;
+        find_matrices(adapter, &target);
         uint64_t subgroups = properties->subgroup_sizes.maxComputeWorkgroupSubgroups;
         if (adapter->has_many_subgroup_sizes) {
             target.max_group_size =
@@ -334,7 +365,10 @@ static void choose_features(const Adapter *adapter, const Target *target, Featur
     features->storage_8.storageBuffer8BitAccess = has_narrow_storage;
     features->storage_16.storageBuffer16BitAccess = has_narrow_storage;
     features->addresses.bufferDeviceAddress = target_has(target, PLAIT_FEATURE_BUFFER_ADDRESSES);
-    features->f16.shaderFloat16 = target_has(target, PLAIT_FEATURE_F16_CONVERSION);
+    bool has_matrices = target->matrix_side != 0;
+    features->f16.shaderFloat16 = target_has(target, PLAIT_FEATURE_F16_CONVERSION) || has_matrices;
+    features->matrices.has_matrices = features->memory_model.vulkanMemoryModel = has_matrices;
+    features->bf16.has_type = features->bf16.has_matrices = target_has_matrices(target, PLAIT_BF16);
     features->float_atomics.shaderBufferFloat32AtomicAdd =
         target_has(target, PLAIT_FEATURE_F32_ATOMICS);
     features->i64_atomics.shaderBufferInt64Atomics = target_has(target, PLAIT_FEATURE_I64_ATOMICS);

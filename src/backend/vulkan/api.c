@@ -89,6 +89,7 @@ static VkResult create_instance(PFN_vkGetInstanceProcAddr find, VkInstance *inst
 
 static bool find_functions(PFN_vkGetInstanceProcAddr find, VkInstance instance) {
     bool is_complete = true;
+    vulkan.GetInstanceProcAddr = find;
 #define LOAD(name)                                                                                 \
     vulkan.name = FIND(find, instance, name);                                                      \
     is_complete &= vulkan.name != NULL;

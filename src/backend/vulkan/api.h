@@ -74,6 +74,7 @@ typedef struct {
 #define DECLARE(name) PFN_vk##name name;
     VULKAN_FUNCTIONS(DECLARE)
 #undef DECLARE
+    PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
 } VulkanApi;
 
 /* Filled once by vulkan_start(), and constant afterwards. */
