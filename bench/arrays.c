@@ -165,6 +165,11 @@ static double matmul_at(const Inputs *in, int64_t i) {
     return total;
 }
 
+static void round_to_f16(plait_tensor *a, plait_tensor *b) {
+    *a = plait_astype(*a, PLAIT_F16);
+    *b = plait_astype(*b, PLAIT_F16);
+}
+
 static void join_parts(plait_tensor *a, plait_tensor *b) {
     *a = plait_add(*a, plait_mul(*b, plait_complex(0, 1)));
 }
@@ -236,6 +241,7 @@ static const Workload WORKLOADS[] = {
     {"cumsum", cumsum, .verify = is_cumsum},
     {"sort", sort, .verify = is_sort},
     {"matmul-f32", plait_matmul, matmul_at, FEW_SAMPLES, .reads_result = false},
+    {"matmul-f16", plait_matmul, matmul_at, FEW_SAMPLES, .prepare = round_to_f16},
     {"fft-batch", fft, fft_at, FEW_SAMPLES, .prepare = join_parts},
     {"fft-long", fft, fft_at, FEWEST_SAMPLES, .prepare = join_parts},
     {"fft-prime", fft, fft_at, FEW_SAMPLES, .prepare = join_parts},
@@ -310,6 +316,9 @@ static bool check(const Job *job, Evaluation *evaluation) {
     const Workload *workload = evaluation->workload;
     plait_scope scope = plait_scope_begin();
     plait_tensor result = workload->expression(evaluation->a, evaluation->b);
+    if (plait_dtype_of(result) == PLAIT_F16 && plait_eval(result) == PLAIT_OK) {
+        result = plait_astype(result, PLAIT_F32);
+    }
     int64_t size = plait_size_of(result);
     bool fits = size != 0 && size <= shared.count;
     if (plait_dtype_of(result) == PLAIT_COMPLEX64) size *= 2;
@@ -342,6 +351,7 @@ static void run(const Job *job, plait_device device, const Workload *workload) {
         bench_fail(job, problem);
         return;
     }
+    bench_count_memory_from_now(device);
     plait_shape shape = PLAIT_SHAPE(job->rows, job->columns);
     Evaluation evaluation = {
         .workload = workload,

@@ -26,6 +26,9 @@ void bench_skip(const Job *job, const char *reason);
 bool bench_expect(const Job *job, int64_t position, double got, double expected);
 void bench_time(const Job *job, plait_device device, Call call, void *context);
 
+/* Leaves what the device holds at present out of the job's peak memory. */
+void bench_count_memory_from_now(plait_device device);
+
 /* Each of these checks and then times a job, or returns false if the name is not one of its own. */
 
 bool arrays_run(const Job *job, plait_device device);

@@ -74,6 +74,10 @@ def as_given(a: Array, b: Array) -> tuple[Array, Array]:
     return a, b
 
 
+def round_to_f16(a: Array, b: Array) -> tuple[Array, Array]:
+    return (a.half(), b.half()) if hasattr(a, "half") else (a.astype("f2"), b.astype("f2"))
+
+
 def join_parts(a: Array, b: Array) -> tuple[Array, Array]:
     return a + 1j * b, b
 
@@ -173,6 +177,7 @@ WORKLOADS = {
     "cumsum": Workload(cumsum, cumsum_at, MANY_SAMPLES),
     "sort": Workload(sort, sort_at, MANY_SAMPLES),
     "matmul-f32": Workload(matmul, matmul_at, FEW_SAMPLES),
+    "matmul-f16": Workload(matmul, matmul_at, FEW_SAMPLES, prepare=round_to_f16),
     "fft-batch": Workload(fft, fft_at, FEW_SAMPLES, prepare=join_parts),
     "fft-long": Workload(fft, fft_at, FEW_SAMPLES, prepare=join_parts),
     "fft-prime": Workload(fft, fft_at, FEW_SAMPLES, prepare=join_parts),

@@ -31,6 +31,12 @@ class Library(Protocol):
     def wait(self, latest: Array) -> None:
         """Waits for `latest` and everything started before it."""
 
+    def bytes_in_use(self) -> int:
+        """On a GPU. It also begins the span that peak_bytes() may look back on."""
+
+    def peak_bytes(self, call: Call) -> int | None:
+        """The most in use on a GPU while `call`, which was just made, runs. None if unknown."""
+
     def bind(self, expression: Expression, a: Array, b: Array) -> Call: ...
 
     def train(self, network: Network) -> tuple[Call, int]:
@@ -49,6 +55,12 @@ class NumPy:
 
     def wait(self, latest: Array) -> None:
         pass
+
+    def bytes_in_use(self) -> int:
+        return 0
+
+    def peak_bytes(self, call: Call) -> int | None:
+        return None
 
     def bind(self, expression: Expression, a: Array, b: Array) -> Call:
         return partial(expression, np, a, b)
@@ -82,6 +94,7 @@ class Torch:
     def __init__(self, on_gpu: bool, compiles: bool) -> None:
         self.torch: Any = importlib.import_module("torch")
         self.on_gpu, self.compiles = on_gpu, compiles
+        self.has_captured = False
         self.captured_steps: list[Call] = []
         self.device = "cuda" if on_gpu else "cpu"
         if on_gpu and not self.torch.cuda.is_available():
@@ -100,6 +113,18 @@ class Torch:
     def wait(self, latest: Array) -> None:
         if self.on_gpu:
             self.torch.cuda.synchronize()
+
+    def bytes_in_use(self) -> int:
+        self.has_captured = False
+        return int(self.torch.cuda.memory_allocated()) if self.on_gpu else 0
+
+    def peak_bytes(self, call: Call) -> int | None:
+        if not self.on_gpu:
+            return None
+        if not self.has_captured:  # A graph takes its memory as it is captured.
+            self.torch.cuda.reset_peak_memory_stats()
+            self.wait(call())
+        return int(self.torch.cuda.max_memory_allocated())
 
     def prepare(self, function: Any) -> Any:
         if not self.compiles:
@@ -142,6 +167,8 @@ class Torch:
             for _ in range(self.STEPS_BEFORE_CAPTURE):
                 step()
         cuda.synchronize()
+        cuda.reset_peak_memory_stats()
+        self.has_captured = True
         graph = cuda.CUDAGraph()
         with cuda.graph(graph, stream=stream):
             loss = step()
@@ -158,6 +185,7 @@ class Torch:
 class Jax:
     def __init__(self, on_gpu: bool) -> None:
         self.jax: Any = importlib.import_module("jax")
+        self.earlier_peak = 0
         if not on_gpu:
             self.jax.config.update("jax_platforms", "cpu")
         elif self.jax.default_backend() == "cpu":
@@ -173,6 +201,17 @@ class Jax:
 
     def wait(self, latest: Array) -> None:
         self.jax.block_until_ready(latest)
+
+    def memory(self, name: str) -> int:
+        return int((self.jax.devices()[0].memory_stats() or {}).get(name, 0))
+
+    def bytes_in_use(self) -> int:
+        self.earlier_peak = self.memory("peak_bytes_in_use")
+        return self.memory("bytes_in_use")
+
+    def peak_bytes(self, call: Call) -> int | None:
+        peak = self.memory("peak_bytes_in_use")
+        return peak if peak > self.earlier_peak else None
 
     def bind(self, expression: Expression, a: Array, b: Array) -> Call:
         return partial(self.jax.jit(partial(expression, self.jax.numpy)), a, b)

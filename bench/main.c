@@ -18,6 +18,7 @@ static const double TIMED_SECONDS = 0.2;
 
 static bool is_profiling;
 static bool has_failed;
+static uint64_t uncounted_bytes;
 
 static void print_string(const char *text) {
     putchar('"');
@@ -135,8 +136,20 @@ static plait_status print_kernels(const Batch *batch) {
     return status;
 }
 
+static plait_device_stats stats_of(plait_device device) {
+    plait_device_stats stats = {.size = sizeof stats};
+    plait_device_measure(device, &stats);
+    return stats;
+}
+
+void bench_count_memory_from_now(plait_device device) {
+    plait_device_sync(device);
+    uncounted_bytes = stats_of(device).bytes_in_use;
+}
+
 void bench_time(const Job *job, plait_device device, Call call, void *context) {
     const Batch batch = {device, call, context, job->calls};
+    plait_device_trim(device); /* Forgets the peak that the check reached. */
     double seconds = time_batches(&batch, WARM_UP_BATCHES, WARM_UP_SECONDS);
     if (!isnan(seconds)) seconds = time_batches(&batch, MIN_BATCHES, TIMED_SECONDS);
     if (isnan(seconds) || (is_profiling && print_kernels(&batch) != PLAIT_OK)) {
@@ -144,7 +157,8 @@ void bench_time(const Job *job, plait_device device, Call call, void *context) {
         return;
     }
     print_field("end", job->name);
-    printf(", \"ms\": %.6g", 1e3 * seconds);
+    printf(", \"ms\": %.6g, \"peak_bytes\": %.0f", 1e3 * seconds,
+           (double)stats_of(device).peak_bytes_in_use - (double)uncounted_bytes);
     end_line();
 }
 
@@ -168,6 +182,7 @@ static bool parse_job(char *text, Job *job) {
 static void run_job(const Job *job, plait_device device) {
     print_field("begin", job->name);
     end_line();
+    bench_count_memory_from_now(device);
     plait_scope scope = plait_scope_begin();
     if (plait_device_status(device) != PLAIT_OK) {
         bench_fail(job, plait_last_error());

@@ -6,6 +6,7 @@ ends. So several peers can get ready at once, and each is then timed on a quiet 
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import statistics
@@ -120,6 +121,16 @@ class Bench:
         is_training = job.name == "mlp-step"
         return self.prepare_training(job) if is_training else self.prepare_expression(job)
 
+    def prepare_and_weigh(self, job: Job) -> tuple[libraries.Call, int | None]:
+        """Also gives the job's peak memory, without the inputs that jobs share."""
+        if job.name in expressions.WORKLOADS:
+            self.inputs_of(job)
+        gc.collect()
+        before = self.library.bytes_in_use()
+        call = self.prepare(job)
+        peak = self.library.peak_bytes(call)
+        return call, None if peak is None else peak - before
+
     def time_batches(self, job: Job, call: libraries.Call, batches: int, seconds: float) -> float:
         """The median seconds of a call, over at least so many batches and seconds."""
         times: list[float] = []
@@ -143,13 +154,14 @@ def main(name: str, place: str, *encoded_jobs: str) -> None:
     calls = {}
     for job in map(Job.decode, encoded_jobs):
         with attempt(job):
-            calls[job] = bench.prepare(job)
+            calls[job] = bench.prepare_and_weigh(job)
     report(ready=True)
     sys.stdin.read()
-    for job, call in calls.items():
+    for job, (call, peak_bytes) in calls.items():
         with attempt(job):
             bench.time_batches(job, call, WARM_UP_BATCHES, WARM_UP_SECONDS)
-            report(end=job.name, ms=1e3 * bench.time_batches(job, call, MIN_BATCHES, TIMED_SECONDS))
+            seconds = bench.time_batches(job, call, MIN_BATCHES, TIMED_SECONDS)
+            report(end=job.name, ms=1e3 * seconds, peak_bytes=peak_bytes)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,10 @@ METHOD = (
     "Times are medians in ms, and a ratio is Plait's time over the best peer's. Each result was"
     " first checked against an f64 reference: whole if small, else its ends and a seeded sample."
 )
+MEMORY = (
+    "Peak device memory is in MiB: all that a workload holds while it runs, except the two random"
+    " matrices that workloads share. JAX's is known only where it beats its earlier peaks."
+)
 
 
 def fastest(peers: list[Column], workload: str) -> tuple[float, str] | None:
@@ -31,6 +35,11 @@ def time_cell(column: Column, workload: str) -> str:
     if result.ms is not None:
         return f"{result.ms:.4g}"
     return "FAILED" if result.error else "missing" if column.missing else "-"
+
+
+def memory_cell(column: Column, workload: str) -> str:
+    peak = column.results.get(workload, Result()).peak_bytes
+    return "-" if peak is None else f"{peak / 2**20:.1f}"
 
 
 @dataclass
@@ -109,6 +118,9 @@ class Report:
         if self.peers:
             rows = [[name, *(time_cell(peer, name) for peer in self.peers)] for name in names]
             parts.append(table(["Workload", *(peer.name for peer in self.peers)], rows))
+        columns = self.devices + self.peers
+        rows = [[name, *(memory_cell(column, name) for column in columns)] for name in names]
+        parts += [table(["Peak MiB", *(column.name for column in columns)], rows), MEMORY]
         for device in self.devices:
             if rows := self.profile(device):
                 header = ["Workload", f"Kernel on {device.name}", "Launches a call", "us a call"]

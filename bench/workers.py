@@ -26,6 +26,7 @@ class Result:
     error: str | None = None
     skipped: str | None = None
     kernels: list[dict[str, Any]] = field(default_factory=list)
+    peak_bytes: int | None = None
 
 
 @dataclass
@@ -75,6 +76,7 @@ class Worker:
             self.kernels.append(event)
         elif "end" in event:
             result = Result(event.get("ms"), event.get("error"), event.get("skipped"), self.kernels)
+            result.peak_bytes = event.get("peak_bytes")
             self.end(event["end"], result)
 
     def end(self, workload: str, result: Result) -> None:

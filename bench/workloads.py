@@ -41,7 +41,7 @@ class Target(NamedTuple):
 
 
 GPU_BACKENDS = ("cuda", "vulkan", "opencl", "webgpu")
-GPU_LIMITS = {
+GPU_LIMITS: dict[str, tuple[float | None, ...]] = {
     "add": (1.03, 1.05, 1.05, 1.15),
     "chain": (1.03, 1.05, 1.05, 1.15),
     "sum": (1.03, 1.05, 1.1, 1.2),
@@ -53,6 +53,7 @@ GPU_LIMITS = {
     "cumsum": (0.9, 1.0, 1.1, 1.2),
     "sort": (1.1, 1.3, 2.0, 2.0),
     "matmul-f32": (1.03, 1.25, 1.3, 1.8),
+    "matmul-f16": (1.03, 2.3, None, None),
     "fft-batch": (1.03, 1.15, 1.2, 1.5),
     "fft-long": (1.03, 1.3, 1.4, 1.8),
     "fft-prime": (1.03, 1.5, 1.6, 2.0),
@@ -97,7 +98,8 @@ def targets(name: str, device: str, uses_vendor_libraries: bool) -> list[Target]
     if name not in GPU_LIMITS or (backend == "cuda" and not uses_vendor_libraries):
         return []
     peers = (COMPILED,) if name == "spectrum" else GPU_PEERS
-    return [Target(GPU_LIMITS[name][GPU_BACKENDS.index(backend)], peers)]
+    limit = GPU_LIMITS[name][GPU_BACKENDS.index(backend)]
+    return [] if limit is None else [Target(limit, peers)]
 
 
 def jobs(on_gpu: bool, small: bool) -> list[Job]:
@@ -122,6 +124,9 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
     batch, prime = count // row // 4, 127 if small else 4093
     # Its rows are repeats of the line list, and its tolerance is for the L2 norm.
     spectrum = Job("spectrum", 1 if small else 154, 1, calls, 1.5e-2, 0)
+    # The reference has the inputs from before they were rounded. Sums in f16 would still fail.
+    double = 2 * matrix
+    halves = Job("matmul-f16", double, double, max(calls // 4, 1), 1e-3, 1.6e-3 * math.sqrt(double))
     every = [
         exact("add", 1, count, calls),
         Job("chain", 1, count, calls, 1e-5, 1e-5),
@@ -133,6 +138,7 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         Job("stencil", side, side, calls, 1e-6, 1e-6),
         summed("cumsum", 1, count, calls, count),
         summed("matmul-f32", matrix, matrix, max(calls // 4, 1), matrix),
+        *([halves] if on_gpu else []),
         exact("sort", 1, min(count, 1 << 26), max(calls // 4, 1)),
         spectra("fft-batch", batch, row),
         spectra("fft-long", 1, batch * row),
