@@ -40,6 +40,7 @@
 #include <plait/sparse.h>
 #include <plait/statistics.h>
 #include <plait/tensor.h>
+#include <plait/training.h>
 #include <plait/transform.h>
 
 #endif
