@@ -9,7 +9,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # The folders of src/, lowest first.
-LAYERS = ["core", "kernel", "codegen", "backend", "runtime", "graph", "schedule", "ops", "autograd"]
+LAYERS = [
+    "core",
+    "kernel",
+    "codegen",
+    "backend",
+    "runtime",
+    "graph",
+    "schedule",
+    "ops",
+    "autograd",
+    "nn",
+]
 # A library of its own, which may use only its own headers and the public ones.
 IO = "src/io"
 PUBLIC_ONLY = ["include", "python", "cli", "examples", "bench", "tests/api", "tests/programs"]

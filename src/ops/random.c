@@ -31,7 +31,7 @@ static Node *join_words(Node *key, Node *positions, int count, int first_word) {
                      op_binary(OP_SHIFT_LEFT, high, weak_int(32)));
 }
 
-static Node *fold(Node *key, Node *data) {
+Node *op_random_fold(Node *key, Node *data) {
     if (!key || !data) return NULL;
     Node *tweaked = op_binary(OP_XOR, as_key(key, "key"), weak_int(FOLD_TWEAK));
     Node *folded =
@@ -80,6 +80,14 @@ static Node *sample(Node *(*distribution)(Node *, Node *, plait_dtype), Device *
     return op_cast(distribution(as_key(key, "key"), op_positions(device, shape), dtype), dtype);
 }
 
+Node *op_uniform(Device *device, plait_dtype dtype, plait_shape shape, Node *key) {
+    return sample(uniform, device, dtype, shape, key);
+}
+
+Node *op_normal(Device *device, plait_dtype dtype, plait_shape shape, Node *key) {
+    return sample(normal, device, dtype, shape, key);
+}
+
 static Node *bits(Device *device, plait_shape shape, Node *key) {
     return device && key ? random_word(as_key(key, "key"), op_positions(device, shape), 1, 0)
                          : NULL;
@@ -97,7 +105,7 @@ plait_tensor plait_random_permutation(plait_device device, int64_t count, plait_
 }
 
 plait_tensor plait_random_fold(plait_tensor key, plait_tensor data) {
-    RETURN_TENSOR(fold(call_tensor(key), call_tensor(data)));
+    RETURN_TENSOR(op_random_fold(call_tensor(key), call_tensor(data)));
 }
 
 plait_tensor plait_random_bits(plait_device device, plait_shape shape, plait_tensor key) {
@@ -106,12 +114,12 @@ plait_tensor plait_random_bits(plait_device device, plait_shape shape, plait_ten
 
 plait_tensor plait_random_uniform(plait_device device, plait_dtype dtype, plait_shape shape,
                                   plait_tensor key) {
-    RETURN_TENSOR(sample(uniform, call_device(device), dtype, shape, call_tensor(key)));
+    RETURN_TENSOR(op_uniform(call_device(device), dtype, shape, call_tensor(key)));
 }
 
 plait_tensor plait_random_normal(plait_device device, plait_dtype dtype, plait_shape shape,
                                  plait_tensor key) {
-    RETURN_TENSOR(sample(normal, call_device(device), dtype, shape, call_tensor(key)));
+    RETURN_TENSOR(op_normal(call_device(device), dtype, shape, call_tensor(key)));
 }
 
 plait_tensor plait_random_exponential(plait_device device, plait_dtype dtype, plait_shape shape,

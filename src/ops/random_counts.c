@@ -86,7 +86,7 @@ static Node *integers(Device *device, plait_dtype dtype, plait_shape shape, Node
     return op_cast(op_add(low, scale(range, is_narrow, words, count, &fraction)), dtype);
 }
 
-static Node *bernoulli(Device *device, plait_shape shape, Node *key, Node *probability) {
+Node *op_bernoulli(Device *device, plait_shape shape, Node *key, Node *probability) {
     if (!device || !key || !probability) return NULL;
     Node *positions = op_positions(device, shape);
     if (check_probability(probability, positions) != PLAIT_OK) return NULL;
@@ -160,7 +160,7 @@ plait_tensor plait_random_integers(plait_device device, plait_dtype dtype, plait
 plait_tensor plait_random_bernoulli(plait_device device, plait_shape shape, plait_tensor key,
                                     plait_tensor probability) {
     RETURN_TENSOR(
-        bernoulli(call_device(device), shape, call_tensor(key), call_tensor(probability)));
+        op_bernoulli(call_device(device), shape, call_tensor(key), call_tensor(probability)));
 }
 
 plait_tensor plait_random_binomial(plait_device device, plait_dtype dtype, plait_shape shape,

@@ -48,6 +48,7 @@ static plait_status apply_node_rule(void *context, const plait_tensor *handles,
         if (!given[i]->tapes) continue;
         gradients[i] = rule->gradient(given, i);
         status = status_of(gradients[i]);
+        if (gradients[i] && !node_device(gradients[i])) gradients[i] = NULL;
     }
     free(given);
     return call_end(hand_over(status, gradients, rule->input_count, shares));

@@ -13,6 +13,11 @@ typedef struct {
     size_t input_count;
 } NodeRule;
 
+/* What a rule gives for an input that it only reads, such as a statistic of another input. */
+static inline Node *no_gradient(void) {
+    return weak_int(0);
+}
+
 /* `result`, to be differentiated by `rule` alone. The rule must be static. */
 Node *with_node_rule(const NodeRule *rule, Node *const *inputs, Node *result);
 
