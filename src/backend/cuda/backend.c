@@ -36,6 +36,7 @@ static void close_device(Driver *driver) {
     CudaDevice *device = device_of(driver);
     bool has_entered = enter_quietly(driver);
     cuda_fft_destroy(device);
+    cuda_dnn_destroy(device);
     cuda_blas_destroy(device->blas);
     cuda_solver_destroy(device->solver);
     cuda_staging_destroy(&device->staging);
@@ -135,7 +136,15 @@ static bool takes_fft(Driver *driver, const Fft *fft) {
     return is_taken;
 }
 
+static bool takes_by_dnn(Driver *driver, const Routine *routine) {
+    if (!enter_quietly(driver)) return false;
+    bool is_taken = cuda_dnn_takes(device_of(driver), routine);
+    cuda_leave(PLAIT_OK);
+    return is_taken;
+}
+
 static bool takes_routine(Driver *driver, const Routine *routine, bool allows_vendor) {
+    if (cuda_dnn_is_worthwhile(routine)) return allows_vendor && takes_by_dnn(driver, routine);
     if (routine->kind == ROUTINE_FFT) return allows_vendor && takes_fft(driver, &routine->fft);
     return allows_vendor && routine->kind == ROUTINE_MATRIX && cuda_solver_takes(&routine->matrix);
 }

@@ -68,6 +68,7 @@ static plait_status submit_routine(CudaDevice *device, const Routine *routine,
                                    const Span *bindings) {
     if (routine->kind == ROUTINE_MATRIX) return cuda_solver_run(device, &routine->matrix, bindings);
     if (routine->kind == ROUTINE_FFT) return cuda_fft_run(device, &routine->fft, bindings);
+    if (cuda_dnn_is_worthwhile(routine)) return cuda_dnn_run(device, routine, bindings);
     return FAIL(PLAIT_ERROR_UNSUPPORTED, "CUDA has no %s", routine_name(routine));
 }
 

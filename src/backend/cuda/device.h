@@ -37,6 +37,8 @@ typedef struct {
 typedef struct CudaFftPlan CudaFftPlan;
 typedef struct CudaBlas CudaBlas;
 typedef struct CudaSolver CudaSolver;
+typedef struct CudaDnn CudaDnn;
+typedef struct CudaDnnPlan CudaDnnPlan;
 
 typedef struct {
     CudaCard card;
@@ -48,6 +50,8 @@ typedef struct {
 
     CudaBlas *blas; /* NULL until a product is large enough for it. */
     bool lacks_blas;
+    CudaDnn *dnn; /* Likewise. */
+    bool lacks_dnn;
     CudaSolver *solver;                     /* NULL until the first matrix routine. */
     CudaEvent *timestamps[TIMESTAMP_SLOTS]; /* Made when first used. */
 } CudaDevice;
@@ -154,6 +158,15 @@ bool cuda_blas_takes(CudaDevice *device, const Matmul *matmul);
 /* All of a device's products share one workspace, so no two may overlap. */
 plait_status cuda_blas_multiply(CudaDevice *device, const Command *command);
 void cuda_blas_destroy(CudaBlas *blas);
+
+/* dnn_plans.c. These are like their namesakes for cuFFT. */
+
+bool cuda_dnn_is_worthwhile(const Routine *routine);
+bool cuda_dnn_takes(CudaDevice *device, const Routine *routine);
+plait_status cuda_dnn_run(CudaDevice *device, const Routine *routine, const Span *bindings);
+plait_status cuda_dnn_hold(CudaDevice *device, const Command *command, CudaDnnPlan **plan);
+void cuda_dnn_let_go(CudaDnnPlan *plan);
+void cuda_dnn_destroy(CudaDevice *device);
 
 /* solver.c */
 

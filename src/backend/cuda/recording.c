@@ -10,10 +10,16 @@
  * edges grow with the square of this. */
 enum { MAX_STAGE_NODES = 8 };
 
+/* The vendors' plans that a command points into. Either may be NULL. */
+typedef struct {
+    CudaFftPlan *fft;
+    CudaDnnPlan *dnn;
+} HeldPlans;
+
 struct CudaRecording {
-    CudaGraph *graph;        /* Owns the nodes, by which those of `ready` are named. */
-    CudaGraphExec *ready;    /* NULL if the graph must be built again. */
-    CudaFftPlan **fft_plans; /* For each command, or NULL. */
+    CudaGraph *graph;     /* Owns the nodes, by which those of `ready` are named. */
+    CudaGraphExec *ready; /* NULL if the graph must be built again. */
+    HeldPlans *plans;     /* For each command. */
     size_t count;
     CudaNode *nodes[];
 };
@@ -92,11 +98,13 @@ plait_status cuda_record(CudaDevice *device, const Command *commands, size_t cou
                          CudaRecording **recording) {
     CudaRecording *made = calloc(1, sizeof *made + count * sizeof(CudaNode *));
     if (!made) return FAIL_HOST_MEMORY();
-    made->fft_plans = calloc(count, sizeof(CudaFftPlan *));
-    made->count = made->fft_plans ? count : 0;
-    plait_status status = made->fft_plans ? PLAIT_OK : FAIL_HOST_MEMORY();
-    for (size_t i = 0; i < count && status == PLAIT_OK; i++)
-        status = cuda_fft_hold(device, &commands[i], &made->fft_plans[i]);
+    made->plans = calloc(count, sizeof *made->plans);
+    made->count = made->plans ? count : 0;
+    plait_status status = made->plans ? PLAIT_OK : FAIL_HOST_MEMORY();
+    for (size_t i = 0; i < count && status == PLAIT_OK; i++) {
+        status = cuda_fft_hold(device, &commands[i], &made->plans[i].fft);
+        if (status == PLAIT_OK) status = cuda_dnn_hold(device, &commands[i], &made->plans[i].dnn);
+    }
     if (status == PLAIT_OK) status = build(device, made, commands);
     if (status == PLAIT_OK) {
         *recording = made;
@@ -134,7 +142,10 @@ plait_status cuda_replay(CudaDevice *device, CudaRecording *recording, const Com
 
 void cuda_discard(CudaRecording *recording) {
     clear(recording);
-    for (size_t i = 0; i < recording->count; i++) cuda_fft_let_go(recording->fft_plans[i]);
-    free((void *)recording->fft_plans);
+    for (size_t i = 0; i < recording->count; i++) {
+        cuda_fft_let_go(recording->plans[i].fft);
+        cuda_dnn_let_go(recording->plans[i].dnn);
+    }
+    free(recording->plans);
     free(recording);
 }
