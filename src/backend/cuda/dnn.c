@@ -8,7 +8,7 @@ static bool has_api;
 
 static void load_api(void) {
 #define DNN_SYMBOL(name, suffix, ...) CUDA_SYMBOL(dnn_api, name, suffix)
-    const CudaSymbol symbols[] = {DNN_FUNCTIONS(DNN_SYMBOL)};
+    const CudaSymbol symbols[] = {DNN_FUNCTIONS(DNN_SYMBOL) DNN_SYMBOL(cudnnGetVersion, "", )};
     void *library = cuda_toolkit_library("cudnn", DNN_MAJOR);
     has_api = library && !cuda_find_symbols(library, symbols, COUNT_OF(symbols));
 }

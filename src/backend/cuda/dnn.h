@@ -56,6 +56,9 @@ typedef struct {
     int64_t key[DNN_KEY_WORDS];
 } DnnProblem;
 
+/* Each fills in a zeroed problem, for describe_problem() in dnn_plans.c. */
+bool dnn_attention_problem(const Attention *sizes, DnnProblem *problem);
+
 /* dnn.c */
 
 /* Filled by dnn_load(), which says whether cuDNN is installed. */

@@ -144,6 +144,7 @@ typedef enum {
 
 typedef struct {
     DNN_FUNCTIONS(CUDA_DECLARE_FUNCTION)
+    size_t (*cudnnGetVersion)(void); /* 10000 * major + 100 * minor + patch. */
 } DnnApi;
 
 #endif

@@ -29,6 +29,7 @@ struct CudaDnn {
 static bool describe_problem(const Routine *routine, DnnProblem *problem) {
     *problem = (DnnProblem){0};
     switch (routine->kind) {
+    case ROUTINE_ATTENTION: return dnn_attention_problem(&routine->attention, problem);
     default: return false;
     }
 }
