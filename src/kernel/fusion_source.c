@@ -8,6 +8,7 @@
 #include "core/dtype.h"
 #include "kernel/compile.h"
 #include "kernel/fusion_fft.h"
+#include "kernel/fusion_matrices.h"
 
 typedef struct {
     const Fusion *fusion;
@@ -285,6 +286,11 @@ static void write_matmul_hooks(const Writer *writer) {
     WRITE(
         "const u32 TILE_DEPTH = %d;\nconst u32 THREAD_ROWS = %d;\nconst u32 THREAD_COLUMNS = %d;\n",
         tiling->tile_depth, tiling->thread_rows, tiling->thread_columns);
+    WRITE("const bool USES_MATRICES = %s;\n", tiling->uses_matrices ? "true" : "false");
+    if (tiling->uses_matrices) {
+        WRITE("typedef %s Factor;\n\n%s", plait_dtype_name(fusion_factor_dtype(writer->fusion)),
+              kernel_file("matmul_matrices.pk"));
+    }
     for (int side = 0; side < 2; side++) {
         const Term *operand = &writer->fusion->terms[product->args[side]];
         WRITE("\nconst bool %c_ALONG_K = %s;\n", 'A' + side,

@@ -2,6 +2,7 @@
 
 #include "core/dtype.h"
 #include "kernel/fusion_fft.h"
+#include "kernel/fusion_matrices.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -271,10 +272,13 @@ static void classify_operand(const Problem *problem, const Term *product, int si
     bool is_along_k = access->index_stride == 1 || access->strides[axis] != 1;
     int64_t stride = is_along_k ? access->index_stride : 1;
     int64_t size = is_along_k ? access->index_limit : problem->geometry->sizes[axis];
-    bool is_vector = stride == 1 && size % VECTOR_WIDTH == 0 &&
-                     is_aligned(problem, access, is_along_k ? -1 : axis, VECTOR_WIDTH);
+    int width = tiling->uses_matrices ? 2 * VECTOR_WIDTH : VECTOR_WIDTH;
+    while (width > 1 && !(stride == 1 && size % width == 0 &&
+                          is_aligned(problem, access, is_along_k ? -1 : axis, width))) {
+        width = width > VECTOR_WIDTH ? VECTOR_WIDTH : 1;
+    }
     tiling->operand_along_k[side] = is_along_k;
-    tiling->operand_width[side] = is_vector ? VECTOR_WIDTH : 1;
+    tiling->operand_width[side] = (uint8_t)width;
 }
 
 static void tile_matmul(const Problem *problem, Launch *launch) {
@@ -286,13 +290,14 @@ static void tile_matmul(const Problem *problem, Launch *launch) {
         launch->group_count = ceil_div(results, (int64_t)tiling->group_size * tiling->width);
         return;
     }
-    choose_matmul_tile(problem, launch, plait_dtype_size(product->dtype));
+    int64_t splits = fusion_tile_matrices(problem->fusion, problem->target, launch);
+    if (!splits) choose_matmul_tile(problem, launch, plait_dtype_size(product->dtype));
     classify_operand(problem, product, 0, tiling);
     classify_operand(problem, product, 1, tiling);
 
     int64_t steps = ceil_div(launch->depth, tiling->tile_depth);
     int64_t wanted_groups = problem->target->is_software ? 4 : 256;
-    int64_t splits = steps > 4 ? min_i64(wanted_groups / launch->group_count, steps / 2) : 1;
+    if (!splits) splits = steps > 4 ? min_i64(wanted_groups / launch->group_count, steps / 2) : 1;
     split_depth(launch, tiling->tile_depth, max_i64(splits, ceil_div(steps, MAX_LOOP_STEPS)));
     launch->group_count *= launch->splits;
 }

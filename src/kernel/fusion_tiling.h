@@ -52,19 +52,21 @@ typedef struct {
 typedef struct {
     uint16_t group_size;
     uint16_t team; /* Threads that share one result of a reduction or row. */
+    uint16_t tile_rows;
+    uint16_t tile_columns;
     uint8_t pass;
     bool has_wide_index;
     uint8_t width;
     uint8_t unroll; /* Runs that a thread has in flight. */
     bool is_across;
-    uint8_t tile_rows;
-    uint8_t tile_columns;
+
     uint8_t tile_depth;
     uint8_t thread_rows;
     uint8_t thread_columns;
     bool operand_along_k[2];
     uint8_t operand_width[2];
-    uint8_t unused[2];
+    bool uses_matrices; /* Then thread_rows and thread_columns count a subgroup's matrices. */
+    uint8_t unused;
     FftTiling fft;
     AccessClass accesses[FUSION_MAX_ACCESSES];
 } Tiling;

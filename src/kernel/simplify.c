@@ -147,9 +147,20 @@ static IrValue simplify_by_constant(Builder *builder, IrOp op, IrValue a, IrValu
     }
 }
 
+/* The word whose low 16 bits are `low` and whose other bits are `high`, or NO_VALUE. */
+static IrValue find_whole(const Builder *builder, IrValue low, IrValue high) {
+    IrValue word = NO_VALUE;
+    IrValue inner = NO_VALUE;
+    uint64_t bits = 0;
+    bool is_whole = match(builder, low, IR_AND, &word, &bits) && bits == 0xFFFF &&
+                    match(builder, high, IR_SHIFT_LEFT, &inner, &bits) && bits == 16 &&
+                    match(builder, inner, IR_SHIFT_RIGHT, &inner, &bits) && bits == 16;
+    return is_whole && inner == word ? word : NO_VALUE;
+}
+
 static IrValue simplify_integer(Builder *builder, IrOp op, IrValue a, IrValue b) {
     if (builder_is_constant(builder, b)) return simplify_by_constant(builder, op, a, b);
-    if (a != b) return NO_VALUE;
+    if (a != b) return op == IR_OR ? find_whole(builder, a, b) : NO_VALUE;
     if (op == IR_AND || op == IR_OR || op == IR_MIN || op == IR_MAX) return a;
     if (op == IR_SUB || op == IR_XOR) return builder_constant(builder, builder_type(builder, a), 0);
     return NO_VALUE;
@@ -263,9 +274,7 @@ IrValue simplify_instruction(Builder *builder, const IrInstruction *instruction)
     case IR_JOIN: return simplify_join(builder, type, a, b);
     case IR_LOW:
     case IR_HIGH: return simplify_half(builder, op, a);
-    case IR_TO_F16_BITS: /* Rounding to f16 and then storing converts once. */
-        if (source->op != IR_FROM_F16_BITS) return NO_VALUE;
-        return builder_at(builder, source->operands[0])->op == op ? source->operands[0] : NO_VALUE;
+    case IR_TO_F16_BITS: return source->op == IR_FROM_F16_BITS ? source->operands[0] : NO_VALUE;
     default: return NO_VALUE;
     }
 }

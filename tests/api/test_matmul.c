@@ -68,6 +68,24 @@ static void other_dtypes(void) {
     }
 }
 
+/* Both sizes of tile on tensor cores, loads of 8, 4 and 1, and a split depth. */
+static void sixteen_bit_factors(void) {
+    static const Product products[] = {
+        {DIMS(16, 8), DIMS(8, 16)},          {DIMS(72, 104), DIMS(104, 136)},
+        {DIMS(68, 36), DIMS(36, 76)},        {DIMS(3, 33, 67), DIMS(3, 67, 35)},
+        {DIMS(17, 1), DIMS(1, 31)},          {DIMS(24, 2056), DIMS(2056, 40)},
+        {DIMS(2, 19, 1111), DIMS(1111, 18)}, {DIMS(1160, 24), DIMS(24, 80)},
+        {DIMS(130, 66, 37), DIMS(37, 71)},   {DIMS(130, 72, 40), DIMS(130, 40, 72)},
+    };
+    if (target.variant == VARIANT_FLOOR) skip();
+    for (size_t i = 0; i < COUNT_OF(products); i++) {
+        for (int transposes = 0; transposes < 4; transposes++) {
+            check_product(products[i], PLAIT_F16, transposes, 16);
+            check_product(products[i], PLAIT_BF16, transposes, 32);
+        }
+    }
+}
+
 static void operands_in_every_layout(void) {
     cases_thin(2);
     for (int i = 0; i < LAYOUT_COUNT * LAYOUT_COUNT; i++) {
@@ -147,8 +165,9 @@ static void large_enough_for_vendor_libraries(void) {
 }
 
 int main(int argc, char **argv) {
-    static const Test tests[] = {TEST(shapes_and_transposes), TEST(other_dtypes),
-                                 TEST(operands_in_every_layout), TEST(work_before_and_after),
-                                 TEST(large_enough_for_vendor_libraries)};
+    static const Test tests[] = {
+        TEST(shapes_and_transposes), TEST(other_dtypes),
+        TEST(sixteen_bit_factors),   TEST(operands_in_every_layout),
+        TEST(work_before_and_after), TEST(large_enough_for_vendor_libraries)};
     return run_on_devices(argc, argv, VARIANTS_USUAL | VARIANT_NO_VENDOR, tests, COUNT_OF(tests));
 }
