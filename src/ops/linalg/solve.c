@@ -104,7 +104,9 @@ typedef struct {
 static plait_status find_determinant(Node *x, Determinant *found) {
     Lu lu;
     TRY(factorise(x, &lu));
-    Node *diagonal = op_diagonal(lu.triangles, 0);
+    /* A solver may pass over a NaN when it chooses pivots, and so leave it off the diagonal. */
+    Node *has_nan = op_expand_dims(reduce_vectors(OP_OR, reduce_vectors(OP_OR, op_isnan(x))), -1);
+    Node *diagonal = op_where(has_nan, weak_float(NAN), op_diagonal(lu.triangles, 0));
     Node *is_swap = op_binary(OP_NOT_EQUAL, lu.pivots, idle_pivots(x, rows_of(x)));
     Node *factors = op_where(is_swap, op_unary(OP_NEG, diagonal), diagonal);
     Node *is_singular = reduce_vectors(OP_OR, equals_zero(diagonal));
