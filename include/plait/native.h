@@ -92,6 +92,14 @@ PLAIT_API plait_tensor plait_from_native(plait_device device, plait_dtype dtype,
                                          const plait_native_buffer *buffer,
                                          void (*release)(void *context), void *context);
 
+/** plait_from_native() for memory in any order: the element at coordinates c is element
+ *  `first` + c . `strides` of the buffer. Strides count elements, and may be negative or 0. `bytes`
+ *  covers the farthest element, rounded up to a multiple of 4. */
+PLAIT_API plait_tensor plait_from_native_strided(plait_device device, plait_dtype dtype,
+                                                 plait_shape shape, const int64_t *strides,
+                                                 int64_t first, const plait_native_buffer *buffer,
+                                                 void (*release)(void *context), void *context);
+
 /** Allocates host memory that `device` reaches directly: pinned, or unified. Use it with
  *  plait_from_host() and plait_read(), or give `buffer`, which may be NULL, to plait_from_native()
  *  for kernels to read it in place. Fails with PLAIT_ERROR_UNSUPPORTED where there is none. It

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from plait import _core, _cuda, _dtypes
@@ -98,82 +99,21 @@ def _request(x: Any, home: Device | None, copy: bool | None) -> object:
         return x.__dlpack__(stream=stream)
 
 
-def _wrap(device: Device, dtype: DType, address: int, count: int, owner: object) -> Array:
-    """A vector over the memory. It starts at an aligned address, and a view skips the rest."""
-    skipped = address % _ALIGNMENT
-    length = skipped // dtype.itemsize + count
-    size = -(-length * dtype.itemsize // 4) * 4
-    whole = _core.from_native(device, dtype, length, address - skipped, 0, size, owner)
-    return whole[length - count :] if skipped else whole
+def row_major(shape: Sequence[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
-def _nests(axes: list[tuple[int, int]]) -> bool:
-    """Whether each axis, a (stride, size) by falling stride, fits in a step of the one before."""
-    for place in range(1, len(axes)):
-        stride, size = axes[place]
-        needed = (size - 1) * stride + 1 if place == len(axes) - 1 else size * stride
-        if needed > axes[place - 1][0]:
-            return False
-    return True
-
-
-def _cut(flat: Array, axes: list[tuple[int, int]]) -> Array:
-    for stride, size in axes[:-1]:
-        flat = _core.reshape(flat[..., : size * stride], (*flat.shape[:-1], size, stride))
-    stride, size = axes[-1]
-    return flat[..., : (size - 1) * stride + 1 : stride]
-
-
-def _gather(flat: Array, axes: list[tuple[int, int]]) -> Array:
-    positions = _core.zeros(flat.device, _dtypes.int64, ())
-    for stride, size in axes:
-        steps = _core.arange(flat.device, _dtypes.int64, 0, size * stride, stride)
-        positions = positions[..., None] + steps
-    return _core.take(flat, positions, 0)
-
-
-def _arrange(
-    device: Device,
-    dtype: DType,
-    address: int,
-    axes: list[tuple[int, int]],
-    owner: object,
-    may_copy: bool,
+def _wrap(
+    device: Device, dtype: DType, address: int, shape: list[int], strides: list[int], owner: object
 ) -> Array:
-    """The elements at positive, descending strides: a view if there is one, else a copy."""
-    span = 1 + sum((size - 1) * stride for stride, size in axes)
-    if address % dtype.itemsize == 0 and _nests(axes):
-        # A reshape needs whole rows, though what follows the last element is never read.
-        rows = span if len(axes) == 1 else axes[0][0] * axes[0][1]
-        if rows == span or device.backend == "cpu":
-            return _cut(_wrap(device, dtype, address, rows, owner), axes)
-    if not may_copy:
-        raise BufferError("memory with this alignment or these strides needs a copy")
-    if address % dtype.itemsize == 0:
-        return _gather(_wrap(device, dtype, address, span, owner), axes)
-    data = _wrap(device, _dtypes.uint8, address, span * dtype.itemsize, owner)._bytes()
-    return _gather(_core.from_buffer(device, dtype, span, data, 0), axes)
-
-
-def _view(
-    device: Device,
-    dtype: DType,
-    address: int,
-    shape: list[int],
-    strides: list[int],
-    owner: object,
-    may_copy: bool,
-) -> Array:
-    moving = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
-    backwards = [axis for axis in moving if strides[axis] < 0]
-    address += sum((shape[axis] - 1) * strides[axis] for axis in backwards) * dtype.itemsize
-    order = sorted(moving, key=lambda axis: -abs(strides[axis]))
-    axes = [(abs(strides[axis]), shape[axis]) for axis in order] or [(1, 1)]
-    x = _arrange(device, dtype, address, axes, owner, may_copy)
-    if order:
-        x = _core.permute_dims(x, [order.index(axis) for axis in moving])
-    x = _core.reshape(x, [size if axis in moving else 1 for axis, size in enumerate(shape)])
-    return _core.broadcast_to(_core.flip(x, backwards), shape)
+    """A view of the memory, within a range that starts at an aligned address."""
+    reaches = [
+        (size - 1) * stride * dtype.itemsize for size, stride in zip(shape, strides, strict=True)
+    ]
+    start = (address + sum(reach for reach in reaches if reach < 0)) // _ALIGNMENT * _ALIGNMENT
+    end = address + sum(reach for reach in reaches if reach > 0) + dtype.itemsize
+    size, first = -((start - end) // 4) * 4, (address - start) // dtype.itemsize
+    return _core.from_native(device, dtype, shape, start, 0, size, owner, strides, first)
 
 
 def _consume(capsule: object, home: Device | None, may_copy: bool) -> Array:
@@ -186,9 +126,14 @@ def _consume(capsule: object, home: Device | None, may_copy: bool) -> Array:
     device, dtype = home or resolve(selector), _DTYPES[layout]
     if min(shape, default=1) <= 0:
         return _core.zeros(device, dtype, shape)
-    if strides is None:
-        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return _view(device, dtype, address, shape, strides, owner, may_copy)
+    strides = row_major(shape) if strides is None else strides
+    if address % dtype.itemsize == 0:
+        return _wrap(device, dtype, address, shape, strides, owner)
+    if not may_copy:
+        raise BufferError("memory that is not aligned to the size of its elements needs a copy")
+    byte_strides = [*(stride * dtype.itemsize for stride in strides), 1]
+    data = _wrap(device, _dtypes.uint8, address, [*shape, dtype.itemsize], byte_strides, owner)
+    return _core.from_buffer(device, dtype, shape, data._bytes(), 0)
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Array:

@@ -5,12 +5,15 @@ The rules are those of <plait/native.h>. For other array libraries, DLPack is si
 
 import ctypes
 import weakref
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from plait import _core
 from plait._array import Array
 from plait._devices import Device, DeviceLike, device_object
+from plait._dlpack import row_major
 from plait._dtypes import DType
+from plait._manipulation import integers
 from plait._typing import Shape
 
 
@@ -50,10 +53,21 @@ def buffer_of(x: Array, /) -> Buffer:
 
 
 def from_buffer(
-    buffer: Buffer, dtype: DType, shape: Shape, /, *, device: DeviceLike = None
+    buffer: Buffer,
+    dtype: DType,
+    shape: Shape,
+    /,
+    *,
+    strides: Sequence[int] | None = None,
+    first: int = 0,
+    device: DeviceLike = None,
 ) -> Array:
-    """An array over your row-major memory. It holds `buffer.owner` for as long as it is in use."""
-    return _core.from_native(device, dtype, shape, *buffer)
+    """An array over your memory. It holds `buffer.owner` for as long as it is in use.
+
+    `strides`, which are row-major by default, and the place of the `first` element count elements.
+    """
+    strides = row_major(integers(shape)) if strides is None else strides
+    return _core.from_native(device, dtype, shape, *buffer, strides, first)
 
 
 def host_allocate(size: int, /, *, device: DeviceLike = None) -> tuple[memoryview, Buffer]:

@@ -73,14 +73,18 @@ MODULE_FUNCTION(format, "tiiliib") {
     }
 }
 
-/* The last argument is held for as long as Plait uses the memory. */
-MODULE_FUNCTION(from_native, "dyshhhO") {
+/* (device, dtype, shape, handle, offset, bytes, an owner to hold while Plait uses the memory,
+ * strides, first) */
+MODULE_FUNCTION(from_native, "dyshhhOLl") {
+    if (v[7].list.count != (size_t)v[2].shape.rank)
+        return PyErr_Format(PyExc_ValueError, "each axis needs a stride");
     plait_native_buffer buffer = {sizeof buffer, v[3].handle, v[4].handle, v[5].handle};
     Loan *loan = loan_create(frame->arguments[6]);
     if (!loan) return NULL;
     PyThreadState *thread = PyEval_SaveThread();
     plait_tensor tensor =
-        plait_from_native(v[0].device, v[1].dtype, v[2].shape, &buffer, loan_end, loan);
+        plait_from_native_strided(v[0].device, v[1].dtype, v[2].shape, v[7].list.items,
+                                  v[8].integer, &buffer, loan_end, loan);
     if (plait_dtype_of(tensor) == PLAIT_NO_DTYPE) loan_end(loan);
     Claim claim = claim_result(tensor);
     PyEval_RestoreThread(thread);

@@ -1,5 +1,5 @@
 /* The buffers and host memory of <plait/native.h>. */
-#include "ops/ops.h"
+#include "ops/arrange.h"
 
 #include "schedule/evaluate.h"
 
@@ -55,20 +55,69 @@ static Node *from_native(Device *device, plait_dtype dtype, plait_shape shape,
     return node;
 }
 
-plait_tensor plait_from_native(plait_device device, plait_dtype dtype, plait_shape shape,
-                               const plait_native_buffer *buffer, void (*release)(void *context),
-                               void *context) {
-    call_begin(__func__);
-    Node *node = from_native(call_device(device), dtype, shape, buffer);
+/* Ends the call with a handle to `node`, which is imported memory or a view of it. */
+static plait_tensor return_imported(Node *node, void (*release)(void *context), void *context) {
     plait_tensor tensor = tensor_create(node);
-    if (!is_error_id(tensor.id) && node->buffer) {
-        node->buffer->release = release;
-        node->buffer->release_context = context;
+    Buffer *imported = is_error_id(tensor.id) ? NULL : node_under_views(node)->buffer;
+    if (imported) {
+        imported->release = release;
+        imported->release_context = context;
     } else if (!is_error_id(tensor.id) && release) {
         release(context);
     }
     call_end(PLAIT_OK);
     return tensor;
+}
+
+plait_tensor plait_from_native(plait_device device, plait_dtype dtype, plait_shape shape,
+                               const plait_native_buffer *buffer, void (*release)(void *context),
+                               void *context) {
+    call_begin(__func__);
+    return return_imported(from_native(call_device(device), dtype, shape, buffer), release,
+                           context);
+}
+
+/* How many elements of the buffer a region that is not empty needs. */
+static plait_status find_extent(const Region *region, int64_t *extent) {
+    int64_t lowest = region->offset, highest = region->offset;
+    bool overflows = false;
+    for (int axis = 0; axis < region->shape.rank; axis++) {
+        int64_t reach = 0, *end = region->strides[axis] < 0 ? &lowest : &highest;
+        overflows |=
+            __builtin_mul_overflow(region->strides[axis], region->shape.dims[axis] - 1, &reach);
+        overflows |= __builtin_add_overflow(*end, reach, end);
+    }
+    if (overflows || lowest < 0 || highest == INT64_MAX)
+        return FAIL(PLAIT_ERROR_ARGUMENT, "the strides reach outside the buffer");
+    *extent = highest + 1;
+    return PLAIT_OK;
+}
+
+static Node *from_native_strided(Device *device, plait_dtype dtype, Region region,
+                                 const int64_t *strides, const plait_native_buffer *buffer) {
+    int64_t count = 0, extent = 0;
+    if (!device || shape_count(&region.shape, &count) != PLAIT_OK) return NULL;
+    if (count == 0) return from_native(device, dtype, region.shape, buffer);
+    if (region.shape.rank > 0 && REQUIRE(strides) != PLAIT_OK) return NULL;
+    const Region dense = whole_region(region.shape);
+    bool is_dense = region.offset == 0;
+    for (int axis = 0; axis < region.shape.rank; axis++) {
+        region.strides[axis] = region.shape.dims[axis] > 1 ? strides[axis] : dense.strides[axis];
+        is_dense &= region.strides[axis] == dense.strides[axis];
+    }
+    if (is_dense) return from_native(device, dtype, region.shape, buffer);
+    if (find_extent(&region, &extent) != PLAIT_OK) return NULL;
+    return op_slice(from_native(device, dtype, PLAIT_SHAPE(extent), buffer), &region);
+}
+
+plait_tensor plait_from_native_strided(plait_device device, plait_dtype dtype, plait_shape shape,
+                                       const int64_t *strides, int64_t first,
+                                       const plait_native_buffer *buffer,
+                                       void (*release)(void *context), void *context) {
+    call_begin(__func__);
+    Region region = {.shape = shape, .offset = first};
+    Node *node = from_native_strided(call_device(device), dtype, region, strides, buffer);
+    return return_imported(node, release, context);
 }
 
 typedef struct {

@@ -63,6 +63,26 @@ static void only_views_show_later_changes(void) {
     plait_program_release(program);
 }
 
+static plait_tensor strided(plait_shape shape, const int64_t *strides, int64_t first) {
+    _Alignas(16) static const float values[] = {0, 1, 2, 3, 4, 5, 6};
+    plait_native_buffer given = {sizeof given, (uintptr_t)values, 0, sizeof values};
+    return plait_from_native_strided(target.device, PLAIT_F32, shape, strides, first, &given, NULL,
+                                     NULL);
+}
+
+static void any_strides_stay_inside_the_buffer(void) {
+    const plait_shape shape = PLAIT_SHAPE(2, 3);
+    CHECK_VALUES(strided(shape, (int64_t[]){4, 1}, 0), 0, 1, 2, 4, 5, 6);
+    CHECK_VALUES(strided(shape, (int64_t[]){1, -2}, 5), 5, 3, 1, 6, 4, 2);
+    CHECK_VALUES(plait_sum(strided(shape, (int64_t[]){0, 3}, 0), PLAIT_AXES(0)), 0, 6, 12);
+    CHECK_VALUES(strided(PLAIT_SHAPE(), NULL, 6), 6);
+    CHECK_EQUAL(plait_size_of(strided(PLAIT_SHAPE(0, 3), NULL, 0)), 0);
+    CHECK_ERROR(strided(shape, (int64_t[]){4, 1}, 1), PLAIT_ERROR_ARGUMENT);
+    CHECK_ERROR(strided(shape, (int64_t[]){1, -2}, 3), PLAIT_ERROR_ARGUMENT);
+    CHECK_ERROR(strided(shape, (int64_t[]){1, INT64_MAX}, 0), PLAIT_ERROR_ARGUMENT);
+    CHECK_ERROR(strided(shape, NULL, 0), PLAIT_ERROR_ARGUMENT);
+}
+
 int main(int argc, char **argv) {
     static const NativeApi api = {.backend = "cpu",
                                   .alignment = 16,
@@ -70,7 +90,7 @@ int main(int argc, char **argv) {
                                   .destroy = destroy,
                                   .write = write_buffer,
                                   .read = read_buffer};
-    static const Test tests[] = {TEST(borrowing_does_not_copy),
-                                 TEST(only_views_show_later_changes)};
+    static const Test tests[] = {TEST(borrowing_does_not_copy), TEST(only_views_show_later_changes),
+                                 TEST(any_strides_stay_inside_the_buffer)};
     return native_run(argc, argv, &api, tests, sizeof tests / sizeof *tests);
 }

@@ -1,6 +1,8 @@
 """Sharing memory with NumPy, and on CUDA with PyTorch and CuPy."""
 
+import ctypes
 import gc
+import mmap
 import weakref
 
 import numpy as np
@@ -30,6 +32,7 @@ VIEWS = {
     "stepped": lambda a: a[1:, :, ::2],
     "columns": lambda a: a[:, 1:3, 2],
     "broadcast": lambda a: np.broadcast_to(a[:, :1], (3, 4, 5, 7)),
+    "overlapping": lambda a: np.lib.stride_tricks.sliding_window_view(a[0], (2, 3)),
     "empty": lambda a: a[:, :0],
 }
 
@@ -45,13 +48,28 @@ def test_import_shares_memory(view, rng):
         assert_equal(x, seen)
 
 
-def test_overlapping_or_misaligned_input_is_copied():
-    windows = np.lib.stride_tricks.sliding_window_view(np.arange(9.0), 4)
-    misaligned = np.arange(41, dtype="uint8")[1:].view("int32")[::-2]
-    for a in (windows, misaligned):
-        assert_equal(plait.from_dlpack(a), a)
-        with pytest.raises(BufferError):
-            plait.from_dlpack(a, copy=False)
+def test_misaligned_input_is_copied():
+    a = np.arange(41, dtype="uint8")[1:].view("int32")[::-2]
+    assert_equal(plait.from_dlpack(a), a)
+    with pytest.raises(BufferError):
+        plait.from_dlpack(a, copy=False)
+
+
+@pytest.mark.parametrize(("rows", "width", "columns"), [(7, 9, 3), (64, 4096, 1000), (3, 50, 1)])
+def test_nothing_is_read_past_an_import(rng, rows, width, columns):
+    size = 1 << 20
+    memory = np.frombuffer(mmap.mmap(-1, 2 * size), "int32")
+    memory[: size // 4] = rng.integers(0, 9, size // 4)
+    end = ctypes.c_void_p(memory.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(end, ctypes.c_size_t(size), 0) == 0
+    last = memory[size // 4 - rows * width : size // 4].reshape(rows, width)[:, -columns:]
+    for a in (last, last.T, last[::-1, ::-1]):
+        x = plait.from_dlpack(a, copy=False)
+        assert_equal(x + 1, a + 1)
+        assert_equal(x.reshape(-1) * 2, a.reshape(-1) * 2)
+        assert_equal(x @ x[-1], a @ a[-1])
+        assert_equal(plait.sum(x, axis=0), a.sum(0))
+        assert_equal(plait.sort(x), np.sort(a))
 
 
 def test_results_do_not_follow_later_writes():
@@ -151,13 +169,12 @@ def test_cuda_memory_is_shared(cuda, peer):
     assert theirs.tolist() == x.tolist()
 
     source = theirs + 1
-    shared = [source, source[1:], source.swapaxes(0, 2), source[1, 2, ::2]]
+    shared = [source, source[1:], source.swapaxes(0, 2), source[:, 1:3, ::2]]
     imported = [plait.from_dlpack(view, copy=False) for view in shared]
     source += 1
     library.cuda.synchronize() if peer == "torch" else library.cuda.Device().synchronize()
     for y, view in zip(imported, shared, strict=True):
         assert (y.device, y.tolist()) == (cuda, view.tolist())
-    assert plait.from_dlpack(source[:, 1:3, 2]).tolist() == source[:, 1:3, 2].tolist()
 
 
 def test_cuda_streams_are_ordered(cuda):
