@@ -99,6 +99,7 @@ static plait_status take_values(const char **values, Options *options) {
     TRY(take_positive(values, LENGTH, &problem->length));
     TRY(take_positive(values, SLIT, &problem->slit));
     TRY(take_positive(values, BATCH, &problem->batch_bytes));
+    if (values[BATCH] && problem->batch_bytes < 1) return FAIL("--batch takes 1 MiB or more");
     problem->batch_bytes *= 1 << 20;
     problem->is_fast = strcmp(values[ACCURACY], "fast") == 0;
     if (!problem->is_fast && strcmp(values[ACCURACY], "high") != 0)
