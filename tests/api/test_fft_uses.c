@@ -203,8 +203,9 @@ FUNCTION(there_and_back, plait_irfft(plait_rfft(x[0], LAST, NULL), LAST, NULL))
 static void long_transforms_in_a_program(void) {
     if (target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU && !target.full) skip();
     plait_program program = plait_compile(there_and_back, NULL, 1, 0, 1);
-    for (int run = 0; run < 3; run++) {
-        Signal x = signal_random(PLAIT_F32, PLAIT_SHAPE(2, 100000));
+    /* On CUDA, the shorter rows go to cuFFT. */
+    for (int run = 0; run < 6; run++) {
+        Signal x = signal_random(PLAIT_F32, PLAIT_SHAPE(2, run < 3 ? 100000 : 40000));
         check_signal("output", run_on(program, signal_upload(x, PLAIT_F32)), PLAIT_F32, x);
     }
     plait_program_release(program);

@@ -20,19 +20,24 @@ struct CudaFftPlan {
     size_t holders;
 };
 
+/* cuFFT wins where it needs one kernel and the template needs two, or Bluestein's method. Elsewhere
+ * the template was level or faster on an H200, and it fuses with the work around it. */
 bool cuda_fft_is_worthwhile(const Fft *fft) {
     enum {
         MIN_POINTS = 1 << 16, /* Fewer do not repay loading the library and making a plan. */
-        /* Within both of these the template is one kernel, with the work around it fused in. */
-        MAX_FUSED_BYTES = 32 << 10,
-        MAX_FUSED_PRIME = 13,
+        TEMPLATE_ROW_BYTES = 64 << 10,
+        CUFFT_ROW_BYTES = 256 << 10,
+        TEMPLATE_PRIME = 13,
+        CUFFT_PRIME = 127,
     };
     const bool is_complex = fft->kind == FFT_FORWARD || fft->kind == FFT_INVERSE;
     const int64_t bytes = fft->length * (int64_t)plait_dtype_size(fft->dtype) * (1 + is_complex);
     /* A plan has one stride between sequences, and is slow on strided reals. */
     const bool has_layout = fft->inner == 1 || (fft->outer == 1 && is_complex);
-    return fft->is_bare && has_layout && fft->outer * fft->length * fft->inner >= MIN_POINTS &&
-           (bytes > MAX_FUSED_BYTES || !is_smooth(fft->length, MAX_FUSED_PRIME));
+    if (!fft->is_bare || !has_layout || fft->outer * fft->length * fft->inner < MIN_POINTS)
+        return false;
+    if (bytes > CUFFT_ROW_BYTES || !is_smooth(fft->length, CUFFT_PRIME)) return false;
+    return bytes > TEMPLATE_ROW_BYTES || !is_smooth(fft->length, TEMPLATE_PRIME);
 }
 
 static CufftApi api;
