@@ -28,12 +28,19 @@ static void encode(plait_dtype dtype, float value, char *to) {
 }
 
 static int64_t batch_size(const Matmul *matmul) {
-    return matmul->batch_rank ? matmul->batch[0] : 1;
+    int64_t size = 1;
+    for (int axis = 0; axis < matmul->batch_rank; axis++) size *= matmul->batch[axis];
+    return size;
 }
 
-static int64_t index_of(const MatrixLayout *layout, int64_t batch, int64_t row, int64_t column) {
-    return layout->offset + batch * layout->batch_strides[0] + row * layout->row_stride +
-           column * layout->column_stride;
+static int64_t index_of(const Matmul *matmul, const MatrixLayout *layout, int64_t batch,
+                        int64_t row, int64_t column) {
+    int64_t index = layout->offset + row * layout->row_stride + column * layout->column_stride;
+    for (int axis = matmul->batch_rank - 1; axis >= 0; axis--) {
+        index += batch % matmul->batch[axis] * layout->batch_strides[axis];
+        batch /= matmul->batch[axis];
+    }
+    return index;
 }
 
 static size_t result_count(const Matmul *matmul) {
@@ -44,8 +51,8 @@ static Product make_product(Rig *rig, const Matmul *matmul, uint64_t seed) {
     Product product = {.matmul = *matmul};
     size_t width = plait_dtype_size(matmul->dtype);
     int64_t last = batch_size(matmul) - 1;
-    const int64_t counts[] = {index_of(&matmul->a, last, matmul->m - 1, matmul->k - 1) + 1,
-                              index_of(&matmul->b, last, matmul->k - 1, matmul->n - 1) + 1};
+    const int64_t counts[] = {index_of(matmul, &matmul->a, last, matmul->m - 1, matmul->k - 1) + 1,
+                              index_of(matmul, &matmul->b, last, matmul->k - 1, matmul->n - 1) + 1};
     for (size_t side = 0; side < 2; side++) {
         size_t count = (size_t)counts[side];
         product.values[side] = test_calloc(count, sizeof(uint32_t));
@@ -79,9 +86,10 @@ static void expect_product(Rig *rig, Product *product) {
         int64_t batch = i / matmul->n / matmul->m;
         float sum = 0;
         for (int64_t k = 0; k < matmul->k; k++) {
-            sum += element(product->values[0],
-                           index_of(&matmul->a, batch, i / matmul->n % matmul->m, k)) *
-                   element(product->values[1], index_of(&matmul->b, batch, k, i % matmul->n));
+            sum +=
+                element(product->values[0],
+                        index_of(matmul, &matmul->a, batch, i / matmul->n % matmul->m, k)) *
+                element(product->values[1], index_of(matmul, &matmul->b, batch, k, i % matmul->n));
         }
         char expected[sizeof(double)];
         encode(matmul->dtype, sum, expected);
@@ -93,13 +101,23 @@ static void expect_product(Rig *rig, Product *product) {
 }
 
 static const Matmul LAYOUTS[] = {
-    {PLAIT_F32, 0, {0}, 512, 768, 704, {0, 704, 1, {0}}, {0, 768, 1, {0}}},
-    {PLAIT_F32, 0, {0}, 511, 769, 705, {3, 1, 513, {0}}, {1, 770, 1, {0}}},
-    {PLAIT_F16, 0, {0}, 512, 768, 704, {0, 704, 1, {0}}, {8, 1, 712, {0}}},
-    {PLAIT_F16, 0, {0}, 511, 769, 705, {1, 1, 511, {0}}, {3, 1, 707, {0}}},
-    {PLAIT_BF16, 0, {0}, 128, 128, 16384, {0, 16384, 1, {0}}, {0, 128, 1, {0}}},
-    {PLAIT_BF16, 1, {5}, 320, 384, 448, {0, 448, 1, {320 * 448 + 2}}, {0, 384, 1, {0}}},
-    {PLAIT_F64, 1, {3}, 448, 512, 400, {1, 1, 448, {448 * 400}}, {0, 512, 1, {512 * 400}}},
+    {PLAIT_F32, 0, {0}, 512, 768, 704, {0, 704, 1, {0}}, {0, 768, 1, {0}}, false},
+    {PLAIT_F32, 0, {0}, 511, 769, 705, {3, 1, 513, {0}}, {1, 770, 1, {0}}, false},
+    {PLAIT_F16, 0, {0}, 512, 768, 704, {0, 704, 1, {0}}, {8, 1, 712, {0}}, false},
+    {PLAIT_F16, 0, {0}, 511, 769, 705, {1, 1, 511, {0}}, {3, 1, 707, {0}}, false},
+    {PLAIT_BF16, 0, {0}, 128, 128, 16384, {0, 16384, 1, {0}}, {0, 128, 1, {0}}, false},
+    {PLAIT_BF16, 1, {5}, 320, 384, 448, {0, 448, 1, {320 * 448 + 2}}, {0, 384, 1, {0}}, false},
+    {PLAIT_F64, 1, {3}, 448, 512, 400, {1, 1, 448, {448 * 400}}, {0, 512, 1, {512 * 400}}, false},
+    {PLAIT_F32, 0, {0}, 512, 768, 704, {0, 704, 1, {0}}, {0, 1, 704, {0}}, true},
+    {PLAIT_BF16,
+     2,
+     {3, 16},
+     512,
+     520,
+     64,
+     {0, 1024, 1, {512 << 10, 64}},
+     {8, 1, 1024, {520 << 10, 64}},
+     false},
 };
 
 static void require_vendor(Rig *rig) {

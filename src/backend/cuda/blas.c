@@ -58,6 +58,15 @@ struct CudaBlas {
         if (result_ != LT_OK) return result_;                                                      \
     } while (0)
 
+/* The library takes one axis of a batch. Another, as when heads lie within examples, is a loop. */
+static int64_t inner_batch(const Matmul *matmul) {
+    return matmul->batch_rank ? matmul->batch[matmul->batch_rank - 1] : 1;
+}
+
+static int64_t outer_batch(const Matmul *matmul) {
+    return matmul->batch_rank > 1 ? matmul->batch[0] : 1;
+}
+
 /* Describes the transpose of a `rows` x `columns` matrix. False unless one axis is dense. */
 static bool describe_operand(const Matmul *matmul, const MatrixLayout *layout, int64_t rows,
                              int64_t columns, Operand *operand) {
@@ -71,9 +80,10 @@ static bool describe_operand(const Matmul *matmul, const MatrixLayout *layout, i
     } else {
         return false;
     }
-    if (matmul->batch_rank && matmul->batch[0] > 1)
-        operand->batch_stride = layout->batch_strides[0];
+    if (inner_batch(matmul) > 1)
+        operand->batch_stride = layout->batch_strides[matmul->batch_rank - 1];
     uint64_t steps = (uint64_t)layout->offset | (uint64_t)operand->batch_stride;
+    if (outer_batch(matmul) > 1) steps |= (uint64_t)layout->batch_strides[0];
     uint64_t low_bits = steps * plait_dtype_size(matmul->dtype) | SPAN_ALIGNMENT;
     operand->alignment = (int64_t)(low_bits & (0 - low_bits));
     return operand->batch_stride >= 0 && operand->leading <= INT32_MAX &&
@@ -83,10 +93,11 @@ static bool describe_operand(const Matmul *matmul, const MatrixLayout *layout, i
 static bool describe_product(const Matmul *matmul, Product *product) {
     *product = (Product){.dtype = matmul->dtype,
                          .uses_tf32 = matmul->allows_tf32 && matmul->dtype == PLAIT_F32,
-                         .batch = matmul->batch_rank ? matmul->batch[0] : 1};
-    const MatrixLayout dense = {
-        .row_stride = matmul->n, .column_stride = 1, .batch_strides = {matmul->m * matmul->n}};
-    return dtype_is_float(matmul->dtype) && matmul->batch_rank <= 1 &&
+                         .batch = inner_batch(matmul)};
+    MatrixLayout dense = {.row_stride = matmul->n, .column_stride = 1};
+    dense.batch_strides[0] = product->batch * matmul->m * matmul->n;
+    dense.batch_strides[matmul->batch_rank > 1] = matmul->m * matmul->n;
+    return dtype_is_float(matmul->dtype) && matmul->batch_rank <= 2 &&
            product->batch <= MAX_BATCH &&
            describe_operand(matmul, &matmul->b, matmul->k, matmul->n, &product->operands[FIRST]) &&
            describe_operand(matmul, &matmul->a, matmul->m, matmul->k, &product->operands[SECOND]) &&
@@ -95,8 +106,7 @@ static bool describe_product(const Matmul *matmul, Product *product) {
 
 bool cuda_blas_is_worthwhile(const Matmul *matmul) {
     double work = (double)matmul->m * (double)matmul->n * (double)matmul->k;
-    for (int axis = 0; axis < matmul->batch_rank; axis++) work *= (double)matmul->batch[axis];
-    return work >= MIN_MULTIPLY_ADDS;
+    return work * (double)inner_batch(matmul) >= MIN_MULTIPLY_ADDS;
 }
 
 static int storage_type(int64_t dtype) {
@@ -266,10 +276,16 @@ static int multiply(CudaDevice *device, const Matmul *matmul, const Span *bindin
     CudaAddress b = cuda_address(bindings[1]) + matmul->b.offset * element_bytes;
     CudaAddress c = cuda_address(bindings[2]);
     LtLayout *const *layouts = plan->layouts;
-    return blas->api.cublasLtMatmul(blas->handle, plan->operation, one, b, layouts[FIRST], a,
-                                    layouts[SECOND], zero, c, layouts[RESULT], c, layouts[RESULT],
-                                    plan->choice.algorithm, blas->workspace, WORKSPACE_BYTES,
-                                    device->stream);
+    for (int64_t i = 0; i < outer_batch(matmul); i++) {
+        LT_TRY(blas->api.cublasLtMatmul(blas->handle, plan->operation, one, b, layouts[FIRST], a,
+                                        layouts[SECOND], zero, c, layouts[RESULT], c,
+                                        layouts[RESULT], plan->choice.algorithm, blas->workspace,
+                                        WORKSPACE_BYTES, device->stream));
+        a += matmul->a.batch_strides[0] * element_bytes;
+        b += matmul->b.batch_strides[0] * element_bytes;
+        c += product.batch * matmul->m * matmul->n * element_bytes;
+    }
+    return LT_OK;
 }
 
 plait_status cuda_blas_multiply(CudaDevice *device, const Command *command) {
