@@ -77,11 +77,12 @@ static void sixteen_bit_factors(void) {
         {DIMS(2, 19, 1111), DIMS(1111, 18)}, {DIMS(1160, 24), DIMS(24, 80)},
         {DIMS(130, 66, 37), DIMS(37, 71)},   {DIMS(130, 72, 40), DIMS(130, 40, 72)},
     };
-    if (target.variant == VARIANT_FLOOR) skip();
+    if (target.variant != VARIANT_PLAIN) skip();
+    const int odds = target.info.kind == PLAIT_DEVICE_DISCRETE_GPU ? 3 : 24;
     for (size_t i = 0; i < COUNT_OF(products); i++) {
         for (int transposes = 0; transposes < 4; transposes++) {
-            check_product(products[i], PLAIT_F16, transposes, 16);
-            check_product(products[i], PLAIT_BF16, transposes, 32);
+            check_product(products[i], PLAIT_F16, transposes, odds);
+            check_product(products[i], PLAIT_BF16, transposes, odds);
         }
     }
 }

@@ -11,8 +11,9 @@
 typedef struct {
     uint32_t id;
     size_t next;
-    bool is_waiting;  /* At a barrier or a shuffle. */
-    uint64_t *values; /* Four for each instruction, to hold the words of a load. */
+    bool is_waiting; /* At a barrier, a shuffle or a product of matrices. */
+    /* Four for each, to hold the words of a load, or up to eight elements of a matrix as floats. */
+    uint64_t *values;
     uint64_t *variables;
 } Thread;
 
@@ -123,12 +124,65 @@ static void move_words(const Run *run, const IrInstruction *access, uint64_t ind
     }
 }
 
+enum { VALUE_BYTES = 4 * sizeof(uint64_t) };
+
+/* Element `i` of a matrix, in row-major order, is this far into the share of lane i % lanes. */
+static char *share_of(const Run *run, const Thread *thread, IrValue matrix, uint32_t i) {
+    uint32_t lanes = run->machine->target.subgroup_size;
+    const Thread *holder = &run->threads[thread->id - thread->id % lanes + i % lanes];
+    return (char *)&holder->values[4 * (size_t)matrix] + i / lanes * sizeof(float);
+}
+
+static float element_of(const Run *run, const Thread *thread, IrValue matrix, uint32_t i) {
+    float element = 0;
+    memcpy(&element, share_of(run, thread, matrix, i), sizeof element);
+    return element;
+}
+
+static void move_matrix(const Run *run, const Thread *thread, IrValue self, const uint64_t *in) {
+    const IrInstruction *access = &run->ir->code.items[self];
+    const Target *target = &run->machine->target;
+    uint32_t side = target->matrix_side;
+    bool is_store = access->op == IR_MATRIX_STORE;
+    size_t size = is_store || access->type == IR_MATRIX_C ? sizeof(float) : sizeof(uint16_t);
+    assert_true(in[0] % 4 == 0 && in[1] % 4 == 0);
+    for (uint32_t i = thread->id % target->subgroup_size; i < side * side;
+         i += target->subgroup_size) {
+        uint64_t line = access->immediate ? i % side : i / side;
+        uint64_t along = access->immediate ? i / side : i % side;
+        char *place = locate(run, access, (in[0] + line * in[1]) * 4 / size + along, size, size);
+        char *own = share_of(run, thread, is_store ? access->operands[2] : self, i);
+        memcpy(is_store ? place : own, is_store ? own : place, size);
+        if (size == sizeof(float)) continue;
+        uint16_t bits = 0;
+        memcpy(&bits, place, size);
+        float value = run->ir->matrix_dtype == PLAIT_F16 ? f16_to_f32(bits) : bf16_to_f32(bits);
+        memcpy(own, &value, sizeof value);
+    }
+}
+
+static void multiply_matrices(const Run *run, const Thread *thread, IrValue self) {
+    const IrValue *operands = run->ir->code.items[self].operands;
+    const Target *target = &run->machine->target;
+    uint32_t side = target->matrix_side;
+    for (uint32_t i = thread->id % target->subgroup_size; i < side * side;
+         i += target->subgroup_size) {
+        float sum = element_of(run, thread, operands[2], i);
+        for (uint32_t k = 0; k < side; k++) {
+            sum += element_of(run, thread, operands[0], i / side * side + k) *
+                   element_of(run, thread, operands[1], k * side + i % side);
+        }
+        memcpy(share_of(run, thread, self, i), &sum, sizeof sum);
+    }
+}
+
 static void step(const Run *run, Thread *thread) {
     size_t at = thread->next++;
     const IrInstruction *instruction = &run->ir->code.items[at];
     IrOp op = instruction->op;
     uint64_t immediate = instruction->immediate;
     uint64_t *result = &thread->values[4 * at];
+    const uint64_t *first = &thread->values[4 * (size_t)instruction->operands[0]];
     uint64_t in[IR_MAX_OPERANDS] = {0};
     for (int i = 0; i < instruction->operand_count; i++) {
         in[i] = thread->values[4 * (size_t)instruction->operands[i]];
@@ -140,18 +194,27 @@ static void step(const Run *run, Thread *thread) {
     }
     if (ir_is_atomic(op)) *result = run_atomic(run, instruction, in);
     switch (op) {
-    case IR_CONSTANT: *result = immediate; break;
+    case IR_CONSTANT: memcpy(result, (uint64_t[4]){immediate}, VALUE_BYTES); break;
     case IR_PARAM: *result = run->launch->params[immediate]; break;
     case IR_THREAD_ID: *result = thread->id; break;
     case IR_GROUP_ID: *result = immediate ? 0 : run->group; break;
     case IR_GROUP_COUNT: *result = immediate ? 1 : (uint64_t)max_i64(run->launch->groups, 1); break;
-    case IR_GET: *result = thread->variables[immediate]; break;
-    case IR_SET: thread->variables[immediate] = in[0]; break;
+    case IR_GET: memcpy(result, &thread->variables[4 * immediate], VALUE_BYTES); break;
+    case IR_SET: memcpy(&thread->variables[4 * immediate], first, VALUE_BYTES); break;
     case IR_LOAD: move_words(run, instruction, in[0], result); break;
-    case IR_WORD: *result = thread->values[4 * (size_t)instruction->operands[0] + immediate]; break;
+    case IR_WORD: *result = first[immediate]; break;
     case IR_STORE: move_words(run, instruction, in[0], in + 1); break;
     case IR_STORE_8: memcpy(locate(run, instruction, in[0], 1, 1), &in[1], 1); break;
     case IR_STORE_16: memcpy(locate(run, instruction, in[0], 2, 2), &in[1], 2); break;
+    case IR_MATRIX_LOAD:
+    case IR_MATRIX_STORE: move_matrix(run, thread, (IrValue)at, in); break;
+    case IR_MATRIX_ELEMENT: *result = (uint32_t)(first[immediate / 2] >> immediate % 2 * 32); break;
+    case IR_MATRIX_REPLACE:
+        memcpy(result, first, VALUE_BYTES);
+        memcpy((char *)result + immediate * sizeof(float), &in[1], sizeof(float));
+        break;
+    case IR_MATRIX_MULTIPLY_ADD:
+    case IR_MATRIX_BARRIER:
     case IR_BARRIER:
     case IR_SHUFFLE_XOR: thread->is_waiting = true; break;
     case IR_IF: thread->next = in[0] ? at + 1 : run->jumps[at]; break;
@@ -177,6 +240,8 @@ static bool release_waiting(const Run *run) {
             thread->values[4 * (thread->next - 1)] =
                 partner->values[4 * (size_t)meeting->operands[0]];
         }
+        if (meeting->op == IR_MATRIX_MULTIPLY_ADD)
+            multiply_matrices(run, thread, (IrValue)thread->next - 1);
         assert_int_equal(partner->next, thread->next);
         thread->is_waiting = false;
         any = true;
@@ -217,10 +282,9 @@ void interpret(const Ir *ir, const Machine *machine, const Launch *launch) {
             i < ir->buffer_count ? launch->buffers[i] : (Memory){allocate(&arena, bytes), bytes};
     }
     for (uint32_t i = 0; i < ir->group_size; i++) {
-        run.threads[i] =
-            (Thread){.id = i,
-                     .values = allocate(&arena, 4 * ir->code.count * sizeof(uint64_t)),
-                     .variables = allocate(&arena, ir->variables.count * sizeof(uint64_t))};
+        run.threads[i] = (Thread){.id = i,
+                                  .values = allocate(&arena, ir->code.count * VALUE_BYTES),
+                                  .variables = allocate(&arena, ir->variables.count * VALUE_BYTES)};
     }
     for (; run.group < max_i64(launch->groups, 1); run.group++) run_group(&run);
     arena_free(&arena);

@@ -18,7 +18,7 @@ static Ir compile_user(const Target *target, UserSource source) {
 TEST(the_interface_lists_arguments_in_order) {
     UserSource source = {"typedef f32 T; param u64 n; const buffer T a, b; param i8 k; buffer u8 c;"
                          "kernel(1) void name() { c[0] = count(b); }",
-                         &(plait_constant){"T", "bf16"}, 1, true};
+                         &(plait_constant){"T", "bf16"}, 1, .is_checked = true};
     static const Declared EXPECTED[] = {{"n", ROLE_PARAM, PLAIT_U64, 0},
                                         {"a", ROLE_INPUT, PLAIT_BF16, 0},
                                         {"b", ROLE_INPUT, PLAIT_BF16, 1},
