@@ -5,6 +5,7 @@
 #define PLAIT_BACKEND_ROUTINE_H
 
 #include "backend/routine_attention.h"
+#include "backend/routine_convolution.h"
 #include "backend/routine_fft.h"
 #include "backend/routine_matrix.h"
 #include "backend/routine_sort.h"
@@ -14,6 +15,7 @@ typedef enum {
     ROUTINE_SORT,
     ROUTINE_FFT,
     ROUTINE_MATRIX,
+    ROUTINE_CONVOLUTION,
     ROUTINE_SPARSE,
     ROUTINE_ATTENTION
 } RoutineKind;
@@ -24,6 +26,7 @@ typedef struct {
         Sort sort;
         Fft fft;
         MatrixRoutine matrix;
+        ConvolutionRoutine convolution;
         SparseProduct sparse;
         Attention attention;
     };
@@ -31,6 +34,7 @@ typedef struct {
 
 static inline const char *routine_name(const Routine *routine) {
     if (routine->kind == ROUTINE_MATRIX) return "factorisation";
+    if (routine->kind == ROUTINE_CONVOLUTION) return "convolution";
     if (routine->kind == ROUTINE_SPARSE) return "csr_product";
     if (routine->kind == ROUTINE_ATTENTION)
         return routine->attention.is_backward ? "attention_backward" : "attention";

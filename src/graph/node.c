@@ -61,6 +61,7 @@ Node *node_create(const NodeSpec *spec) {
     size_t dims_bytes = (size_t)spec->shape->rank * sizeof(int64_t);
     bool has_strides = spec->kind == NODE_VIEW || spec->kind == NODE_UPDATE;
     size_t extra_bytes = has_strides ? dims_bytes : spec->kind == NODE_LAUNCH ? sizeof(Routine) : 0;
+    if (spec->kind == NODE_CONVOLUTION) extra_bytes = sizeof(Convolution);
     Node *node = malloc(sizeof *node + dims_bytes + extra_bytes);
     if (!node || !LIST_PUSH(temporaries, node)) {
         free(node);

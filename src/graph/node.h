@@ -26,6 +26,11 @@ typedef enum {
      * which the last repeats the first. Never on a back end with native loops. */
     NODE_FFT,
     NODE_MATMUL, /* Of two sources with the node's rank and batch sizes. */
+    /* The ConvolutionTensor `op` of node_convolution(), in the type of its sums. The output is
+     * (batch, groups, filters, places), of (weight with its channels last, input). The weight is
+     * (groups, filters, channels x taps), of (output, input). Never on a back end with native
+     * loops. */
+    NODE_CONVOLUTION,
     NODE_GATHER, /* (table, indices) along `axis`. Both have the node's sizes on the other axes. */
     /* (base, value): the base, with the value written where a view with these strides would read.
      * Without a base, the rest is unspecified. */
@@ -126,7 +131,7 @@ struct Node {
         size_t index;
         Node *next_dead;
     };
-    int64_t dims[]; /* Then strides, for a view or update; or the routine of a launch. */
+    int64_t dims[]; /* Then strides, for a view or update; a launch's routine; or a Convolution. */
 };
 
 typedef struct {
@@ -174,6 +179,10 @@ static inline int64_t *node_strides(Node *node) {
 
 static inline Routine *node_routine(Node *launch) {
     return (Routine *)launch->dims;
+}
+
+static inline Convolution *node_convolution(Node *node) {
+    return (Convolution *)(node->dims + node->rank);
 }
 
 static inline uint64_t node_bytes(const Node *node) {

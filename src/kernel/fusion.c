@@ -1,5 +1,7 @@
 #include "kernel/fusion.h"
 
+#include "kernel/fusion_convolution.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -19,7 +21,9 @@ static const char *term_name(const Term *term) {
 }
 
 void fusion_name(const Fusion *fusion, char *name, size_t size) {
-    size_t length = (size_t)snprintf(name, size, "%s", template_name(fusion->template_kind));
+    size_t length = (size_t)snprintf(
+        name, size, "%s",
+        fusion_operand_kind(fusion) ? "convolution" : template_name(fusion->template_kind));
     int shown_count = 0;
     for (int i = 0; i < fusion->term_count && shown_count < 4 && length < size; i++) {
         const Term *term = &fusion->terms[i];

@@ -10,6 +10,7 @@
 #define PLAIT_KERNEL_FUSION_H
 
 #include "core/bytes.h"
+#include "core/convolution.h"
 #include "core/scalar_op.h"
 #include "kernel/target.h"
 
@@ -54,7 +55,7 @@ typedef enum {
     TERM_REDUCE,
     /* The sum over k in [0, index_limit) of args[0] * args[1], two TERM_OPERAND. */
     TERM_PRODUCT,
-    TERM_OPERAND, /* The element at address + k * index_stride. */
+    TERM_OPERAND, /* The element at address + k * index_stride, or as `op` says. */
     TERM_STORE,   /* Writes args[0], already rounded to `dtype`. No two points share an address. */
     /* Combines args[0] into the element that TERM_GATHER would find with the index args[1], or
      * raises the fault and does nothing. `op` is ADD (any number), MAX (i32) or CAST, which
@@ -67,6 +68,16 @@ typedef enum {
     TERM_TRANSFORM,
     TERM_IMAGINARY, /* The other part of the TERM_TRANSFORM args[0]. */
 } TermKind;
+
+/* The `op` of a TERM_OPERAND. After the first come the two pairs of factors in
+ * Geometry.convolution, whose memory is dense and whose access has only an index_limit. */
+typedef enum {
+    OPERAND_MATRIX,
+    OPERAND_FILTERS,
+    OPERAND_PATCH_COLUMNS,
+    OPERAND_OUTPUTS,
+    OPERAND_PATCH_ROWS,
+} OperandKind;
 
 enum {
     TRANSFORM_INVERSE = 1,
@@ -138,6 +149,7 @@ typedef struct {
         scalars[FUSION_MAX_SCALARS]; /* The bits of each, in its computed type, zero-extended. */
     uint32_t fault_slot;
     TransformSizes transform;
+    Convolution convolution;
     Access accesses[FUSION_MAX_ACCESSES];
 } Geometry;
 

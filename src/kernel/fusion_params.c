@@ -2,6 +2,7 @@
 #include "kernel/fusion_source.h"
 
 #include "core/dtype.h"
+#include "kernel/fusion_convolution.h"
 
 typedef struct {
     Params *params;
@@ -52,16 +53,20 @@ static void pack_scalars(Packer *packer, const Fusion *fusion, const Geometry *g
 }
 
 /* The numbers that let quotient() in hooks.pk divide by multiplying. */
-static void pack_divisor(Packer *packer, int axis, int64_t size) {
+static void pack_named_divisor(Packer *packer, const char *const stems[3], int axis, int64_t size) {
     uint64_t shift = 0;
     uint64_t magic = 0;
     if (!packer->has_wide_index) {
         while (INT64_C(1) << shift < size) shift++;
         magic = (((UINT64_C(1) << shift) - (uint64_t)size) << 32) / (uint64_t)size + 1;
     }
-    pack_index(packer, "size", axis, NONE, size);
-    pack(packer, "u32", (Name){"magic", axis, NONE}, magic, false);
-    pack(packer, "u32", (Name){"shift", axis, NONE}, shift, false);
+    pack_index(packer, stems[0], axis, NONE, size);
+    pack(packer, "u32", (Name){stems[1], axis, NONE}, magic, false);
+    pack(packer, "u32", (Name){stems[2], axis, NONE}, shift, false);
+}
+
+static void pack_divisor(Packer *packer, int axis, int64_t size) {
+    pack_named_divisor(packer, (const char *[]){"size", "magic", "shift"}, axis, size);
 }
 
 static void pack_strides(Packer *packer, const int *bounds, const AccessClass *class, int index,
@@ -114,6 +119,27 @@ static void pack_transform(Packer *packer, const TransformSizes *sizes) {
     pack(packer, "u32", (Name){"twist_span", NONE, NONE}, sizes->twist_span, false);
 }
 
+#define PACK_DIVISOR(name, size)                                                                   \
+    pack_named_divisor(packer, (const char *[]){name, name "_magic", name "_shift"}, NONE, size)
+
+static void pack_convolution(Packer *packer, const Convolution *sizes) {
+    const Slide *axes = sizes->axes;
+    pack_index(packer, "groups", NONE, NONE, sizes->groups);
+    pack_index(packer, "filters", NONE, NONE, sizes->filters);
+    pack_index(packer, "height", NONE, NONE, axes[0].size);
+    pack_index(packer, "breadth", NONE, NONE, axes[1].size);
+    PACK_DIVISOR("channels", sizes->channels);
+    PACK_DIVISOR("places", plane_places(axes));
+    PACK_DIVISOR("columns", axes[1].places);
+    PACK_DIVISOR("taps", plane_taps(axes));
+    PACK_DIVISOR("tap_columns", axes[1].taps);
+    for (int i = 0; i < 2; i++) {
+        pack_index(packer, "window_stride", i, NONE, axes[i].stride);
+        pack_index(packer, "window_padding", i, NONE, axes[i].padding);
+        pack_index(packer, "window_dilation", i, NONE, axes[i].dilation);
+    }
+}
+
 void fusion_write_params(const Fusion *fusion, const Geometry *geometry, const Launch *launch,
                          Params *params, Bytes *source) {
     Packer packer = {params, source, launch->tiling.has_wide_index};
@@ -127,5 +153,6 @@ void fusion_write_params(const Fusion *fusion, const Geometry *geometry, const L
     pack_index(&packer, "chunk", NONE, NONE, launch->chunk);
     pack_index(&packer, "groups_in_use", NONE, NONE, launch->group_count);
     if (fusion->template_kind == TEMPLATE_FFT) pack_transform(&packer, &geometry->transform);
+    if (fusion_operand_kind(fusion)) pack_convolution(&packer, &geometry->convolution);
     pack_accesses(&packer, fusion, geometry, &launch->tiling);
 }

@@ -7,6 +7,7 @@
 
 #include "core/dtype.h"
 #include "kernel/compile.h"
+#include "kernel/fusion_convolution.h"
 #include "kernel/fusion_fft.h"
 #include "kernel/fusion_matrices.h"
 
@@ -279,6 +280,25 @@ static void write_reduce_hooks(const Writer *writer) {
     write_output_hook(writer, "void output(auto p0, auto p1, auto live, auto W, auto total)");
 }
 
+static void write_operand_hook(const Writer *writer, const Term *operand, int side) {
+    static const char *const READERS[] = {[OPERAND_FILTERS] = "filter_rows",
+                                          [OPERAND_PATCH_COLUMNS] = "patch_columns",
+                                          [OPERAND_OUTPUTS] = "output_rows",
+                                          [OPERAND_PATCH_ROWS] = "patch_rows"};
+    WRITE("auto input_%c(auto p0, auto p%d, auto k) {\n", 'a' + side, 1 + side);
+    if (operand->op != OPERAND_MATRIX) {
+        WRITE("    return %s(buffer%d, p0, p%d, k);\n}\n", READERS[operand->op], operand->binding,
+              1 + side);
+        return;
+    }
+    write_needed_coordinates(writer);
+    WRITE("    return load_runs(buffer%d, ", operand->binding);
+    write_address(writer, operand->slot);
+    WRITE(" + k * index_stride%d, %c_WIDTH);\n}\n", operand->slot, 'A' + side);
+}
+
+#define MATMUL_OUTPUT "(auto p0, auto p1, auto p2, auto live, auto W, auto total)"
+
 static void write_matmul_hooks(const Writer *writer) {
     const Tiling *tiling = writer->tiling;
     const Term *product = fusion_find(writer->fusion, TERM_PRODUCT);
@@ -296,14 +316,19 @@ static void write_matmul_hooks(const Writer *writer) {
         WRITE("\nconst bool %c_ALONG_K = %s;\n", 'A' + side,
               tiling->operand_along_k[side] ? "true" : "false");
         WRITE("const u32 %c_WIDTH = %d;\n", 'A' + side, tiling->operand_width[side]);
-        WRITE("auto input_%c(auto p0, auto p%d, auto k) {\n", 'a' + side, 1 + side);
-        write_needed_coordinates(writer);
-        WRITE("    return load_runs(buffer%d, ", operand->binding);
-        write_address(writer, operand->slot);
-        WRITE(" + k * index_stride%d, %c_WIDTH);\n}\n", operand->slot, 'A' + side);
+        write_operand_hook(writer, operand, side);
     }
-    write_output_hook(writer,
-                      "void output(auto p0, auto p1, auto p2, auto live, auto W, auto total)");
+    const OperandKind first = fusion_operand_kind(writer->fusion);
+    if (first != OPERAND_MATRIX) {
+        WRITE("const bool SLAB_HAS_ONE_TAP = %s;\n%s", tiling->slab_has_one_tap ? "true" : "false",
+              kernel_file("patches.pk"));
+    }
+    if (first == OPERAND_FILTERS) {
+        WRITE("\nvoid output" MATMUL_OUTPUT
+              " { output_by_example(p0, p1, p2, live, W, total); }\n");
+    }
+    write_output_hook(writer, first == OPERAND_FILTERS ? "void epilogue" MATMUL_OUTPUT
+                                                       : "void output" MATMUL_OUTPUT);
 }
 
 /* The hook that gives the term `first`, or pairs of that and `second`. */

@@ -1,6 +1,7 @@
 #include "kernel/fusion_tiling.h"
 
 #include "core/dtype.h"
+#include "kernel/fusion_convolution.h"
 #include "kernel/fusion_fft.h"
 #include "kernel/fusion_matrices.h"
 
@@ -141,6 +142,8 @@ static bool needs_wide_index(const Problem *problem, const Launch *launch) {
         int64_t results = launch->extents[0] * launch->extents[1] * launch->extents[2];
         largest = max_i64(largest, launch->splits * results);
     }
+    if (fusion_operand_kind(problem->fusion))
+        largest = max_i64(largest, convolution_largest_index(&problem->geometry->convolution));
     return largest > INT32_MAX;
 }
 
@@ -284,16 +287,27 @@ static void classify_operand(const Problem *problem, const Term *product, int si
 static void tile_matmul(const Problem *problem, Launch *launch) {
     const Term *product = fusion_find(problem->fusion, TERM_PRODUCT);
     Tiling *tiling = &launch->tiling;
+    const OperandKind first = fusion_operand_kind(problem->fusion);
+    const Convolution *convolution = &problem->geometry->convolution;
+    if (first == OPERAND_FILTERS) convolution_join_batch(convolution, launch);
     tiling->width = choose_width(problem, tiling);
     if (tiling->pass == PASS_COMBINE) {
         int64_t results = launch->extents[0] * launch->extents[1] * launch->extents[2];
-        launch->group_count = ceil_div(results, (int64_t)tiling->group_size * tiling->width);
+        tiling->team = launch->depth <= 16 ? 1 : launch->depth <= 128 ? 8 : 32;
+        launch->group_count =
+            ceil_div(results, (int64_t)(tiling->group_size / tiling->team) * tiling->width);
         return;
     }
+    const size_t element_bytes = plait_dtype_size(product->dtype);
     int64_t splits = fusion_tile_matrices(problem->fusion, problem->target, launch);
-    if (!splits) choose_matmul_tile(problem, launch, plait_dtype_size(product->dtype));
-    classify_operand(problem, product, 0, tiling);
-    classify_operand(problem, product, 1, tiling);
+    if (first == OPERAND_MATRIX) {
+        if (!splits) choose_matmul_tile(problem, launch, element_bytes);
+        classify_operand(problem, product, 0, tiling);
+        classify_operand(problem, product, 1, tiling);
+    } else {
+        if (!splits) splits = convolution_choose_tile(problem->target, element_bytes, launch);
+        convolution_classify_operands(first, convolution, tiling);
+    }
 
     int64_t steps = ceil_div(launch->depth, tiling->tile_depth);
     int64_t wanted_groups = problem->target->is_software ? 4 : 256;

@@ -65,8 +65,9 @@ typedef struct {
     uint8_t thread_columns;
     bool operand_along_k[2];
     uint8_t operand_width[2];
-    bool uses_matrices; /* Then thread_rows and thread_columns count a subgroup's matrices. */
-    uint8_t unused;
+    bool uses_matrices;    /* Then thread_rows and thread_columns count a subgroup's matrices. */
+    bool slab_has_one_tap; /* Of a convolution, whose channels fill whole slabs. */
+
     FftTiling fft;
     AccessClass accesses[FUSION_MAX_ACCESSES];
 } Tiling;

@@ -222,6 +222,8 @@ static void anchor_operands(const Schedule *schedule, Node *node) {
     if (base) separate_from_base(schedule, node, base);
     int count = node->kind == NODE_MATMUL ? 2 : node->kind == NODE_GATHER;
     for (int s = 0; s < count; s++) make_anchor(under_inlined_views(schedule, node->sources[s]));
+    for (int s = 0; s < 2 && node->kind == NODE_CONVOLUTION; s++)
+        make_anchor(schedule_in_order(schedule, node->sources[s]));
     if (node->kind == NODE_VIEW && node->op == VIEW_RESHAPE) check_reshape(schedule, node);
 }
 

@@ -164,6 +164,23 @@ static int build_product(Builder *builder, Node *node) {
     return add_operation(builder, TERM_PRODUCT, 0, dtype_computed(node->dtype), operands);
 }
 
+static int build_convolution(Builder *builder, Node *node) {
+    const Convolution *sizes = node_convolution(node);
+    const bool is_forward = node->op == CONVOLUTION_OUTPUT;
+    const Access access = {.index_limit = is_forward ? sizes->channels * plane_taps(sizes->axes)
+                                                     : sizes->batch * plane_places(sizes->axes)};
+    int operands[MAX_SOURCES] = {0};
+    for (int side = 0; side < 2; side++) {
+        const Value *stored = schedule_in_order(builder->schedule, node->sources[side]);
+        if (stored->group == builder->group) return FAILED;
+        const Term term = {.kind = TERM_OPERAND,
+                           .op = (is_forward ? OPERAND_FILTERS : OPERAND_OUTPUTS) + side};
+        operands[side] = add_addressed(builder, term, stored->node, &access, NULL);
+    }
+    builder->geometry.convolution = *sizes;
+    return add_operation(builder, TERM_PRODUCT, 0, node->dtype, operands);
+}
+
 static int build_apply(Builder *builder, Node *node, const IndexMap *map, Part part) {
     int args[MAX_SOURCES] = {0};
     for (int i = 0; i < op_arity(node->op); i++)
@@ -245,6 +262,7 @@ static int build_anchor(Builder *builder, Node *node, Part part) {
                              dtype_computed(node->dtype), &term);
         return add_rounding(builder, term, node->dtype);
     case NODE_MATMUL: return add_rounding(builder, build_product(builder, node), node->dtype);
+    case NODE_CONVOLUTION: return build_convolution(builder, node);
     case NODE_UPDATE:
     case NODE_SCATTER: return visit(builder, node->sources[1], builder->every_point, part);
     default: return compute(builder, node, *home_map(builder, node), part);
@@ -321,7 +339,7 @@ static const Node *choose_leader(const Group *group) {
 
 static bool can_follow(const Node *node, const Node *leader, int64_t point_count) {
     if (node == leader) return true;
-    if (node->kind == NODE_MATMUL || node->kind == NODE_SCAN) return false;
+    if (node_is_product(node) || node->kind == NODE_SCAN) return false;
     if (node->kind != NODE_REDUCE)
         return node->count == point_count || node->count == leader->count;
     if (leader->kind != NODE_REDUCE || node->axes != leader->axes) return false;
@@ -340,10 +358,10 @@ static bool choose_space(Builder *builder) {
     builder->point_count = iterated->count;
     builder->reduced = leader->kind == NODE_REDUCE ? leader->axes : 0;
     builder->scanned = leader->kind == NODE_SCAN ? leader->axes : 0;
-    builder->fusion.template_kind = leader->kind == NODE_MATMUL ? TEMPLATE_MATMUL
-                                    : builder->scanned          ? TEMPLATE_SCAN
-                                    : builder->reduced          ? TEMPLATE_REDUCE
-                                                                : TEMPLATE_MAP;
+    builder->fusion.template_kind = node_is_product(leader) ? TEMPLATE_MATMUL
+                                    : builder->scanned      ? TEMPLATE_SCAN
+                                    : builder->reduced      ? TEMPLATE_REDUCE
+                                                            : TEMPLATE_MAP;
     map_dense(builder->space, 0, &builder->every_point);
     map_dense(builder->space, builder->reduced, &builder->per_result);
     for (int i = 0; i < builder->group->anchor_count; i++) {

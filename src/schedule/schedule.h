@@ -97,9 +97,13 @@ static inline bool node_is_leaf(const Node *node) {
     return node->is_evaluated || node->kind == NODE_ARGUMENT;
 }
 
+static inline bool node_is_product(const Node *node) {
+    return node->kind == NODE_MATMUL || node->kind == NODE_CONVOLUTION;
+}
+
 /* Whether it needs a template of its own, which other nodes can only join as hooks. */
 static inline bool node_combines(const Node *node) {
-    return node->kind == NODE_REDUCE || node->kind == NODE_SCAN || node->kind == NODE_MATMUL ||
+    return node->kind == NODE_REDUCE || node->kind == NODE_SCAN || node_is_product(node) ||
            node->kind == NODE_FFT;
 }
 

@@ -25,6 +25,8 @@ list(APPEND slow_on_opencl einsum factorisations linalg_gradients)
 list(APPEND slow_on_webgpu einsum factorisations linalg_gradients)
 list(APPEND slow_on_opencl fft fft_uses fft_fusion)
 list(APPEND slow_on_webgpu fft fft_uses fft_fusion)
+list(APPEND slow_on_opencl convolution)
+list(APPEND slow_on_webgpu convolution)
 list(APPEND slow_on_opencl spectrum)
 list(APPEND slow_on_webgpu spectrum)
 

@@ -1,4 +1,5 @@
 /* The CPU back end. Every command has finished by the time that submit() returns. */
+#include "backend/cpu/convolution.h"
 #include "backend/cpu/fft/fft.h"
 #include "backend/cpu/interop.h"
 #include "backend/cpu/lanes/executor.h"
@@ -183,6 +184,8 @@ static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendo
 
 static bool takes_routine(Driver *driver, const Routine *routine, bool allows_vendor) {
     (void)allows_vendor;
+    if (routine->kind == ROUTINE_CONVOLUTION)
+        return routine->convolution.wanted != CONVOLUTION_INPUT;
     if (routine->kind == ROUTINE_FFT) return cpu_fft_takes((Cpu *)driver, &routine->fft);
     return routine->kind != ROUTINE_MATRIX || lapack_is_present();
 }
@@ -190,6 +193,8 @@ static bool takes_routine(Driver *driver, const Routine *routine, bool allows_ve
 static plait_status run_routine(Cpu *cpu, const Routine *routine, const Span *bindings) {
     if (routine->kind == ROUTINE_MATRIX) return lapack_run(&routine->matrix, bindings);
     if (routine->kind == ROUTINE_SPARSE) return sparse_run(cpu, &routine->sparse, bindings);
+    if (routine->kind == ROUTINE_CONVOLUTION)
+        return convolution_run(cpu, &routine->convolution, bindings);
     if (routine->kind == ROUTINE_SORT) return sort_run(cpu, &routine->sort, bindings);
     if (routine->kind == ROUTINE_FFT)
         return cpu_fft_run(cpu, &routine->fft, span_data(bindings[0]), span_data(bindings[1]));

@@ -58,6 +58,7 @@ typedef struct {
 
 /* Each fills in a zeroed problem, for describe_problem() in dnn_plans.c. */
 bool dnn_attention_problem(const Attention *sizes, DnnProblem *problem);
+bool dnn_convolution_problem(const ConvolutionRoutine *routine, DnnProblem *problem);
 
 /* dnn.c */
 

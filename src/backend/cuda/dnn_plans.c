@@ -30,6 +30,7 @@ static bool describe_problem(const Routine *routine, DnnProblem *problem) {
     *problem = (DnnProblem){0};
     switch (routine->kind) {
     case ROUTINE_ATTENTION: return dnn_attention_problem(&routine->attention, problem);
+    case ROUTINE_CONVOLUTION: return dnn_convolution_problem(&routine->convolution, problem);
     default: return false;
     }
 }

@@ -7,7 +7,7 @@ typedef struct {
     FftRequest request; /* The convolved axes along which neither operand has just one element. */
     plait_shape shape;
     plait_range kept[PLAIT_MAX_RANK]; /* Of the full result. */
-} Convolution;
+} LinearConvolution;
 
 static plait_status refuse_shapes(const Node *a, const Node *b, const char *reason) {
     return FAIL(PLAIT_ERROR_SHAPE, "shapes %s and %s %s", node_shape_text(a).text,
@@ -22,7 +22,7 @@ static int64_t kept_size(plait_convolve_mode mode, int64_t a, int64_t b, bool is
 }
 
 static plait_status lay_out(const Node *a, const Node *b, uint32_t axes, plait_convolve_mode mode,
-                            Convolution *convolution) {
+                            LinearConvolution *convolution) {
     FftRequest *request = &convolution->request;
     bool a_covers = true;
     bool b_covers = true;
@@ -73,7 +73,7 @@ static plait_status check_operands(Node *a, Node *b, const plait_axes *axes,
 }
 
 static Node *convolve(Node *a, Node *b, plait_axes axes, plait_convolve_mode mode) {
-    Convolution convolution = {0};
+    LinearConvolution convolution = {0};
     plait_dtype dtype = PLAIT_NO_DTYPE;
     uint32_t mask = 0;
     if (check_operands(a, b, &axes, mode) != PLAIT_OK ||
