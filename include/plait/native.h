@@ -71,10 +71,11 @@ typedef struct plait_native_buffer {
 } plait_native_buffer;
 
 /** Evaluates `x` in row-major order, submits the work to the device's queue, and describes the
- *  memory, which is for reading only. Returns a tensor equal to `x`, but constant to
- * differentiation: the memory stays valid and unchanged while you hold that. Copies only a view
- * that is not a whole buffer in order, and waits only if an index check is outstanding. An empty
- * tensor gives a handle of 0. */
+ *  memory. That is for reading only, except that the memory of plait_copy(plait_empty(...)) may be
+ *  filled before anything uses it. Returns a tensor equal to `x`, but constant to differentiation:
+ *  the memory stays valid and unchanged while you hold that. Copies only a view that is not a whole
+ *  buffer in order, and waits only if an index check is outstanding. An empty tensor gives a handle
+ *  of 0. */
 PLAIT_API plait_tensor plait_to_native(plait_tensor x, plait_native_buffer *buffer);
 
 /** A tensor over your row-major memory, without a copy. Plait never writes to it. You may, in queue
