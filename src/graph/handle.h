@@ -5,7 +5,13 @@
 
 #include "core/error.h"
 
-typedef enum { HANDLE_TENSOR = 1, HANDLE_DEVICE, HANDLE_PROGRAM, HANDLE_KERNEL } HandleKind;
+typedef enum {
+    HANDLE_TENSOR = 1,
+    HANDLE_DEVICE,
+    HANDLE_PROGRAM,
+    HANDLE_KERNEL,
+    HANDLE_MODULE
+} HandleKind;
 
 /* A new id for `object`, or an ErrorId if memory ran out. */
 uint64_t handle_create(HandleKind kind, void *object);

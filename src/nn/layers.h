@@ -38,6 +38,15 @@ Node *op_softplus(Node *x);
 /* linear.c */
 Node *op_linear(Node *x, Node *weight, Node *bias);
 
+/* sequences.c */
+plait_status check_heads(int64_t size, int64_t head_count);
+
+/* encodings.c */
+/* 0, 1, 2, ... for `x` of shape (..., time, size). */
+Node *positions_in_time(const Node *x);
+Node *op_sinusoidal_encoding(Node *positions, int64_t size, plait_dtype dtype,
+                             const plait_encoding_options *options);
+
 /* initial.c */
 /* Random numbers with mean 0, in the type that `dtype` is computed in. */
 Node *op_draw(Device *device, plait_dtype dtype, plait_shape shape, Node *key, double deviation,

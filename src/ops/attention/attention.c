@@ -126,8 +126,7 @@ static plait_shape without_heads(plait_shape shape, bool is_matrix) {
     return is_matrix ? PLAIT_SHAPE(shape.dims[1], shape.dims[2]) : shape;
 }
 
-static Node *attention(Node *q, Node *k, Node *v, Node *mask,
-                       const plait_attention_options *options) {
+Node *op_attention(Node *q, Node *k, Node *v, Node *mask, const plait_attention_options *options) {
     Node *offset = prepare_offset(options);
     plait_dtype dtype = PLAIT_NO_DTYPE;
     plait_shape batch;
@@ -164,5 +163,6 @@ plait_tensor plait_attention(plait_tensor q, plait_tensor k, plait_tensor v, pla
     plait_attention_options taken;
     const bool is_valid = nodes[0] && nodes[1] && nodes[2] && (nodes[3] || !mask.id) &&
                           struct_take(&taken, sizeof taken, options) == PLAIT_OK;
-    return call_return(is_valid ? attention(nodes[0], nodes[1], nodes[2], nodes[3], &taken) : NULL);
+    return call_return(is_valid ? op_attention(nodes[0], nodes[1], nodes[2], nodes[3], &taken)
+                                : NULL);
 }

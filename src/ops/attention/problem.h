@@ -14,6 +14,9 @@ typedef struct {
     double scale;
 } AttentionProblem;
 
+/* plait_attention(), where `mask` may be NULL for none, and `options` are whole. */
+Node *op_attention(Node *q, Node *k, Node *v, Node *mask, const plait_attention_options *options);
+
 /* By plain operations, which store the scores. */
 Node *attention_composed(const AttentionProblem *problem);
 
