@@ -23,8 +23,8 @@ if(SKBUILD)
 endif()
 
 # Links, so that an edit to the Python source needs no build.
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plait)
-file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plait/nn)
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      plait/*.py plait/*.pyi plait/py.typed)
 foreach(file IN LISTS package_files)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${CMAKE_CURRENT_BINARY_DIR}/${file}

@@ -6,7 +6,7 @@
 from math import e, inf, nan, pi
 
 from plait import _conversion, _core, _devices, _dlpack as _dlpack, _dtypes, _errors
-from plait import _printing as _printing, fft, linalg, native, random
+from plait import _printing as _printing, fft, linalg, native, nn, random
 from plait._array import Array
 from plait._binary import (
     add, allclose, atan2, bitwise_and, bitwise_left_shift, bitwise_or, bitwise_right_shift,
@@ -85,7 +85,7 @@ __all__ = [
     "linalg", "linspace", "load", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp",
     "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "matrix_transpose", "max",
     "maximum", "mean", "median", "meshgrid", "min", "minimum", "mode", "moveaxis", "multiply",
-    "nan", "native", "negative", "newaxis", "nextafter", "nonzero", "not_equal", "ones",
+    "nan", "native", "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal", "ones",
     "ones_like", "outer", "pad", "permute_dims", "pi", "positive", "pow", "prod", "quantile",
     "random", "real", "reciprocal", "reduce_by_key", "relu", "remainder", "repeat", "reshape",
     "result_type", "roll", "round", "save", "save_profile", "scan_by_key", "scatter", "scatter_add",

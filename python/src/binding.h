@@ -74,6 +74,7 @@ Claim claim_borrowed(plait_tensor borrowed);
 PyObject *array_from_claim(Claim claim);
 PyObject *tuple_from_claims(const Claim *claims, size_t count);
 
+PyObject *tuple_from_shape(const plait_shape *shape);
 bool is_array(PyObject *object);
 PyObject *tensor_type_create(void);
 
@@ -144,8 +145,14 @@ enum { MAX_ARGUMENTS = 10 };
 PyObject *frame_call(PyObject *(*body)(Frame *, const Value *), const char *letters,
                      PyObject *const *arguments, Py_ssize_t count);
 
+/* A pointer to a plait_`name`_options with these fields after its size. */
+#define OPTIONS(name, ...) (&(plait_##name##_options){sizeof(plait_##name##_options), __VA_ARGS__})
+
+/* The plait_function for a callback: a tuple (function, input count, output count). */
+plait_status call_python(void *callback, const plait_tensor *inputs, plait_tensor *outputs);
+
 bool operations_add(PyObject *module);
 extern PyMethodDef DEVICE_METHODS[], DLPACK_METHODS[], FILE_METHODS[], MEMORY_METHODS[],
-    TRANSFORM_METHODS[];
+    MODULE_METHODS[], TRANSFORM_METHODS[];
 
 #endif

@@ -36,6 +36,11 @@ static plait_status give(plait_tensor *out, plait_tensor result) {
 #define FFT_OPTIONS(i)                                                                             \
     (&(plait_fft_options){sizeof(plait_fft_options), v[i].list.count ? ITEMS(i) : NULL,            \
                           INT((i) + 1)})
+/* (reduction, weight, ignored class, classes last), from the third argument on. */
+#define CLASS_OPTIONS(smoothing)                                                                   \
+    OPTIONS(loss, INT(2), TENSOR(3), .label_smoothing = (smoothing),                               \
+            .ignore_index = INTEGER(4) == -100 ? 0 : INTEGER(4),                                   \
+            .has_ignore_index = INTEGER(4) != -100, .classes_last = INTEGER(5))
 
 #define SINGLE(name, letters, ...) OPERATION(name, letters, 1, give(out, plait_##name(__VA_ARGS__)))
 #define UNARY(name) SINGLE(name, "t", TENSOR(0))

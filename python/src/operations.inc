@@ -190,6 +190,46 @@ SINGLE(random_integers, "dysttt", DEVICE(0), DTYPE(1), SHAPE(2), TENSOR(3), TENS
 SINGLE(random_bernoulli, "dstt", DEVICE(0), SHAPE(1), TENSOR(2), TENSOR(3))
 SINGLE(random_binomial, "dysttt", DEVICE(0), DTYPE(1), SHAPE(2), TENSOR(3), TENSOR(4), TENSOR(5))
 SINGLE(random_permutation, "dlt", DEVICE(0), INTEGER(1), TENSOR(2))
+UNARY(gelu)
+UNARY(gelu_tanh)
+UNARY(silu)
+UNARY(mish)
+UNARY(softplus)
+SINGLE(leaky_relu, "tf", TENSOR(0), REAL(1))
+SINGLE(elu, "tf", TENSOR(0), REAL(1))
+SINGLE(linear, "tto", TENSOR(0), TENSOR(1), TENSOR(2))
+SINGLE(embedding, "tt", TENSOR(0), TENSOR(1))
+SINGLE(dropout, "tft", TENSOR(0), REAL(1), TENSOR(2))
+SINGLE(layer_norm, "toofi", TENSOR(0), TENSOR(1), TENSOR(2), OPTIONS(norm, REAL(3), INT(4)))
+SINGLE(rms_norm, "tofi", TENSOR(0), TENSOR(1), OPTIONS(norm, REAL(2), INT(3)))
+OPERATION(batch_norm, "tooooffb", 3,
+          give(out, plait_batch_norm(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3), TENSOR(4),
+                                     OPTIONS(batch_norm, REAL(5), REAL(6), INTEGER(7)), out + 1)))
+OPERATION(lstm, "tNboo", 3,
+          give(out, plait_lstm(TENSOR(0), LIST(1) / 4,
+                               OPTIONS(lstm, INTEGER(2), TENSOR(3), TENSOR(4)), out + 1)))
+SINGLE(multi_head_attention, "tttNlob", TENSOR(0), TENSOR(1), TENSOR(2),
+       v[3].list.count == 4 ? ITEMS(3) : NULL, INTEGER(4), TENSOR(5),
+       OPTIONS(attention, .causal = INTEGER(6)))
+SINGLE(sinusoidal_encoding, "tlyfb", TENSOR(0), INTEGER(1), DTYPE(2),
+       OPTIONS(encoding, REAL(3), INTEGER(4)))
+SINGLE(rotary_encoding, "tofb", TENSOR(0), TENSOR(1), OPTIONS(encoding, REAL(2), INTEGER(3)))
+SINGLE(kaiming, "dystfbb", DEVICE(0), DTYPE(1), SHAPE(2), TENSOR(3),
+       OPTIONS(init, REAL(4), INTEGER(5), INTEGER(6)))
+SINGLE(xavier, "dystfb", DEVICE(0), DTYPE(1), SHAPE(2), TENSOR(3),
+       OPTIONS(init, .gain = REAL(4), .normal = INTEGER(5)))
+SINGLE(mse_loss, "tti", TENSOR(0), TENSOR(1), OPTIONS(loss, .reduction = INT(2)))
+SINGLE(huber_loss, "ttif", TENSOR(0), TENSOR(1), OPTIONS(loss, INT(2), .delta = REAL(3)))
+SINGLE(binary_cross_entropy, "ttioo", TENSOR(0), TENSOR(1),
+       OPTIONS(loss, INT(2), TENSOR(3), .positive_weight = TENSOR(4)))
+SINGLE(cross_entropy, "ttiolbf", TENSOR(0), TENSOR(1), CLASS_OPTIONS(REAL(6)))
+SINGLE(nll_loss, "ttiolb", TENSOR(0), TENSOR(1), CLASS_OPTIONS(0))
+SINGLE(kl_divergence, "ttib", TENSOR(0), TENSOR(1), OPTIONS(loss, INT(2), .log_target = INTEGER(3)))
+OPERATION(module_initialize, "hdytn", COUNTED,
+          (size_t)INTEGER(4) == plait_module_weight_count((plait_module){v[0].handle})
+              ? plait_module_initialize((plait_module){v[0].handle}, DEVICE(1), DTYPE(2), TENSOR(3),
+                                        out)
+              : PLAIT_ERROR_ARGUMENT)
 SINGLE(fft_convolve, "ttai", TENSOR(0), TENSOR(1), AXES(2), INT(3))
 SINGLE(fftfreq, "dylf", DEVICE(0), DTYPE(1), INTEGER(2), REAL(3))
 SINGLE(rfftfreq, "dylf", DEVICE(0), DTYPE(1), INTEGER(2), REAL(3))

@@ -80,6 +80,18 @@ static PyObject *remember(PyObject **place, PyObject *value) {
     return value;
 }
 
+PyObject *tuple_from_shape(const plait_shape *shape) {
+    PyObject *tuple = PyTuple_New(shape->rank);
+    for (int i = 0; tuple && i < shape->rank; i++) {
+        PyObject *size = PyLong_FromLongLong(shape->dims[i]);
+        if (size)
+            PyTuple_SetItem(tuple, i, size);
+        else
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
 static PyObject *get_shape(PyObject *self, void *closure) {
     (void)closure;
     Tensor *tensor = (Tensor *)self;
@@ -88,15 +100,7 @@ static PyObject *get_shape(PyObject *self, void *closure) {
     plait_shape shape;
     WITHOUT_GIL(shape = plait_shape_of(handle));
     if (shape.rank < 0) return raise_status(PLAIT_ERROR_HANDLE);
-    PyObject *tuple = PyTuple_New(shape.rank);
-    for (int i = 0; tuple && i < shape.rank; i++) {
-        PyObject *size = PyLong_FromLongLong(shape.dims[i]);
-        if (size)
-            PyTuple_SetItem(tuple, i, size);
-        else
-            Py_CLEAR(tuple);
-    }
-    return remember(&tensor->shape, tuple);
+    return remember(&tensor->shape, tuple_from_shape(&shape));
 }
 
 static PyObject *get_device(PyObject *self, void *closure) {

@@ -44,7 +44,7 @@ static bool set_outputs(Frame *frame, PyObject *results, size_t count, plait_ten
 }
 
 /* An exception stays set on the thread until the call that led here returns to Python. */
-static plait_status call_python(void *callback, const plait_tensor *inputs, plait_tensor *outputs) {
+plait_status call_python(void *callback, const plait_tensor *inputs, plait_tensor *outputs) {
     PyGILState_STATE gil = PyGILState_Ensure();
     callback_depth++;
     Frame frame = {0};

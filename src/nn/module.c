@@ -30,15 +30,16 @@ Module *module_create(const Module *contents, size_t weight_room) {
 
 plait_status module_add_weight(Module *module, const char *prefix, const char *name,
                                const Declaration *declaration) {
-    const bool has_dot = *prefix && *name;
-    const size_t length = strlen(prefix) + has_dot + strlen(name);
-    if (length > LONGEST_NAME) {
+    char whole[LONGEST_NAME + 1];
+    const int length =
+        snprintf(whole, sizeof whole, "%s%s%s", prefix, *prefix && *name ? "." : "", name);
+    if (length < 0 || length > LONGEST_NAME) {
         return FAIL(PLAIT_ERROR_ARGUMENT, "the name that starts \"%.32s\" is longer than %d bytes",
                     prefix, LONGEST_NAME);
     }
-    char *joined = malloc(length + 1);
+    char *joined = malloc((size_t)length + 1);
     if (!joined) return FAIL_HOST_MEMORY();
-    snprintf(joined, length + 1, "%s%s%s", prefix, has_dot ? "." : "", name);
+    memcpy(joined, whole, (size_t)length + 1);
     module->weights[module->weight_count++] = (Weight){joined, declaration};
     return PLAIT_OK;
 }

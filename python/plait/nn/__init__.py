@@ -1,0 +1,33 @@
+"""Neural networks: layers and losses as functions, and modules that name their weights.
+
+Meanings, defaults and the layouts of weights are PyTorch's.
+"""
+
+# The lists of names are filled lines, which the formatter and the sorter would each spread out.
+# ruff: noqa: I001, RUF022
+# fmt: off
+from plait.nn._layers import (
+    batch_norm, dropout, elu, embedding, gelu, kaiming, layer_norm, leaky_relu, linear, lstm, mish,
+    multi_head_attention, rms_norm, rotary_encoding, silu, sinusoidal_encoding, softplus, xavier,
+)
+from plait.nn._losses import (
+    binary_cross_entropy, cross_entropy, huber_loss, kl_divergence, mse_loss, nll_loss,
+)
+from plait.nn._modules import (
+    LSTM, Attention, AvgPool, BatchNorm, Call, Conv, ConvTranspose, Custom, Dropout, Embedding,
+    Flatten, Function, LayerNorm, Linear, MaxPool, Module, RMSNorm, Sequential, SinusoidalEncoding,
+    Weight, WeightInfo,
+)
+
+__all__ = [
+    "batch_norm", "dropout", "elu", "embedding", "gelu", "kaiming", "layer_norm", "leaky_relu",
+    "linear", "lstm", "mish", "multi_head_attention", "rms_norm", "rotary_encoding", "silu",
+    "sinusoidal_encoding", "softplus", "xavier",
+
+    "binary_cross_entropy", "cross_entropy", "huber_loss", "kl_divergence", "mse_loss", "nll_loss",
+
+    "LSTM", "Attention", "AvgPool", "BatchNorm", "Call", "Conv", "ConvTranspose", "Custom",
+    "Dropout", "Embedding", "Flatten", "Function", "LayerNorm", "Linear", "MaxPool", "Module",
+    "RMSNorm", "Sequential", "SinusoidalEncoding", "Weight", "WeightInfo",
+]
+# fmt: on
