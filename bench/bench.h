@@ -33,6 +33,7 @@ void bench_count_memory_from_now(plait_device device);
 
 bool arrays_run(const Job *job, plait_device device);
 bool training_run(const Job *job, plait_device device);
+bool cnn_run(const Job *job, plait_device device);
 bool spectrum_run(const Job *job, plait_device device);
 
 /* Frees the inputs that arrays_run() keeps for the next job. */

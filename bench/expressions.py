@@ -5,7 +5,7 @@ An expression takes a module (numpy, torch or jax.numpy) and two matrices of tha
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -190,18 +190,38 @@ RATE, BETA1, BETA2, EPSILON, DECAY = 1e-3, 0.9, 0.999, 1e-8, 0.01
 
 
 class Network(NamedTuple):
-    """The starting point of mlp-step, on the host."""
+    """The starting point of a training workload, on the host. Its parameters are the weight and
+    bias of each convolution, which is followed by ReLU and pooling, and then of two linear layers.
+    """
 
     parameters: list[Array]
     images: Array
     labels: Array
 
+    @property
+    def allows_tf32(self) -> bool:
+        return bool(self.images.ndim == 4)
 
-def make_network() -> Network:
+
+NETWORKS: dict[str, tuple[tuple[int, ...], list[tuple[int, ...]]]] = {
+    "mlp-step": ((784,), [(784, 256), (256,), (256, 10), (10,)]),
+    "cnn-step": (
+        (1, 28, 28),
+        [(32, 1, 3, 3), (32,), (64, 32, 3, 3), (64,), (3136, 128), (128,), (128, 10), (10,)],
+    ),
+}
+
+
+def make_network(name: str, batch: int) -> Network:
     random = np.random.default_rng(0)
-    shapes = [(784, 256), (256,), (256, 10), (10,)]
+    image, shapes = NETWORKS[name]
     parameters = [0.05 * random.standard_normal(shape, np.float32) for shape in shapes]
-    return Network(parameters, random.standard_normal((128, 784), np.float32), np.arange(128) % 10)
+    images = random.standard_normal((batch, *image), np.float32)
+    return Network(parameters, images, np.arange(batch) % 10)
+
+
+def convolutions_of(parameters: Sequence[Array]) -> Iterator[tuple[Array, Array]]:
+    return zip(parameters[:-4:2], parameters[1:-4:2], strict=True)
 
 
 def adamw(xp: Any, state: list[Array], gradient: Array, step: Array) -> list[Array]:
@@ -213,17 +233,49 @@ def adamw(xp: Any, state: list[Array], gradient: Array, step: Array) -> list[Arr
     return [value * (1 - RATE * DECAY) - RATE * direction, mean, square]
 
 
+def patches(x: Array) -> Array:
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    return np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+
+
+def convolve(x: Array, weight: Array) -> Array:
+    return np.einsum("ncyxij,fcij->nfyx", patches(x), weight, optimize=True)
+
+
+def doubled(x: Array) -> Array:
+    return x.repeat(2, 2).repeat(2, 3)
+
+
+def reference_gradients(parameters: list[Array], x: Array, wanted: Array) -> tuple[float, Any]:
+    layers = []
+    for weight, bias in convolutions_of(parameters):
+        y = convolve(x, weight) + bias[:, None, None]
+        pooled = np.maximum(y.reshape(*y.shape[:2], -1, 2, y.shape[3] // 2, 2).max((3, 5)), 0)
+        layers.append((x, weight, y == doubled(pooled)))
+        x = pooled
+    w1, b1, w2, b2 = parameters[-4:]
+    features = x.reshape(len(x), -1)
+    hidden = np.maximum(features @ w1 + b1, 0)
+    chances = softmax(np, hidden @ w2 + b2, None)
+    outer = (chances - wanted) / len(x)
+    inner = (outer @ w2.T) * (hidden > 0)
+    gradients = [features.T @ inner, inner.sum(0), hidden.T @ outer, outer.sum(0)]
+    slope = (inner @ w1.T).reshape(x.shape)
+    for given, weight, wins in reversed(layers):
+        slope = doubled(slope) * wins
+        of_weight = np.einsum("ncyxij,nfyx->fcij", patches(given), slope, optimize=True)
+        gradients = [of_weight, slope.sum((0, 2, 3)), *gradients]
+        if given is not layers[0][0]:
+            slope = convolve(slope, weight.swapaxes(0, 1)[:, :, ::-1, ::-1])
+    return float(-np.log((chances * wanted).sum(1)).mean()), gradients
+
+
 def reference_losses(network: Network, steps: int) -> list[float]:
     images, wanted = wide(network.images), np.eye(10)[network.labels]
     states = [[wide(p), np.zeros(p.shape), np.zeros(p.shape)] for p in network.parameters]
     losses = []
     for step in range(1, steps + 1):
-        w1, b1, w2, b2 = (state[0] for state in states)
-        hidden = np.maximum(images @ w1 + b1, 0)
-        chances = softmax(np, hidden @ w2 + b2, None)
-        losses.append(float(-np.log((chances * wanted).sum(1)).mean()))
-        outer = (chances - wanted) / len(images)
-        inner = (outer @ w2.T) * (hidden > 0)
-        gradients = [images.T @ inner, inner.sum(0), hidden.T @ outer, outer.sum(0)]
+        loss, gradients = reference_gradients([state[0] for state in states], images, wanted)
+        losses.append(loss)
         states = [adamw(np, s, g, step) for s, g in zip(states, gradients, strict=True)]
     return losses

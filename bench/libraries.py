@@ -10,7 +10,19 @@ from typing import Any, Protocol
 
 import numpy as np
 import workloads
-from expressions import BETA1, BETA2, DECAY, EPSILON, RATE, Array, Network, adamw, fft, fft_filter
+from expressions import (
+    BETA1,
+    BETA2,
+    DECAY,
+    EPSILON,
+    RATE,
+    Array,
+    Network,
+    adamw,
+    convolutions_of,
+    fft,
+    fft_filter,
+)
 
 Call = Callable[[], Array]
 Expression = Callable[[Any, Array, Array], Array]
@@ -143,9 +155,13 @@ class Torch:
             parameters, RATE, (BETA1, BETA2), EPSILON, DECAY, fused=True, capturable=self.on_gpu
         )
 
-        def cross_entropy(x: Array, y: Array, w1: Array, b1: Array, w2: Array, b2: Array) -> Array:
-            logits = torch.addmm(b2, torch.relu(torch.addmm(b1, x, w1)), w2)
-            return torch.nn.functional.cross_entropy(logits, y)
+        def cross_entropy(x: Array, y: Array, *given: Array) -> Array:
+            functional = torch.nn.functional
+            for weight, bias in convolutions_of(given):
+                x = functional.max_pool2d(functional.conv2d(x, weight, bias, padding=1).relu(), 2)
+            w1, b1, w2, b2 = given[-4:]
+            logits = torch.addmm(b2, torch.relu(torch.addmm(b1, x.flatten(1), w1)), w2)
+            return functional.cross_entropy(logits, y)
 
         forward = self.prepare(cross_entropy)
 
@@ -156,7 +172,13 @@ class Torch:
             optimiser.step()
             return loss.detach()
 
-        return (self.capture(step), self.STEPS_BEFORE_CAPTURE) if self.on_gpu else (step, 0)
+        if not self.on_gpu:
+            return step, 0
+        torch.set_float32_matmul_precision("high" if network.allows_tf32 else "highest")
+        try:
+            return self.capture(step), self.STEPS_BEFORE_CAPTURE
+        finally:
+            torch.set_float32_matmul_precision("highest")
 
     def capture(self, step: Call) -> Call:
         """`step` as a CUDA graph, warmed up on the stream that captures it."""
@@ -220,8 +242,13 @@ class Jax:
         jax, xp = self.jax, self.jax.numpy
 
         def cross_entropy(parameters: list[Array], x: Array, y: Array) -> Array:
-            w1, b1, w2, b2 = parameters
-            logits = jax.nn.relu(x @ w1 + b1) @ w2 + b2
+            w1, b1, w2, b2 = parameters[-4:]
+            with jax.default_matmul_precision("high" if network.allows_tf32 else "highest"):
+                for weight, bias in convolutions_of(parameters):
+                    x = jax.nn.relu(jax.lax.conv(x, weight, (1, 1), "SAME") + bias[:, None, None])
+                    window = (1, 1, 2, 2)
+                    x = jax.lax.reduce_window(x, -np.inf, jax.lax.max, window, window, "VALID")
+                logits = jax.nn.relu(x.reshape(len(x), -1) @ w1 + b1) @ w2 + b2
             return -xp.take_along_axis(jax.nn.log_softmax(logits), y[:, None], 1).mean()
 
         def update(states: list[list[Array]], number: Array, x: Array, y: Array) -> Any:

@@ -186,7 +186,7 @@ static void run_job(const Job *job, plait_device device) {
     plait_scope scope = plait_scope_begin();
     if (plait_device_status(device) != PLAIT_OK) {
         bench_fail(job, plait_last_error());
-    } else if (!arrays_run(job, device) && !training_run(job, device) &&
+    } else if (!arrays_run(job, device) && !training_run(job, device) && !cnn_run(job, device) &&
                !spectrum_run(job, device)) {
         bench_fail(job, "no such workload");
     }
@@ -207,7 +207,8 @@ int main(int count, char **arguments) {
     }
     bool is_valid = next + 1 < count;
     plait_device device = {0};
-    if (is_valid) device = plait_device_open_with(arguments[next], &options);
+    const char *selector = arguments[next];
+    if (is_valid) device = plait_device_open_with(selector, &options);
     plait_device_info info = {.size = sizeof info};
     if (is_valid && plait_device_describe(device, &info) == PLAIT_OK) {
         print_field("about", info.name);
@@ -216,7 +217,12 @@ int main(int count, char **arguments) {
     while (is_valid && ++next < count) {
         Job job;
         is_valid = parse_job(arguments[next], &job);
-        if (is_valid) run_job(&job, device);
+        if (!is_valid) break;
+        /* With the same options this is `device` again, which keeps the inputs that jobs share. */
+        options.allow_tf32 = strcmp(job.name, "cnn-step") == 0;
+        plait_device own = plait_device_open_with(selector, &options);
+        run_job(&job, own);
+        plait_device_close(own);
     }
     arrays_release();
     plait_device_close(device);

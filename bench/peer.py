@@ -92,7 +92,7 @@ class Bench:
         return (lambda: to_host(call())) if workload.reads_result else call
 
     def prepare_training(self, job: Job) -> libraries.Call:
-        network = expressions.make_network()
+        network = expressions.make_network(job.name, job.rows)
         step, taken = self.library.train(network)
         numbers = range(taken + 1, CHECKED_STEPS + 1)
         losses = np.array([float(self.library.to_host(step())) for _ in numbers])
@@ -118,7 +118,7 @@ class Bench:
     def prepare(self, job: Job) -> libraries.Call:
         if job.name.startswith("spectrum"):
             return self.prepare_spectrum(job)
-        is_training = job.name == "mlp-step"
+        is_training = job.name in expressions.NETWORKS
         return self.prepare_training(job) if is_training else self.prepare_expression(job)
 
     def prepare_and_weigh(self, job: Job) -> tuple[libraries.Call, int | None]:

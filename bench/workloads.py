@@ -62,6 +62,7 @@ GPU_LIMITS: dict[str, tuple[float | None, ...]] = {
     "spectrum": (0.5, 0.5, 0.8, 1.2),
     "spectrum-graph": (1.0, 1.0, 1.6, 2.4),
     "mlp-step": (0.6, 0.7, 1.5, 2.0),
+    "cnn-step": (0.9, 1.5, 2.5, 3.0),
 }
 
 LEVEL = [Target(1.1, (NUMPY, TORCH))]
@@ -81,6 +82,7 @@ CPU_TARGETS = {
     "fft-batch": [Target(1.2, (SCIPY,))],
     "fft-prime": [Target(1.2, (SCIPY,))],
     "mlp-step": [Target(1.0, (TORCH,))],
+    "cnn-step": [Target(1.5, (TORCH,))],
     "add-16": [Target(0.002)],
 }
 
@@ -148,5 +150,6 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         spectrum,
         *([spectrum._replace(name="spectrum-graph")] if on_gpu else []),
         Job("mlp-step", 128, 784, 1 if small else 5 * calls, 1e-3, 0),
+        Job("cnn-step", 2 if small else 128, 784, calls, 1e-2, 1e-3),
     ]
     return every if on_gpu else [*every, exact("add-16", 1, 16, 1000)]
