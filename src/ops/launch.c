@@ -64,6 +64,7 @@ plait_status launch_kernel(UserKernel *kernel, plait_grid grid, Node *const *arg
 
 typedef struct {
     const char *file;
+    const char *preludes[MOST_PRELUDES];
     UserKernel *kernel;
 } Parsed;
 
@@ -72,6 +73,10 @@ static bool is_same_kernel(const Parsed *parsed, const LibraryKernel *wanted) {
     if (source->constant_count != wanted->constant_count ||
         source->is_checked != wanted->is_checked || strcmp(parsed->file, wanted->file) != 0)
         return false;
+    for (size_t i = 0; i < MOST_PRELUDES && parsed->preludes[i]; i++) {
+        if (!wanted->preludes[i] || strcmp(parsed->preludes[i], wanted->preludes[i]) != 0)
+            return false;
+    }
     for (size_t i = 0; i < source->constant_count; i++) {
         if (strcmp(source->constants[i].value, wanted->constants[i].value) != 0 ||
             strcmp(source->constants[i].name, wanted->constants[i].name) != 0)
@@ -91,13 +96,18 @@ static plait_status find_library_kernel(const LibraryKernel *wanted, UserKernel 
                                     .constant_count = wanted->constant_count,
                                     .unchecked = !wanted->is_checked};
     Bytes text = {0};
-    bytes_print(&text, "%s%s", wanted->prelude ? kernel_file(wanted->prelude) : "",
-                kernel_file(wanted->file));
+    Parsed parsed = {.file = wanted->file};
+    for (size_t i = 0; i < MOST_PRELUDES && wanted->preludes[i]; i++) {
+        parsed.preludes[i] = wanted->preludes[i];
+        bytes_print(&text, "%s", kernel_file(wanted->preludes[i]));
+    }
+    bytes_print(&text, "%s", kernel_file(wanted->file));
     plait_status status = bytes_status(&text);
     if (status == PLAIT_OK) status = user_kernel_create_trusted(text.data, &options, kernel);
     bytes_free(&text);
     TRY(status);
-    if (LIST_PUSH(known, ((Parsed){wanted->file, *kernel}))) return PLAIT_OK;
+    parsed.kernel = *kernel;
+    if (LIST_PUSH(known, parsed)) return PLAIT_OK;
     user_kernel_release(*kernel);
     return FAIL_HOST_MEMORY();
 }

@@ -6,13 +6,15 @@
 
 #include "ops/ops.h"
 
+enum { MOST_PRELUDES = 3 };
+
 /* A file under kernels/ that is written as a user's kernel is. */
 typedef struct {
     const char *file;
     const plait_constant *constants;
     size_t constant_count;
     bool is_checked;
-    const char *prelude; /* A file of what several kernels share, to go first. May be NULL. */
+    const char *preludes[MOST_PRELUDES]; /* Files that several kernels share, to go first. */
 } LibraryKernel;
 
 /* As plait_launch(), whose checks of the counts and the grid are the caller's to make. */

@@ -27,6 +27,8 @@ list(APPEND slow_on_opencl fft fft_uses fft_fusion)
 list(APPEND slow_on_webgpu fft fft_uses fft_fusion)
 list(APPEND slow_on_opencl convolution)
 list(APPEND slow_on_webgpu convolution)
+list(APPEND slow_on_opencl attention)
+list(APPEND slow_on_webgpu attention)
 list(APPEND slow_on_opencl spectrum)
 list(APPEND slow_on_webgpu spectrum)
 

@@ -1,4 +1,5 @@
 /* The CPU back end. Every command has finished by the time that submit() returns. */
+#include "backend/cpu/attention.h"
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/fft/fft.h"
 #include "backend/cpu/interop.h"
@@ -195,6 +196,8 @@ static plait_status run_routine(Cpu *cpu, const Routine *routine, const Span *bi
     if (routine->kind == ROUTINE_SPARSE) return sparse_run(cpu, &routine->sparse, bindings);
     if (routine->kind == ROUTINE_CONVOLUTION)
         return convolution_run(cpu, &routine->convolution, bindings);
+    if (routine->kind == ROUTINE_ATTENTION)
+        return attention_run(cpu, &routine->attention, bindings);
     if (routine->kind == ROUTINE_SORT) return sort_run(cpu, &routine->sort, bindings);
     if (routine->kind == ROUTINE_FFT)
         return cpu_fft_run(cpu, &routine->fft, span_data(bindings[0]), span_data(bindings[1]));

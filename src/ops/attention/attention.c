@@ -60,7 +60,8 @@ static Node *with_rank_four(Node *x, plait_shape batch) {
 }
 
 static Node *prepare_mask(Node *mask, const Node *q, plait_shape batch) {
-    if (mask->dtype == PLAIT_F64) mask = op_cast(mask, dtype_computed(q->dtype));
+    if (mask->dtype != PLAIT_BOOL && mask->dtype != q->dtype)
+        mask = op_cast(mask, dtype_computed(q->dtype));
     if (mask && !node_device(mask))
         mask = op_full(node_device(q), mask->dtype, (plait_shape){0}, mask);
     if (!mask) return NULL;
@@ -82,7 +83,7 @@ static Node *prepare_offset(const plait_attention_options *options) {
                   node_shape_text(offset).text);
 }
 
-/* An offset that only the device knows becomes part of the mask. */
+/* A kernel has one binding for a mask and for an offset on the device, so those become one. */
 static plait_status make_causal(AttentionProblem *problem, Node *offset) {
     const int64_t rows = problem->q->dims[AXIS_ROW];
     const int64_t columns = problem->k->dims[AXIS_ROW];
@@ -90,18 +91,15 @@ static plait_status make_causal(AttentionProblem *problem, Node *offset) {
     offset = op_binary(OP_MIN, offset, weak_int(columns));
     if (rows + columns <= INT32_MAX) offset = op_cast(offset, PLAIT_I32);
     TRY(status_of(offset));
-    if (!node_device(offset)) {
+    if (!node_device(offset) || !problem->mask) {
         problem->offset = offset;
         return PLAIT_OK;
     }
     Node *seen = causal_mask(problem, offset);
     Node *mask = problem->mask;
-    if (mask && mask->dtype == PLAIT_BOOL)
-        seen = op_binary(OP_AND, seen, mask);
-    else if (mask)
-        seen = op_where(seen, mask, weak_float(-INFINITY));
-    problem->mask = seen;
-    return status_of(seen);
+    problem->mask = mask->dtype == PLAIT_BOOL ? op_binary(OP_AND, seen, mask)
+                                              : op_where(seen, mask, weak_float(-INFINITY));
+    return status_of(problem->mask);
 }
 
 static plait_status check_types(Node *const *operands, Node *mask, Node *offset,
@@ -120,6 +118,15 @@ static Node *prepare_operand(Node *x, plait_dtype dtype, plait_shape batch) {
     if (!x || x->dims[AXIS_COLUMN] > 0) return x;
     return op_full(node_device(x), dtype, shape_with_size(node_shape(x), AXIS_COLUMN, 1),
                    weak_int(0));
+}
+
+static bool can_fuse(const AttentionProblem *problem) {
+    int64_t longest = problem->k->dims[AXIS_ROW];
+    for (int axis = 0; axis < AXIS_COLUMN; axis++)
+        longest = max_i64(longest, problem->q->dims[axis]);
+    return longest <= MOST_FUSED_ROWS &&
+           max_i64(problem->q->dims[AXIS_COLUMN], problem->v->dims[AXIS_COLUMN]) <=
+               LARGEST_FUSED_SIZE;
 }
 
 static plait_shape without_heads(plait_shape shape, bool is_matrix) {
@@ -152,7 +159,8 @@ Node *op_attention(Node *q, Node *k, Node *v, Node *mask, const plait_attention_
     if (mask) problem.mask = prepare_mask(mask, problem.q, batch);
     if (mask && !problem.mask) return NULL;
     if (options->causal && make_causal(&problem, offset) != PLAIT_OK) return NULL;
-    return op_reshape(attention_composed(&problem), shape);
+    return op_reshape(can_fuse(&problem) ? attention_fused(&problem) : attention_composed(&problem),
+                      shape);
 }
 
 plait_tensor plait_attention(plait_tensor q, plait_tensor k, plait_tensor v, plait_tensor mask,

@@ -32,14 +32,55 @@ static Node *weights_of(Node *scores) {
     return op_div(weights, op_where(is_blind, weak_int(1), op_reduce(OP_ADD, weights, along_keys)));
 }
 
-Node *attention_composed(const AttentionProblem *problem) {
-    const int64_t heads = problem->q->dims[AXIS_HEAD];
-    const int64_t key_heads = problem->k->dims[AXIS_HEAD];
-    Node *products = op_matmul(with_heads(op_widen(problem->q), key_heads),
-                               op_matrix_transpose(op_widen(problem->k)));
-    Node *scores = op_mul(with_heads(products, heads), weak_float(problem->scale));
+/* Each row of `x` times the matrix of its key head, or that matrix's transpose. */
+static Node *times_shared(Node *x, Node *matrices, bool is_transposed) {
+    if (!x) return NULL;
+    Node *right = is_transposed ? op_matrix_transpose(op_widen(matrices)) : op_widen(matrices);
+    return with_heads(op_matmul(with_heads(op_widen(x), matrices->dims[AXIS_HEAD]), right),
+                      x->dims[AXIS_HEAD]);
+}
+
+static Node *weights_for(const AttentionProblem *problem) {
+    Node *scores = op_mul(times_shared(problem->q, problem->k, true), weak_float(problem->scale));
     if (problem->mask) scores = hide(scores, problem->mask);
     if (problem->offset) scores = hide(scores, causal_mask(problem, problem->offset));
-    Node *sums = op_matmul(with_heads(weights_of(scores), key_heads), op_widen(problem->v));
-    return op_cast(with_heads(sums, heads), problem->q->dtype);
+    return weights_of(scores);
+}
+
+Node *attention_composed(const AttentionProblem *problem) {
+    return op_cast(times_shared(weights_for(problem), problem->v, false), problem->q->dtype);
+}
+
+/* For each key, the weighted sum of the `rows` of all the heads that share it. */
+static Node *sum_by_key(Node *weights, Node *rows, int64_t key_heads) {
+    return op_matmul(op_matrix_transpose(with_heads(weights, key_heads)),
+                     with_heads(op_widen(rows), key_heads));
+}
+
+static Node *sum_to_shape_of(Node *x, const Node *like) {
+    uint32_t axes = 0;
+    for (int axis = 0; axis < ATTENTION_RANK; axis++)
+        axes |= (uint32_t)(like->dims[axis] == 1) << axis;
+    return op_reduce(OP_ADD, x, axes);
+}
+
+plait_status attention_composed_gradients(const AttentionProblem *problem, Node *cotangent,
+                                          Node **gradients) {
+    const int64_t key_heads = problem->k->dims[AXIS_HEAD];
+    Node *weights = weights_for(problem);
+    Node *slopes = times_shared(cotangent, problem->v, true);
+    Node *overlaps = op_reduce(OP_ADD, op_mul(weights, slopes), 1U << AXIS_COLUMN);
+    slopes = op_mul(weights, op_sub(slopes, overlaps));
+    Node *scaled = op_mul(slopes, weak_float(problem->scale));
+    Node *const inputs[] = {problem->q, problem->k, problem->v, problem->mask};
+    const bool moves_mask = problem->mask && problem->mask->tapes;
+    Node *const wide[] = {times_shared(scaled, problem->k, false),
+                          sum_by_key(scaled, problem->q, key_heads),
+                          sum_by_key(weights, cotangent, key_heads),
+                          moves_mask ? sum_to_shape_of(slopes, problem->mask) : NULL};
+    for (size_t i = 0; i < COUNT_OF(inputs) - !moves_mask; i++) {
+        gradients[i] = op_cast(wide[i], inputs[i]->dtype);
+        TRY(status_of(gradients[i]));
+    }
+    return PLAIT_OK;
 }

@@ -9,8 +9,9 @@ enum { AXIS_BATCH, AXIS_HEAD, AXIS_ROW, AXIS_COLUMN, ATTENTION_RANK };
 typedef struct {
     /* Of rank 4, with one batch size, dtype and device. None is empty. */
     Node *q, *k, *v;
-    Node *mask;   /* NULL, or of rank 4. It is bool, or else a float no wider than the sums. */
-    Node *offset; /* NULL unless causal. An integer without a device, within the lengths. */
+    Node *mask;   /* NULL, or of rank 4. It is bool, or has the dtype of q or of its sums. */
+    Node *offset; /* NULL unless causal. An integer within the lengths, with no device if there is a
+                     mask. */
     double scale;
 } AttentionProblem;
 
@@ -19,6 +20,13 @@ Node *op_attention(Node *q, Node *k, Node *v, Node *mask, const plait_attention_
 
 /* By plain operations, which store the scores. */
 Node *attention_composed(const AttentionProblem *problem);
+/* Of q, k, v and, if it is being differentiated, the mask. */
+plait_status attention_composed_gradients(const AttentionProblem *problem, Node *cotangent,
+                                          Node **gradients);
+
+/* For sizes up to LARGEST_FUSED_SIZE, and counts of items, heads and rows up to MOST_FUSED_ROWS. */
+enum { LARGEST_FUSED_SIZE = 256, MOST_FUSED_ROWS = 1 << 29 };
+Node *attention_fused(const AttentionProblem *problem);
 
 /* Whether each query may see each key, as a mask of rank 4. */
 Node *causal_mask(const AttentionProblem *problem, Node *offset);

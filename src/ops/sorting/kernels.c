@@ -83,7 +83,7 @@ static void define_keys(Variant *variant, plait_dtype dtype, int64_t count, uint
 static Node *launch(const char *file, const Variant *variant, int64_t groups,
                     Node *const *arguments) {
     const LibraryKernel kernel = {file, variant->constants, variant->count,
-                                  .prelude = "sort_common.pk"};
+                                  .preludes = {"sort_common.pk"}};
     Node *result = NULL;
     return launch_library(&kernel, groups, arguments, &result) == PLAIT_OK ? result : NULL;
 }
