@@ -10,7 +10,7 @@
 #ifndef PLAIT_IO_H
 #define PLAIT_IO_H
 
-#include <plait/base.h>
+#include <plait/training.h>
 
 /** The most tensors in a file, and the most notes. */
 #define PLAIT_FILE_MAX_TENSORS 100000
@@ -73,7 +73,24 @@ PLAIT_API plait_status plait_save(const char *path, const plait_archive *archive
  * from the start, so go through `tensors` to visit them all. */
 PLAIT_API plait_tensor plait_archive_find(const plait_archive *archive, const char *name);
 
+/** The archive's own string for the note called `key`, or NULL if it has none. */
+PLAIT_API const char *plait_archive_note(const plait_archive *archive, const char *key);
+
 /** Releases what plait_load() put in `archive`, and leaves it empty. */
 PLAIT_API void plait_archive_release(plait_archive *archive);
+
+/** The note that holds a checkpoint's format version. Every later release reads every version. */
+#define PLAIT_CHECKPOINT_KEY "plait.checkpoint"
+
+/** Waits, and writes plait_trainer_state() as a safetensors file, whatever the path's extension.
+ * `metadata` is for whatever else the run needs to go on, such as a loader's position. */
+PLAIT_API plait_status plait_save_checkpoint(const char *path, plait_trainer trainer,
+                                             const plait_metadata *metadata, size_t metadata_count);
+
+/** plait_trainer_restore() from a checkpoint that plait_load() has read, onto any device. Any other
+ * file is PLAIT_ERROR_FILE, and a later version is PLAIT_ERROR_UNSUPPORTED. On failure nothing
+ * changes. Release the archive before the next step, which otherwise copies the state. */
+PLAIT_API plait_status plait_restore_checkpoint(plait_trainer trainer,
+                                                const plait_archive *archive);
 
 #endif

@@ -1,5 +1,5 @@
 /* Training: optimisers, schedules of the learning rate, a loader of batches, and a trainer that
- * joins them in one compiled step. <plait/checkpoint.h> saves a trainer.
+ * joins them in one compiled step. <plait/io.h> saves a trainer.
  *
  * `options` may be NULL: zero is the default of every field, and `size` must be the struct's
  * sizeof. Defaults are PyTorch's. A value out of range is PLAIT_ERROR_ARGUMENT. */
@@ -135,6 +135,9 @@ PLAIT_API plait_loader plait_loader_create(const plait_tensor *tensors, size_t c
                                            int64_t batch_size, plait_tensor key,
                                            const plait_loader_options *options);
 
+/** PLAIT_OK, or the error that the handle carries. */
+PLAIT_API plait_status plait_loader_status(plait_loader loader);
+
 /** Fills `batch` with the next rows of each tensor. They are owned like any returned tensor. On
  *  failure the loader stays where it was, and each is an error tensor, unless it is invalid. */
 PLAIT_API plait_status plait_loader_next(plait_loader loader, plait_tensor *batch);
@@ -197,6 +200,9 @@ PLAIT_API plait_trainer plait_trainer_from_module(plait_loss_function loss, void
                                                   plait_module module, plait_device device,
                                                   plait_tensor key,
                                                   const plait_trainer_options *options);
+
+/** PLAIT_OK, or the error that the handle carries. */
+PLAIT_API plait_status plait_trainer_status(plait_trainer trainer);
 
 /** Starts one step on the `count` tensors of `batch`, and gives the loss before it, as f32 or else
  *  f64 of rank 0. It does not wait. If the result is an error, the trainer is left as it was. An

@@ -39,7 +39,8 @@ void *handle_peek(HandleKind kind, uint64_t id) {
 }
 
 void *handle_find(HandleKind kind, uint64_t id) {
-    static const char *const NAMES[] = {"", "tensor", "device", "program", "kernel", "module"};
+    static const char *const NAMES[] = {"",       "tensor", "device", "program",
+                                        "kernel", "module", "loader", "trainer"};
     void *object = handle_peek(kind, id);
     if (object) return object;
     if (is_error_id(id)) {

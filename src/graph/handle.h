@@ -10,7 +10,9 @@ typedef enum {
     HANDLE_DEVICE,
     HANDLE_PROGRAM,
     HANDLE_KERNEL,
-    HANDLE_MODULE
+    HANDLE_MODULE,
+    HANDLE_LOADER,
+    HANDLE_TRAINER /* The last that fits below the bit of errors: see KIND_SHIFT. */
 } HandleKind;
 
 /* A new id for `object`, or an ErrorId if memory ran out. */

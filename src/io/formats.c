@@ -28,7 +28,7 @@ static plait_status check_path(const char *path) {
     return path && *path ? PLAIT_OK : FAIL(PLAIT_ERROR_ARGUMENT, "there is no path");
 }
 
-static plait_status check_struct(const plait_archive *archive) {
+plait_status archive_check_struct(const plait_archive *archive) {
     if (archive && archive->size >= sizeof *archive) return PLAIT_OK;
     return FAIL(PLAIT_ERROR_ARGUMENT, "the archive is NULL, or its size is not set");
 }
@@ -51,7 +51,7 @@ static plait_status recognise(Input input, plait_file_format *format) {
 
 static plait_status load(plait_device device, const char *path, bool is_npy_only,
                          plait_archive *archive) {
-    TRY(check_struct(archive));
+    TRY(archive_check_struct(archive));
     size_t size = archive->size;
     *archive = (plait_archive){.size = size};
     TRY(plait_device_status(device));
@@ -116,7 +116,7 @@ static plait_status check_contents(const plait_archive *archive) {
 
 static plait_status save(const char *path, const plait_archive *given) {
     TRY(check_path(path));
-    TRY(check_struct(given));
+    TRY(archive_check_struct(given));
     plait_archive archive = *given;
     TRY(choose_format(path, &archive.format));
     TRY(check_contents(&archive));

@@ -116,6 +116,10 @@ plait_archive contents_archive(const Contents *contents);
 plait_status archive_check_text(const plait_archive *archive, plait_status cause);
 bool is_utf8(const char *text);
 
+/* formats.c */
+
+plait_status archive_check_struct(const plait_archive *archive);
+
 /* The formats. */
 
 #define NPY_MAGIC "\x93NUMPY"

@@ -94,14 +94,14 @@ static Node *bits(Device *device, plait_shape shape, Node *key) {
 }
 
 /* With 64 bits to each element, ties are too rare to bias the order. */
-static Node *permutation(Device *device, int64_t count, Node *key) {
+Node *op_permutation(Device *device, int64_t count, Node *key) {
     if (!device || !key) return NULL;
     Node *draws = join_words(as_key(key, "key"), op_positions(device, PLAIT_SHAPE(count)), 2, 0);
     return op_argsort(draws, 0, false);
 }
 
 plait_tensor plait_random_permutation(plait_device device, int64_t count, plait_tensor key) {
-    RETURN_TENSOR(permutation(call_device(device), count, call_tensor(key)));
+    RETURN_TENSOR(op_permutation(call_device(device), count, call_tensor(key)));
 }
 
 plait_tensor plait_random_fold(plait_tensor key, plait_tensor data) {

@@ -11,6 +11,7 @@ Node *as_key(Node *key, const char *role);
 Node *random_word(Node *key, Node *positions, int count, int word);
 
 Node *op_random_fold(Node *key, Node *data);
+Node *op_permutation(Device *device, int64_t count, Node *key);
 Node *op_uniform(Device *device, plait_dtype dtype, plait_shape shape, Node *key);
 Node *op_normal(Device *device, plait_dtype dtype, plait_shape shape, Node *key);
 Node *op_bernoulli(Device *device, plait_shape shape, Node *key, Node *probability);
