@@ -21,6 +21,8 @@ set(slow_on_opencl arrange autograd complex distributions files format gradients
                    subscripts user_map user_transforms)
 set(slow_on_webgpu arrange complex distributions format maths memory moments ordering scatter
                    sorting sparse subscripts)
+list(APPEND slow_on_opencl training files_checkpoints)
+list(APPEND slow_on_webgpu training files_checkpoints)
 list(APPEND slow_on_opencl einsum factorisations linalg_gradients)
 list(APPEND slow_on_webgpu einsum factorisations linalg_gradients)
 list(APPEND slow_on_opencl fft fft_uses fft_fusion)
@@ -53,6 +55,8 @@ foreach(program ${programs})
     target_link_libraries(${stem} PRIVATE api_support)
     if(topic MATCHES "^files")
         target_link_libraries(${stem} PRIVATE plait_io)
+        target_compile_definitions(${stem} PRIVATE
+                                   FIRST_CHECKPOINT="${CMAKE_CURRENT_LIST_DIR}/checkpoint_1.safetensors")
     elseif(topic STREQUAL "spectrum")
         target_link_libraries(${stem} PRIVATE spectrum_method)
         target_compile_definitions(${stem} PRIVATE
