@@ -10,9 +10,9 @@ foreach(backend IN LISTS backends)
         SKIP_REGULAR_EXPRESSION "nbody: no such device")
 endforeach()
 
-if(TARGET external::zlib)
+if(TARGET external::zlib AND TARGET plait_io)
     add_executable(fashion_mnist fashion_mnist.c common/dataset.c common/progress.c)
-    target_link_libraries(fashion_mnist PRIVATE plait external::zlib m)
+    target_link_libraries(fashion_mnist PRIVATE plait_io external::zlib m)
 endif()
 
 if(TARGET plait_io)
