@@ -208,6 +208,8 @@ OPERATION(batch_norm, "tooooffb", 3,
 OPERATION(lstm, "tNboo", 3,
           give(out, plait_lstm(TENSOR(0), LIST(1) / 4,
                                OPTIONS(lstm, INTEGER(2), TENSOR(3), TENSOR(4)), out + 1)))
+SINGLE(attention, "tttofbo", TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(3),
+       OPTIONS(attention, REAL(4), INTEGER(5), TENSOR(6)))
 SINGLE(multi_head_attention, "tttNlob", TENSOR(0), TENSOR(1), TENSOR(2),
        v[3].list.count == 4 ? ITEMS(3) : NULL, INTEGER(4), TENSOR(5),
        OPTIONS(attention, .causal = INTEGER(6)))

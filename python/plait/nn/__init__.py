@@ -7,8 +7,9 @@ Meanings, defaults and the layouts of weights are PyTorch's.
 # ruff: noqa: I001, RUF022
 # fmt: off
 from plait.nn._layers import (
-    batch_norm, dropout, elu, embedding, gelu, kaiming, layer_norm, leaky_relu, linear, lstm, mish,
-    multi_head_attention, rms_norm, rotary_encoding, silu, sinusoidal_encoding, softplus, xavier,
+    attention, batch_norm, dropout, elu, embedding, gelu, kaiming, layer_norm, leaky_relu, linear,
+    lstm, mish, multi_head_attention, rms_norm, rotary_encoding, silu, sinusoidal_encoding,
+    softplus, xavier,
 )
 from plait.nn._losses import (
     binary_cross_entropy, cross_entropy, huber_loss, kl_divergence, mse_loss, nll_loss,
@@ -20,9 +21,9 @@ from plait.nn._modules import (
 )
 
 __all__ = [
-    "batch_norm", "dropout", "elu", "embedding", "gelu", "kaiming", "layer_norm", "leaky_relu",
-    "linear", "lstm", "mish", "multi_head_attention", "rms_norm", "rotary_encoding", "silu",
-    "sinusoidal_encoding", "softplus", "xavier",
+    "attention", "batch_norm", "dropout", "elu", "embedding", "gelu", "kaiming", "layer_norm",
+    "leaky_relu", "linear", "lstm", "mish", "multi_head_attention", "rms_norm", "rotary_encoding",
+    "silu", "sinusoidal_encoding", "softplus", "xavier",
 
     "binary_cross_entropy", "cross_entropy", "huber_loss", "kl_divergence", "mse_loss", "nll_loss",
 

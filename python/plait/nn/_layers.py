@@ -126,6 +126,25 @@ def lstm(
     return result, (hidden, cell)
 
 
+def attention(
+    query: Array,
+    key: Array,
+    value: Array,
+    /,
+    mask: Array | None = None,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    query_offset: Operand | None = None,
+) -> Array:
+    """Scaled dot-product attention over (..., heads, length, size), without storing the scores.
+
+    A bool mask is True where seen, and a float one is added. With `causal`, query i sees the keys
+    up to i + `query_offset`. There may be fewer heads of keys and values than of queries.
+    """
+    return _core.attention(query, key, value, mask, explicit(scale), causal, query_offset)
+
+
 def multi_head_attention(
     query: Array,
     key: Array,

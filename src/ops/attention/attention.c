@@ -120,15 +120,6 @@ static Node *prepare_operand(Node *x, plait_dtype dtype, plait_shape batch) {
                    weak_int(0));
 }
 
-static bool can_fuse(const AttentionProblem *problem) {
-    int64_t longest = problem->k->dims[AXIS_ROW];
-    for (int axis = 0; axis < AXIS_COLUMN; axis++)
-        longest = max_i64(longest, problem->q->dims[axis]);
-    return longest <= MOST_FUSED_ROWS &&
-           max_i64(problem->q->dims[AXIS_COLUMN], problem->v->dims[AXIS_COLUMN]) <=
-               LARGEST_FUSED_SIZE;
-}
-
 static plait_shape without_heads(plait_shape shape, bool is_matrix) {
     return is_matrix ? PLAIT_SHAPE(shape.dims[1], shape.dims[2]) : shape;
 }
@@ -159,7 +150,8 @@ Node *op_attention(Node *q, Node *k, Node *v, Node *mask, const plait_attention_
     if (mask) problem.mask = prepare_mask(mask, problem.q, batch);
     if (mask && !problem.mask) return NULL;
     if (options->causal && make_causal(&problem, offset) != PLAIT_OK) return NULL;
-    return op_reshape(can_fuse(&problem) ? attention_fused(&problem) : attention_composed(&problem),
+    return op_reshape(attention_can_fuse(&problem) ? attention_fused(&problem)
+                                                   : attention_composed(&problem),
                       shape);
 }
 

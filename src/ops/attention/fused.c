@@ -146,6 +146,28 @@ static Node *with_rule(const AttentionProblem *problem, Node *result, Node *stat
     return result && attach_rule(rule, inputs, &result) == PLAIT_OK ? result : NULL;
 }
 
+/* Software drivers silently end a thread's loops after 65,535 steps in all. */
+static bool outlasts_software(const AttentionProblem *problem) {
+    enum { MOST_STEPS = 60000, LEAST_BLOCK = 16, CHUNK = 32, STEPS_OF_A_CHUNK = 22 };
+    const int64_t *dims = problem->q->dims;
+    const int64_t sharers = dims[AXIS_HEAD] / problem->k->dims[AXIS_HEAD];
+    const int64_t blocks = max_i64(ceil_div(problem->k->dims[AXIS_ROW], LEAST_BLOCK),
+                                   sharers * ceil_div(dims[AXIS_ROW], LEAST_BLOCK));
+    const int64_t chunks =
+        ceil_div(dims[AXIS_COLUMN], CHUNK) + ceil_div(problem->v->dims[AXIS_COLUMN], CHUNK);
+    return blocks > MOST_STEPS / STEPS_OF_A_CHUNK / chunks;
+}
+
+bool attention_can_fuse(const AttentionProblem *problem) {
+    enum { LARGEST_SIZE = 256, LONGEST_AXIS = 1 << 29 };
+    const Node *q = problem->q;
+    int64_t longest = problem->k->dims[AXIS_ROW];
+    for (int axis = 0; axis < AXIS_COLUMN; axis++) longest = max_i64(longest, q->dims[axis]);
+    return longest <= LONGEST_AXIS &&
+           max_i64(q->dims[AXIS_COLUMN], problem->v->dims[AXIS_COLUMN]) <= LARGEST_SIZE &&
+           !(node_device(q)->target.is_software && outlasts_software(problem));
+}
+
 Node *attention_fused(const AttentionProblem *problem) {
     AttentionCall call = describe(problem);
     Attention *sizes = &call.sizes;

@@ -24,8 +24,7 @@ Node *attention_composed(const AttentionProblem *problem);
 plait_status attention_composed_gradients(const AttentionProblem *problem, Node *cotangent,
                                           Node **gradients);
 
-/* For sizes up to LARGEST_FUSED_SIZE, and counts of items, heads and rows up to MOST_FUSED_ROWS. */
-enum { LARGEST_FUSED_SIZE = 256, MOST_FUSED_ROWS = 1 << 29 };
+bool attention_can_fuse(const AttentionProblem *problem);
 Node *attention_fused(const AttentionProblem *problem);
 
 /* Whether each query may see each key, as a mask of rank 4. */
