@@ -26,6 +26,10 @@ void bench_skip(const Job *job, const char *reason);
 bool bench_expect(const Job *job, int64_t position, double got, double expected);
 void bench_time(const Job *job, plait_device device, Call call, void *context);
 
+/* Prints how a training began: its first losses, and the time of its first step. */
+void bench_note_start(const double *losses, size_t count, double seconds);
+double bench_now(void);
+
 /* Leaves what the device holds at present out of the job's peak memory. */
 void bench_count_memory_from_now(plait_device device);
 
@@ -34,6 +38,7 @@ void bench_count_memory_from_now(plait_device device);
 bool arrays_run(const Job *job, plait_device device);
 bool training_run(const Job *job, plait_device device);
 bool cnn_run(const Job *job, plait_device device);
+bool gpt2_run(const Job *job, plait_device device);
 bool spectrum_run(const Job *job, plait_device device);
 
 /* Frees the inputs that arrays_run() keeps for the next job. */

@@ -76,7 +76,14 @@ bool bench_expect(const Job *job, int64_t position, double got, double expected)
     return false;
 }
 
-static double now(void) {
+void bench_note_start(const double *losses, size_t count, double seconds) {
+    printf("{\"first_seconds\": %.3f, \"losses\": ", seconds);
+    for (size_t i = 0; i < count; i++) printf("%c%.9g", i ? ',' : '[', losses[i]);
+    putchar(']');
+    end_line();
+}
+
+double bench_now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
@@ -107,11 +114,11 @@ static int compare_doubles(const void *a, const void *b) {
 static double time_batches(const Batch *batch, size_t min_batches, double min_seconds) {
     static double seconds[MAX_BATCHES];
     size_t count = 0;
-    double end = now() + min_seconds;
-    while (count < min_batches || (count < MAX_BATCHES && now() < end)) {
-        double start = now();
+    double end = bench_now() + min_seconds;
+    while (count < min_batches || (count < MAX_BATCHES && bench_now() < end)) {
+        double start = bench_now();
         if (run_batch(batch) != PLAIT_OK) return NAN;
-        seconds[count++] = (now() - start) / (double)batch->calls;
+        seconds[count++] = (bench_now() - start) / (double)batch->calls;
     }
     qsort(seconds, count, sizeof seconds[0], compare_doubles);
     return (seconds[(count - 1) / 2] + seconds[count / 2]) / 2;
@@ -187,7 +194,7 @@ static void run_job(const Job *job, plait_device device) {
     if (plait_device_status(device) != PLAIT_OK) {
         bench_fail(job, plait_last_error());
     } else if (!arrays_run(job, device) && !training_run(job, device) && !cnn_run(job, device) &&
-               !spectrum_run(job, device)) {
+               !gpt2_run(job, device) && !spectrum_run(job, device)) {
         bench_fail(job, "no such workload");
     }
     plait_scope_end(scope);

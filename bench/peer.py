@@ -20,6 +20,7 @@ from typing import Any
 
 try:
     import expressions
+    import gpt2
     import libraries
     import numpy as np
     import spectrum
@@ -115,7 +116,22 @@ class Bench:
             raise ValueError(f"the relative error is {error:.3g}")
         return lambda: library.to_host(call())
 
+    def prepare_gpt2(self, job: Job) -> libraries.Call:
+        """run.py checks the losses."""
+        library = self.library
+        if not isinstance(library, libraries.Torch):
+            raise libraries.Unavailable("only PyTorch has this workload")
+        step = gpt2.make(library.torch, library.device, library.prepare, job.rows, job.columns)
+        start = time.perf_counter()
+        losses = [float(step())]
+        seconds = time.perf_counter() - start
+        losses += [float(step()) for _ in range(gpt2.CHECKED_STEPS - 1)]
+        report(first_seconds=seconds, losses=losses)
+        return step
+
     def prepare(self, job: Job) -> libraries.Call:
+        if job.name == "gpt2-step":
+            return self.prepare_gpt2(job)
         if job.name.startswith("spectrum"):
             return self.prepare_spectrum(job)
         is_training = job.name in expressions.NETWORKS

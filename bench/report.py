@@ -121,6 +121,13 @@ class Report:
         columns = self.devices + self.peers
         rows = [[name, *(memory_cell(column, name) for column in columns)] for name in names]
         parts += [table(["Peak MiB", *(column.name for column in columns)], rows), MEMORY]
+        starts = [
+            [name, column.name, f"{start['first_seconds']:.1f}", f"{start['losses'][-1]:.4f}"]
+            for column in columns
+            for name, start in column.starts.items()
+        ]
+        if starts:
+            parts.append(table(["Training", "By", "First step, s", "Last loss checked"], starts))
         for device in self.devices:
             if rows := self.profile(device):
                 header = ["Workload", f"Kernel on {device.name}", "Launches a call", "us a call"]

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import workloads
 from report import Report
-from workers import Column, Worker
+from workers import Column, Result, Worker
 from workloads import Job
 
 FOLDER = Path(__file__).resolve().parent
@@ -33,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--profile", action="store_true", help="also list the device time of Plait's kernels")
     add("--no-vendor-libraries", action="store_true", help="keep Plait from cuBLASLt and BLAS")
     add("--small", action="store_true", help="use tiny sizes, to see that everything runs")
-    add("--timeout", type=float, default=90, help="seconds that one workload may take")
+    add("--timeout", type=float, default=180, help="seconds that one workload may take")
     options = parser.parse_args()
 
     def choose(kind: str, given: str | None, known: list[str]) -> list[str]:
@@ -104,11 +106,23 @@ def run_peers(options: argparse.Namespace) -> list[Column]:
     return columns
 
 
+def compare_losses(job: Job, devices: list[Column], peers: list[Column]) -> None:
+    """Fails each training that began otherwise than the first peer's did, from the same weights."""
+    started = [column for column in peers + devices if job.name in column.starts]
+    for column in started[1:]:
+        got, expected = column.starts[job.name]["losses"], started[0].starts[job.name]["losses"]
+        if not all(map(partial(math.isclose, rel_tol=job.relative), got, expected)):
+            error = f"the first losses are {got}, but those of {started[0].name} are {expected}"
+            column.results[job.name] = Result(error=error)
+
+
 def main() -> int:
     options = parse_arguments()
     set_environment()
     devices = [run_plait(device, options) for device in options.device]
     peers = run_peers(options)
+    for job in options.jobs:
+        compare_losses(job, devices, peers)
     report = Report(options.jobs, devices, peers, not options.no_vendor_libraries, options.small)
     print(report.markdown(), flush=True)
     path = options.json or options.program.with_name("results.json")

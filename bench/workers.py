@@ -1,7 +1,8 @@
 """Runs plait_bench and peer.py as child processes, so that a crash or a hang loses one job only.
 
 A child prints one JSON object a line: "about" or "missing" for itself, "begin" and "end" for each
-job, "kernel" for each line of a profile, and "ready" when it waits to be timed.
+job, "losses" for the start of a training, "kernel" for each line of a profile, and "ready" when it
+waits to be timed.
 """
 
 from __future__ import annotations
@@ -37,6 +38,7 @@ class Column:
     about: str | None = None
     missing: str | None = None
     results: dict[str, Result] = field(default_factory=dict)
+    starts: dict[str, dict[str, Any]] = field(default_factory=dict)  # "losses", "first_seconds".
 
     def ms(self, workload: str) -> float | None:
         return self.results.get(workload, Result()).ms
@@ -72,6 +74,8 @@ class Worker:
         self.column.missing = event.get("missing", self.column.missing)
         if "begin" in event:
             self.current, self.kernels = event["begin"], []
+        elif "losses" in event and self.current:
+            self.column.starts[self.current] = event
         elif "kernel" in event:
             self.kernels.append(event)
         elif "end" in event:

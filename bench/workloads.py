@@ -63,6 +63,7 @@ GPU_LIMITS: dict[str, tuple[float | None, ...]] = {
     "spectrum-graph": (1.0, 1.0, 1.6, 2.4),
     "mlp-step": (0.6, 0.7, 1.5, 2.0),
     "cnn-step": (0.9, 1.5, 2.5, 3.0),
+    "gpt2-step": (1.1, 2.5, None, None),
 }
 
 LEVEL = [Target(1.1, (NUMPY, TORCH))]
@@ -152,4 +153,5 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         Job("mlp-step", 128, 784, 1 if small else 5 * calls, 1e-3, 0),
         Job("cnn-step", 2 if small else 128, 784, calls, 1e-2, 1e-3),
     ]
-    return every if on_gpu else [*every, exact("add-16", 1, 16, 1000)]
+    gpt2 = Job("gpt2-step", *((2, 32) if small else (8, 1024)), max(calls // 10, 1), 2e-3, 0)
+    return [*every, gpt2] if on_gpu else [*every, exact("add-16", 1, 16, 1000)]

@@ -24,3 +24,16 @@ if(TARGET plait_io)
     add_executable(spectrum spectrum/options.c spectrum/output.c spectrum/plot.c spectrum/main.c)
     target_link_libraries(spectrum PRIVATE spectrum_method)
 endif()
+
+# The benchmark trains this network too.
+add_library(gpt2_model STATIC gpt2/model.c gpt2/train.c)
+target_include_directories(gpt2_model INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(gpt2_model PUBLIC plait)
+if(TARGET plait_io)
+    plait_find_optional(pcre2 pcre2.h pcre2-8 libpcre2-dev "the gpt2 example")
+endif()
+if(TARGET external::pcre2)
+    add_executable(gpt2 gpt2/files.c gpt2/folder.c gpt2/generate.c gpt2/main.c gpt2/options.c
+                   gpt2/tokenizer.c gpt2/vocabulary.c)
+    target_link_libraries(gpt2 PRIVATE gpt2_model plait_io external::cjson external::pcre2 m)
+endif()

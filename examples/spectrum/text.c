@@ -2,20 +2,10 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { LONGEST_LINE = 4096 };
-
-void complain(const char *format, ...) {
-    char message[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    plait_error(PLAIT_ERROR_ARGUMENT, message);
-}
 
 /* A line ends with LF, CRLF, CR or the end of the file. */
 static plait_status read_line(FILE *file, char text[LONGEST_LINE + 1]) {

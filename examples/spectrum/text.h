@@ -1,21 +1,8 @@
-/* Reading text files line by line, and failing as Plait's own functions do. */
+/* Reading text files line by line. */
 #ifndef SPECTRUM_TEXT_H
 #define SPECTRUM_TEXT_H
 
-#include <plait/plait.h>
-
-#include <stdio.h>
-
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        plait_status tried = (call);                                                               \
-        if (tried != PLAIT_OK) return tried;                                                       \
-    } while (0)
-
-void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* Sets plait_last_error(), and gives a status that is not PLAIT_OK. */
-#define FAIL(...) (complain(__VA_ARGS__), PLAIT_ERROR_ARGUMENT)
+#include "../common/failure.h"
 
 /* Takes one line, without its ending. It may change the text. */
 typedef plait_status (*LineReader)(void *context, char *text);
