@@ -2,7 +2,10 @@
  * nodes to the graph. Those are lazy like any others, and outer tapes and traces see them. */
 #include "autograd/callback.h"
 #include "autograd/rules.h"
+#include "autograd/slices.h"
 #include "graph/tape.h"
+
+#include <stdlib.h>
 
 typedef struct {
     plait_function function;
@@ -12,7 +15,10 @@ typedef struct {
     HeldNodes outputs;
     HeldNodes seeds;      /* The cotangent of each output. */
     HeldNodes cotangents; /* Of each node on the tape. */
+    HeldNodes joined;     /* Likewise: a share that is still being put together from slices, */
+    Band *bands;          /* and how much of that is filled in. */
     HeldNodes gradients;
+
     bool needs_scalar;
 } Differentiation;
 
@@ -24,6 +30,26 @@ static plait_status add_cotangent(Differentiation *run, const Node *node, Node *
     size_t position = tape_position(&run->tape, node);
     Node *earlier = run->cotangents.items[position];
     return held_set(&run->cotangents, position, earlier ? op_add(earlier, share) : share);
+}
+
+static plait_status add_joined(Differentiation *run, size_t position) {
+    Node *joined = run->joined.items[position];
+    if (!joined) return PLAIT_OK;
+    TRY(add_cotangent(run, run->tape.nodes.items[position],
+                      band_complete(joined, run->bands[position])));
+    run->joined.items[position] = NULL;
+    node_release(joined);
+    return PLAIT_OK;
+}
+
+static plait_status add_band(Differentiation *run, const Node *node, Band band, Node *part) {
+    size_t position = tape_position(&run->tape, node);
+    if (!run->joined.items[position] || !band_absorb(&run->bands[position], band)) {
+        TRY(add_joined(run, position));
+        run->bands[position] = band;
+    }
+    return held_set(&run->joined, position,
+                    band_fill(run->joined.items[position], node, band, part));
 }
 
 /* A cotangent that a user gave for `node`, which may be a weak scalar or need to broadcast. */
@@ -80,16 +106,23 @@ static plait_status pass_back(Differentiation *run, Node *node, Node *cotangent)
     if (node->rule) return apply_custom_rule(run, node->rule);
     for (int i = 0; i < MAX_SOURCES && cotangent; i++) {
         if (!is_on_tape(run, node->sources[i]) || !rule_exists(node, i)) continue;
-        TRY(add_cotangent(run, node->sources[i], rule_apply(node, i, cotangent)));
+        Band band;
+        TRY(band_of_slice(node, &band)
+                ? add_band(run, node->sources[i], band, cotangent)
+                : add_cotangent(run, node->sources[i], rule_apply(node, i, cotangent)));
     }
     return PLAIT_OK;
 }
 
 static plait_status run_backward(Differentiation *run) {
     TRY(held_create(&run->cotangents, run->tape.nodes.count));
+    TRY(held_create(&run->joined, run->tape.nodes.count));
+    run->bands = calloc(run->tape.nodes.count + 1, sizeof(Band));
+    if (!run->bands) return FAIL_HOST_MEMORY();
     for (size_t i = 0; i < run->outputs.count; i++)
         TRY(add_given_cotangent(run, run->outputs.items[i], run->seeds.items[i]));
     for (size_t position = run->tape.nodes.count; position-- > 0;) {
+        TRY(add_joined(run, position));
         TRY(pass_back(run, run->tape.nodes.items[position], run->cotangents.items[position]));
         node_release_temporaries();
     }
@@ -158,6 +191,8 @@ static plait_status vjp(Differentiation *run, const plait_tensor *inputs, size_t
     held_free(&run->outputs);
     held_free(&run->seeds);
     held_free(&run->cotangents);
+    held_free(&run->joined);
+    free(run->bands);
     held_free(&run->gradients);
     return status;
 }
