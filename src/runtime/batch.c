@@ -7,13 +7,19 @@ static Buffer *buffer_of(const Batch *batch, const Binding *binding) {
     return batch->buffers[binding->buffer];
 }
 
+/* Either buffer may be the larger: one may be shared, and imported memory has no spare room. */
+static uint64_t copied_bytes(const Batch *batch, const Binding *bindings) {
+    const uint64_t from = buffer_of(batch, &bindings[0])->span.size;
+    const uint64_t to = buffer_of(batch, &bindings[1])->span.size;
+    return from < to ? from : to;
+}
+
 static void bind_spans(Batch *batch, size_t index) {
     Command *command = &batch->commands[index];
     const Binding *bindings = batch->usages[index].bindings;
     for (uint32_t i = 0; i < command->binding_count; i++) {
         Span span = buffer_of(batch, &bindings[i])->span;
-        /* Imported memory has no spare room after its contents. */
-        if (command->kind == COMMAND_COPY) span.size = buffer_of(batch, &bindings[0])->span.size;
+        if (command->kind == COMMAND_COPY) span.size = copied_bytes(batch, bindings);
         if (memcmp(&span, &command->bindings[i], sizeof span) != 0) batch->changed[index] = true;
         command->bindings[i] = span;
     }

@@ -114,14 +114,21 @@ plait_status memory_borrow(MemoryPlanner *planner, uint64_t bytes, int *slot) {
     for (size_t i = planner->vacant_slots.count; i-- > 0;) {
         *slot = planner->vacant_slots.items[i];
         if (slot_at(planner, *slot)->bytes != capacity) continue;
+        slot_at(planner, *slot)->last_step = SIZE_MAX;
         planner->vacant_slots.items[i] = planner->vacant_slots.items[--planner->vacant_slots.count];
         return PLAIT_OK;
     }
-    return add_slot(planner, (Slot){.bytes = bytes, .is_reusable = true}, slot);
+    return add_slot(planner,
+                    (Slot){.bytes = bytes,
+                           .is_reusable = true,
+                           .first_step = planner->step,
+                           .last_step = SIZE_MAX},
+                    slot);
 }
 
 plait_status memory_vacate(MemoryPlanner *planner, int slot) {
     slot_at(planner, slot)->occupant = NULL;
+    slot_at(planner, slot)->last_step = planner->step;
     return LIST_PUSH(planner->vacant_slots, slot) ? PLAIT_OK : PLAIT_ERROR_MEMORY;
 }
 

@@ -32,4 +32,7 @@ plait_status memory_vacate(MemoryPlanner *planner, int slot);
 /* Frees the slots of whatever the group was the last to read. */
 plait_status memory_end_step(MemoryPlanner *planner, const Group *group);
 
+/* Gives hosts to a finished program's slots. */
+plait_status memory_share_buffers(Plan *plan);
+
 #endif

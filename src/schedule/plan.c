@@ -72,6 +72,7 @@ static plait_status emit_all(Emitter *emitter, const PlanRequest *request) {
         int slot = value_of(schedule, request->states[i].successor)->slot;
         if (slot != home) TRY(emit_copy(emitter, slot, home));
     }
+    if (request->is_program) TRY(memory_share_buffers(emitter->plan));
     return finish_batch(emitter);
 }
 

@@ -7,11 +7,15 @@
 #include "schedule/schedule.h"
 
 /* One buffer of the plan. Values whose lives do not overlap may share it. */
-typedef struct {
+typedef struct Slot {
     uint64_t bytes;
-    Node *input;      /* The leaf that is in it at the start, or NULL. Borrowed. */
-    Value *occupant;  /* While planning: what it holds now. */
-    bool is_reusable; /* Any value may take it once its occupant is dead. */
+    Node *input;       /* The leaf that is in it at the start, or NULL. Borrowed. */
+    Value *occupant;   /* While planning: what it holds now. */
+    bool is_reusable;  /* Any value may take it once its occupant is dead. */
+    size_t first_step; /* Outside these steps, it holds nothing that matters. */
+    size_t last_step;
+    struct Slot *host; /* In a program: a slot whose buffer it uses, or NULL. */
+
 } Slot;
 
 /* Where a command's arguments hold a scalar that a compiled program computes on each run. */

@@ -197,7 +197,10 @@ static plait_status bind_own_buffers(Trace *trace) {
         if (slot->input) {
             plan->batch.buffers[i] = buffer_retain(slot->input->buffer);
         } else if (!is_output_slot(trace, (int)i)) {
-            TRY(pool_acquire(trace->device, slot->bytes, &plan->batch.buffers[i]));
+            const Slot *owner = slot->host ? slot->host : slot;
+            Buffer **buffer = &plan->batch.buffers[owner - plan->slots.items];
+            if (!*buffer) TRY(pool_acquire(trace->device, owner->bytes, buffer));
+            if (slot->host) plan->batch.buffers[i] = buffer_retain(*buffer);
         }
     }
     return PLAIT_OK;
