@@ -15,6 +15,9 @@ typedef struct {
 /* Gives each state's argument a slot, and makes that the home of its successor. Before grouping. */
 plait_status memory_house_states(MemoryPlanner *planner, const PlanRequest *request);
 
+/* Reorders the groups of a program with states. Right after grouping. */
+void memory_hasten_updates(Plan *plan);
+
 /* Finds how long each value must last, and gives the leaves their slots. After grouping. */
 plait_status memory_begin(MemoryPlanner *planner);
 

@@ -63,6 +63,7 @@ static plait_status emit_all(Emitter *emitter, const PlanRequest *request) {
     choose_anchors(schedule);
     TRY(memory_house_states(&emitter->memory, request));
     TRY(form_groups(schedule));
+    if (request->state_count > 0) memory_hasten_updates(emitter->plan);
     TRY(memory_begin(&emitter->memory));
     for (size_t position = 0; position < schedule->order_count; position++) {
         if (schedule->order[position]) TRY(emit_group(emitter, schedule->order[position]));
