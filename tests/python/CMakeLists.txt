@@ -13,6 +13,7 @@ endif()
 
 set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python
                 PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode
+                PLAIT_GPT2_PROGRAM=${PROJECT_BINARY_DIR}/examples/gpt2
                 PLAIT_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/kernel-cache)
 # Nothing is captured, so that what a driver's validation layer prints reaches the log.
 foreach(backend IN LISTS backends)
