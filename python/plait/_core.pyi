@@ -289,6 +289,12 @@ mish: _Unary
 softplus: _Unary
 leaky_relu: Callable[[Operand, float], Array]
 elu: Callable[[Operand, float], Array]
+conv: Callable[[Array, Array, Array | None, Shape, Shape, Shape, Shape, int], Array]
+conv_transpose: Callable[[Array, Array, Array | None, Shape, Shape, Shape, Shape, int], Array]
+max_pool: Callable[[Array, Shape, Shape, Shape, Shape, bool, bool], Array]
+avg_pool: Callable[[Array, Shape, Shape, Shape, Shape, bool, bool], Array]
+global_max_pool: _Unary
+global_avg_pool: _Unary
 linear: Callable[[Array, Array, Array | None], Array]
 embedding: _Binary
 dropout: Callable[[Array, float, Operand], Array]

@@ -147,6 +147,14 @@ PyObject *frame_call(PyObject *(*body)(Frame *, const Value *), const char *lett
 
 /* A pointer to a plait_`name`_options with these fields after its size. */
 #define OPTIONS(name, ...) (&(plait_##name##_options){sizeof(plait_##name##_options), __VA_ARGS__})
+#define SPATIAL(i)                                                                                 \
+    { v[i].shape.dims[0], v[i].shape.dims[1], v[i].shape.dims[2] }
+#define CONV_OPTIONS(i)                                                                            \
+    OPTIONS(conv, SPATIAL(i), SPATIAL((i) + 1), SPATIAL((i) + 2), SPATIAL((i) + 3),                \
+            v[(i) + 4].integer)
+#define POOL_OPTIONS(i)                                                                            \
+    OPTIONS(pool, SPATIAL(i), SPATIAL((i) + 1), SPATIAL((i) + 2), v[(i) + 3].integer,              \
+            v[(i) + 4].integer)
 
 /* The plait_function for a callback: a tuple (function, input count, output count). */
 plait_status call_python(void *callback, const plait_tensor *inputs, plait_tensor *outputs);

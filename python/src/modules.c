@@ -14,14 +14,10 @@ static PyObject *handle_or_raise(plait_module module) {
         return handle_or_raise(module);                                                            \
     }
 
-#define SPATIAL(i)                                                                                 \
-    { v[i].shape.dims[0], v[i].shape.dims[1], v[i].shape.dims[2] }
 #define CONV(name)                                                                                 \
     CONSTRUCTOR(name, "llsbssssl", v[0].integer, v[1].integer, v[2].shape, v[3].integer,           \
-                OPTIONS(conv, SPATIAL(4), SPATIAL(5), SPATIAL(6), SPATIAL(7), v[8].integer))
-#define POOL(name)                                                                                 \
-    CONSTRUCTOR(name, "ssssbb", v[0].shape,                                                        \
-                OPTIONS(pool, SPATIAL(1), SPATIAL(2), SPATIAL(3), v[4].integer, v[5].integer))
+                CONV_OPTIONS(4))
+#define POOL(name) CONSTRUCTOR(name, "ssssbb", v[0].shape, POOL_OPTIONS(1))
 
 CONSTRUCTOR(linear, "llb", v[0].integer, v[1].integer, v[2].integer)
 CONV(conv)

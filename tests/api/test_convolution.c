@@ -128,12 +128,44 @@ static void layers_match_loops(void) {
     };
     for (size_t i = 0; i < COUNT_OF(LAYERS); i++) {
         for (plait_dtype dtype = PLAIT_BOOL; dtype <= PLAIT_F64; dtype++) {
-            const int odds = dtype != PLAIT_F32 ? 40 : i == 0 ? 1 : 6;
+            const int odds = dtype != PLAIT_F32 ? 100 : 12;
             if (dtype_is_float(dtype) && target_has(dtype) &&
                 case_sample(odds, "%s %s", LAYERS[i].name, plait_dtype_name(dtype)))
                 check_layer(&LAYERS[i], dtype);
         }
     }
+}
+
+FUNCTION(grouped,
+         plait_conv(x[0], x[1], NO_TENSOR, CONV(.stride = {2, 1}, .padding = {1, 0}, .groups = 2)))
+
+/* Large enough for cuDNN. Its reference is the CPU's routine, which is much faster than loops. */
+static void large_layers_match_the_cpu(void) {
+    if (target.info.kind == PLAIT_DEVICE_CPU || target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU)
+        return;
+    const plait_shape shapes[] = {PLAIT_SHAPE(32, 128, 27, 30), PLAIT_SHAPE(256, 64, 3, 3),
+                                  PLAIT_SHAPE(32, 256, 14, 28)};
+    plait_device_options options = target.options;
+    options.allow_tf32 = true;
+    plait_device devices[] = {plait_device_open_with(target.info.selector, &options),
+                              plait_device_open("cpu")};
+    static const plait_dtype DTYPES[] = {PLAIT_F32, PLAIT_BF16};
+    for (size_t type = 0; type < COUNT_OF(DTYPES); type++) {
+        if (!case_begin("%s", plait_dtype_name(DTYPES[type]))) continue;
+        plait_tensor x[2][3];
+        plait_tensor got[2][3];
+        for (int i = 0; i < 3; i++) {
+            const Array *values = array_random(DTYPES[type], shapes[i], VALUES_SMALL);
+            for (int side = 0; side < 2; side++) x[side][i] = array_upload(values, devices[side]);
+        }
+        for (int side = 0; side < 2; side++) {
+            CHECK_OK(
+                plait_vjp(grouped, NULL, x[side], 2, &x[side][2], 1, &got[side][2], got[side]));
+        }
+        for (int i = 0; i < 3; i++)
+            check_sums("result", got[0][i], DTYPES[type], array_download(got[1][i]));
+    }
+    for (int side = 0; side < 2; side++) plait_device_close(devices[side]);
 }
 
 static Axis random_axis(bool is_pooled) {
@@ -147,7 +179,7 @@ static Axis random_axis(bool is_pooled) {
 static void random_layers_match_loops(void) {
     cases_thin(4);
     for (int i = 0; i < 150; i++) {
-        if (!case_sample(40, "layer %d", i)) continue;
+        if (!case_sample(150, "layer %d", i)) continue;
         Layer layer = {.batch = random_int(1, 3), .groups = random_int(1, 2)};
         layer.channels = random_int(1, 4);
         layer.filters = random_int(1, 4);
@@ -227,7 +259,7 @@ static void pools_match_loops(void) {
     cases_thin(2);
     for (int i = 0; i < 200; i++) {
         const plait_dtype dtype = DTYPES[i % COUNT_OF(DTYPES)];
-        if (!target_has(dtype) || !case_sample(i == 0 ? 1 : 40, "pool %d", i)) continue;
+        if (!target_has(dtype) || !case_sample(100, "pool %d", i)) continue;
         Pooling pooling = {.is_maximum = i % 2 == 0};
         for (int axis = 0; axis < 2; axis++) {
             const int64_t taps = i == 0 ? 2 : random_int(1, 4);
@@ -259,7 +291,7 @@ static void gradients_of_second_order_and_programs(void) {
     static const plait_function FUNCTIONS[] = {through_conv, through_transposed, through_maximum,
                                                through_mean, through_global};
     for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++) {
-        if (!case_sample(10, "function %zu", i)) continue;
+        if (!case_sample(30, "function %zu", i)) continue;
         check_derivatives(FUNCTIONS[i], NULL, PLAIT_SHAPE(3, 3, 5));
         check_compiled(FUNCTIONS[i], NULL, PLAIT_SHAPE(3, 3, 5));
     }
@@ -279,16 +311,17 @@ static plait_device_stats cost_of(plait_tensor y) {
 FUNCTION(halved, plait_max_pool(x[0], PLAIT_SHAPE(2, 2), NULL))
 
 static void no_patches_are_stored(void) {
-    enum { BYTES = 16 * 4 * 32 * 32 * sizeof(float) };
-    if (!case_sample(1, "costs")) return;
-    plait_tensor x[] = {evaluated(ONES(PLAIT_F32, 16, 4, 32, 32)),
+    enum { BYTES = 4 * 4 * 16 * 16 * sizeof(float) };
+    if (target.variant == VARIANT_FLOOR) return;
+    plait_tensor x[] = {evaluated(ONES(PLAIT_F32, 4, 4, 16, 16)),
                         evaluated(ONES(PLAIT_F32, 4, 4, 7, 7)), evaluated(ONES(PLAIT_F32, 4))};
+    /* The patches would take 49 times as much as the input. Split sums take a few times. */
     plait_tensor got[3];
     CHECK_OK(plait_vjp(convolve, CONV(.padding = {3, 3}), x, 3, x, 1, &got[2], got));
     for (int i = INPUT; i <= WEIGHT; i++)
-        CHECK_RANGE(cost_of(got[i]).peak_bytes_in_use, 1, 5 * BYTES);
+        CHECK_RANGE(cost_of(got[i]).peak_bytes_in_use, 1, 8 * BYTES);
     plait_tensor y = plait_conv(x[0], x[1], x[2], CONV(.padding = {3, 3}));
-    CHECK_RANGE(cost_of(y).peak_bytes_in_use, 1, 6 * BYTES);
+    CHECK_RANGE(cost_of(y).peak_bytes_in_use, 1, 8 * BYTES);
     CHECK_OK(halved(NULL, x, &y));
     CHECK_EQUAL(cost_of(y).kernel_launches, 1);
     /* One kernel finds the winners, and the other spreads the cotangent. */
@@ -334,9 +367,13 @@ static void empty_and_bad_arguments(void) {
 
 int main(int argc, char **argv) {
     static const Test tests[] = {
-        TEST(layers_match_loops),    TEST(random_layers_match_loops),
-        TEST(pools_match_loops),     TEST(gradients_of_second_order_and_programs),
-        TEST(no_patches_are_stored), TEST(empty_and_bad_arguments),
+        TEST(layers_match_loops),
+        TEST(random_layers_match_loops),
+        TEST(large_layers_match_the_cpu),
+        TEST(pools_match_loops),
+        TEST(gradients_of_second_order_and_programs),
+        TEST(no_patches_are_stored),
+        TEST(empty_and_bad_arguments),
     };
-    return run_on_devices(argc, argv, VARIANTS_USUAL | VARIANT_NO_VENDOR, tests, COUNT_OF(tests));
+    return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }

@@ -3,18 +3,16 @@
 import functools
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from plait import _core
 from plait._array import Array
 from plait._devices import DeviceLike
 from plait._dtypes import DType, float32
 from plait._typing import Operand, Shape
+from plait.nn._convolution import Sizes, for_each_axis
 from plait.nn._layers import explicit
 from plait.random import Key, _device, _key
-
-# One size for every spatial axis, or one for each.
-Sizes: TypeAlias = int | Sequence[int]
 
 
 class WeightInfo(NamedTuple):
@@ -83,13 +81,6 @@ class Module:
         return result
 
 
-def _for_each_axis(rank: int, *options: Sizes) -> list[Sequence[int]]:
-    lists = [(each,) * rank if isinstance(each, int) else each for each in options]
-    if any(len(each) != rank for each in lists):
-        raise ValueError(f"each option needs one size or {rank}")
-    return lists
-
-
 class Linear(Module):
     def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
         super().__init__(_core.module_linear(in_features, out_features, bias))
@@ -110,7 +101,7 @@ class Conv(Module):
         groups: int = 1,
         bias: bool = True,
     ) -> None:
-        lists = _for_each_axis(len(kernel_size), stride, padding, dilation, 0)
+        lists = for_each_axis(len(kernel_size), stride, padding, dilation, 0)
         sizes = (in_channels, out_channels, kernel_size)
         super().__init__(_core.module_conv(*sizes, bias, *lists, groups))
 
@@ -129,7 +120,7 @@ class ConvTranspose(Module):
         groups: int = 1,
         bias: bool = True,
     ) -> None:
-        lists = _for_each_axis(len(kernel_size), stride, padding, dilation, output_padding)
+        lists = for_each_axis(len(kernel_size), stride, padding, dilation, output_padding)
         sizes = (in_channels, out_channels, kernel_size)
         super().__init__(_core.module_conv_transpose(*sizes, bias, *lists, groups))
 
@@ -144,7 +135,7 @@ class MaxPool(Module):
         dilation: Sizes = 1,
         ceil_mode: bool = False,
     ) -> None:
-        lists = _for_each_axis(len(kernel_size), stride or kernel_size, padding, dilation)
+        lists = for_each_axis(len(kernel_size), stride or kernel_size, padding, dilation)
         super().__init__(_core.module_max_pool(kernel_size, *lists, ceil_mode, False))
 
 
@@ -158,7 +149,7 @@ class AvgPool(Module):
         ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> None:
-        lists = _for_each_axis(len(kernel_size), stride or kernel_size, padding, 1)
+        lists = for_each_axis(len(kernel_size), stride or kernel_size, padding, 1)
         super().__init__(
             _core.module_avg_pool(kernel_size, *lists, ceil_mode, not count_include_pad)
         )
