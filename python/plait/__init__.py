@@ -6,7 +6,7 @@
 from math import e, inf, nan, pi
 
 from plait import _conversion, _core, _devices, _dlpack as _dlpack, _dtypes, _errors
-from plait import _printing as _printing, fft, linalg, native, nn, random
+from plait import _printing as _printing, fft, linalg, native, nn, optim, random, training
 from plait._array import Array
 from plait._binary import (
     add, allclose, atan2, bitwise_and, bitwise_left_shift, bitwise_or, bitwise_right_shift,
@@ -86,16 +86,16 @@ __all__ = [
     "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "matrix_transpose", "max",
     "maximum", "mean", "median", "meshgrid", "min", "minimum", "mode", "moveaxis", "multiply",
     "nan", "native", "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal", "ones",
-    "ones_like", "outer", "pad", "permute_dims", "pi", "positive", "pow", "prod", "quantile",
-    "random", "real", "reciprocal", "reduce_by_key", "relu", "remainder", "repeat", "reshape",
-    "result_type", "roll", "round", "save", "save_profile", "scan_by_key", "scatter", "scatter_add",
-    "scatter_max", "scatter_min", "searchsorted", "set_default_device", "set_printoptions",
-    "sigmoid", "sign", "signbit", "sin", "sinh", "skew", "softmax", "sort", "sort_by_key", "split",
-    "sqrt", "square", "squeeze", "stack", "std", "stop_gradient", "subtract", "sum", "sync", "take",
-    "take_along_axis", "tan", "tanh", "tensordot", "tile", "top_k", "tril", "triu", "trunc",
-    "uint16", "uint32", "uint64", "uint8", "unique_all", "unique_counts", "unique_inverse",
-    "unique_values", "unstack", "value_and_grad", "var", "vecdot", "vjp", "where", "window",
-    "window_update", "zeros", "zeros_like",
+    "ones_like", "optim", "outer", "pad", "permute_dims", "pi", "positive", "pow", "prod",
+    "quantile", "random", "real", "reciprocal", "reduce_by_key", "relu", "remainder", "repeat",
+    "reshape", "result_type", "roll", "round", "save", "save_profile", "scan_by_key", "scatter",
+    "scatter_add", "scatter_max", "scatter_min", "searchsorted", "set_default_device",
+    "set_printoptions", "sigmoid", "sign", "signbit", "sin", "sinh", "skew", "softmax", "sort",
+    "sort_by_key", "split", "sqrt", "square", "squeeze", "stack", "std", "stop_gradient",
+    "subtract", "sum", "sync", "take", "take_along_axis", "tan", "tanh", "tensordot", "tile",
+    "top_k", "training", "tril", "triu", "trunc", "uint16", "uint32", "uint64", "uint8",
+    "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad",
+    "var", "vecdot", "vjp", "where", "window", "window_update", "zeros", "zeros_like",
 ]
 # fmt: on
 

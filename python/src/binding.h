@@ -159,8 +159,15 @@ PyObject *frame_call(PyObject *(*body)(Frame *, const Value *), const char *lett
 /* The plait_function for a callback: a tuple (function, input count, output count). */
 plait_status call_python(void *callback, const plait_tensor *inputs, plait_tensor *outputs);
 
+bool check_callback(PyObject *callback);
+/* A tuple of what Plait has just returned, if `status` is no failure. */
+PyObject *results_or_raise(Frame *frame, plait_status status, const plait_tensor *results,
+                           size_t count);
+/* A dict of the archive's notes. */
+PyObject *metadata_of(const plait_archive *archive);
+
 bool operations_add(PyObject *module);
 extern PyMethodDef DEVICE_METHODS[], DLPACK_METHODS[], FILE_METHODS[], MEMORY_METHODS[],
-    MODULE_METHODS[], TRANSFORM_METHODS[];
+    MODULE_METHODS[], TRAINING_METHODS[], TRANSFORM_METHODS[];
 
 #endif

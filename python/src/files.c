@@ -21,7 +21,7 @@ static PyObject *arrays_of(Frame *frame, const plait_archive *archive) {
     return tuple_from_claims(claims, archive->tensor_count);
 }
 
-static PyObject *metadata_of(const plait_archive *archive) {
+PyObject *metadata_of(const plait_archive *archive) {
     PyObject *notes = PyDict_New();
     for (size_t i = 0; notes && i < archive->metadata_count; i++) {
         PyObject *value = PyUnicode_FromString(archive->metadata[i].value);

@@ -8,7 +8,7 @@ static size_t count_at(PyObject *callback, Py_ssize_t place) {
     return PyLong_AsSize_t(PyTuple_GetItem(callback, place));
 }
 
-static bool check_callback(PyObject *callback) {
+bool check_callback(PyObject *callback) {
     PyObject *function;
     Py_ssize_t input_count, output_count;
     return PyArg_Parse(callback, "(Onn)", &function, &input_count, &output_count);
@@ -57,8 +57,8 @@ plait_status call_python(void *callback, const plait_tensor *inputs, plait_tenso
     return is_done ? PLAIT_OK : PLAIT_ERROR_ARGUMENT;
 }
 
-static PyObject *results_or_raise(Frame *frame, plait_status status, const plait_tensor *results,
-                                  size_t count) {
+PyObject *results_or_raise(Frame *frame, plait_status status, const plait_tensor *results,
+                           size_t count) {
     if (status != PLAIT_OK) return raise_status(status);
     Claim *claims = frame_allocate(frame, count, sizeof *claims);
     if (!claims) {
