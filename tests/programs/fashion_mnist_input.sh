@@ -30,7 +30,7 @@ expect_refusal() {
 expect_status 0 "$example" --help
 expect_match "$out" "^Usage: fashion_mnist"
 for arguments in "--epochs" "--epochs 0" "--epochs -1" "--epochs 2x" "--model tree" "--fast" \
-    "--epochs 99999999999999999999"; do
+    "--epochs 99999999999999999999" "--precision f8" "--stop-after 0"; do
     # shellcheck disable=SC2086
     expect_status 2 "$example" $arguments
     expect_match "$err" "^error: .*'${arguments##* }'"
@@ -46,6 +46,14 @@ expect_match "$out" "^epoch 2/2  loss [0-9.]+  [0-9.]+ s$"
 expect_equal "${out##*$'\n'}" "test accuracy 1.0000"
 expect_equal "$err" ""
 plain_losses=$(grep -oE "loss [0-9.]+" <<<"$out")
+
+expect_status 0 "${train[@]}" --save unbroken
+expect_status 0 "${train[@]}" --stop-after 1 --save resumed
+expect_status 0 "${train[@]}" --resume resumed --save resumed
+expect_equal "$(grep -oE "loss [0-9.]+" <<<"$out")" "${plain_losses##*$'\n'}"
+expect_status 0 cmp unbroken resumed
+expect_status 1 "${train[@]}" --resume resumed --model cnn
+expect_match "$err" '^error: .*"[13]\.(weight|bias)"'
 
 gzip data/*
 expect_status 0 env FASHION_MNIST_DIR=data "$example" --device cpu --epochs 2
@@ -90,6 +98,10 @@ expect_refusal "a side of 32"
 expect_refusal "7 labels for 2100 images"
 { idx_header 1 2100 && zeros 2099 && printf '\x0a'; } >$labels
 expect_refusal "label 2099 is 10"
+
+make_data 128
+expect_status 0 "${train[@]}" --model cnn --precision bf16
+expect_equal "${out##*$'\n'}" "test accuracy 1.0000"
 
 make_data 127
 expect_status 1 "${train[@]}"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The example reaches 0.86 on the real data set. Where that would take minutes, the sampled suite
-# trains on a slice instead, and compares the results with the CPU's.
+# The example reaches 0.86 on the real data set, and on a real GPU its CNN reaches 0.90. Where that
+# would take minutes, the sampled suite trains on a slice instead, and compares with the CPU.
 # shellcheck source=tests/programs/common.sh
 source "$(dirname "$0")/common.sh"
 example=$1 plait=$2 backend=$3
@@ -36,6 +36,10 @@ if [[ -z $is_slow || ${PLAIT_TEST_FULL:-0} != 0 ]]; then
     train "$device"
     expect_match "$out" "^epoch 5/5 "
     expect_true "$accuracy >= 0.86"
+    if [[ -z $is_slow && $backend != cpu ]]; then
+        train "$device" --model cnn
+        expect_true "$accuracy >= 0.90"
+    fi
 elif [[ $backend == opencl || $backend == webgpu ]]; then
     skip "a software driver runs this only in a full run"
 else
