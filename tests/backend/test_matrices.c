@@ -47,14 +47,16 @@ static size_t place(size_t row, size_t column, bool by_columns) {
 }
 
 static void multiply(size_t side, float inputs[3][ELEMENTS], size_t layout, float *result) {
-    for (size_t i = 0; i < side * side; i++) {
-        size_t at = place(i / side, i % side, layout % 3 != 0);
-        result[at] = inputs[2][at];
-        for (size_t k = 0; k < side; k++) {
-            result[at] += 2 * inputs[0][place(i / side, k, layout % 2)] *
-                          inputs[1][place(k, i % side, layout >= 2)];
+    for (size_t row = 0; row < side; row++) {
+        for (size_t column = 0; column < side; column++) {
+            size_t at = place(row, column, layout % 3 != 0);
+            result[at] = inputs[2][at];
+            for (size_t k = 0; k < side; k++) {
+                result[at] += 2 * inputs[0][place(row, k, layout % 2)] *
+                              inputs[1][place(k, column, layout >= 2)];
+            }
+            result[at] *= inputs[2][row];
         }
-        result[at] *= inputs[2][i / side];
     }
 }
 
