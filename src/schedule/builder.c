@@ -389,6 +389,33 @@ static bool choose_template(Builder *builder) {
     return (uint32_t)(fusion->binding_count + may_split) <= target->max_bindings;
 }
 
+static bool is_half(const Term *term) {
+    return term->dtype == PLAIT_F16 || term->dtype == PLAIT_BF16;
+}
+
+/* Whether every f16 and bf16 goes from memory straight back to memory. */
+static bool only_moves_halves(const Fusion *fusion) {
+    for (const Term *term = fusion->terms; term < fusion->terms + fusion->term_count; term++) {
+        const bool overwrites =
+            term->kind == TERM_STORE || (term->kind == TERM_SCATTER && term->op == OP_CAST);
+        if (is_half(term) && !overwrites && term->kind != TERM_LOAD && term->kind != TERM_GATHER)
+            return false;
+        for (int i = 0; i < term_arity(term); i++) {
+            const bool is_moved = i == 0 && overwrites && is_half(term);
+            if (is_half(&fusion->terms[term->args[i]]) != is_moved) return false;
+        }
+    }
+    return true;
+}
+
+/* The way through f32 costs time, and changes the bits of a NaN. */
+static void move_halves_as_bits(Fusion *fusion) {
+    if (!only_moves_halves(fusion)) return;
+    for (Term *term = fusion->terms; term < fusion->terms + fusion->term_count; term++) {
+        if (is_half(term)) term->dtype = PLAIT_U16;
+    }
+}
+
 plait_status draft_group(const Schedule *schedule, Group *group, bool *is_possible) {
     /* Too large to clear for every kernel or to put on a small thread's stack. The lock guards it.
      */
@@ -404,6 +431,7 @@ plait_status draft_group(const Schedule *schedule, Group *group, bool *is_possib
                                          : choose_space(&builder) && build_terms(&builder);
     *is_possible = is_built && choose_template(&builder);
     if (!*is_possible) return PLAIT_OK;
+    move_halves_as_bits(&builder.fusion);
 
     const Fusion *fusion = &builder.fusion;
     Draft *draft = &group->draft;

@@ -117,6 +117,27 @@ static void padding(void) {
     CHECK_ERROR(plait_pad(x, LIST(-1, 0), PLAIT_PAD_EDGE, NO_TENSOR), PLAIT_ERROR_ARGUMENT);
 }
 
+static void check_bits(plait_tensor x, const uint16_t expected[4]) {
+    uint16_t found[4] = {0};
+    assert_int_equal(plait_read(x, found, sizeof found), PLAIT_OK);
+    assert_memory_equal(found, expected, sizeof found);
+}
+
+static void moves_keep_the_bits_of_halves(void) {
+    /* A signalling NaN of each dtype, a quiet one with a payload, and a subnormal. */
+    enum { A = 0x7C01, B = 0xFF81, C = 0x7FFF, D = 0x0001 };
+    const uint16_t bits[] = {A, B, C, D};
+    for (plait_dtype dtype = PLAIT_F16; dtype <= PLAIT_BF16; dtype++) {
+        if (!case_sample(2, "moves of %s", plait_dtype_name(dtype))) continue;
+        plait_tensor x = plait_from_host(target.device, dtype, PLAIT_SHAPE(2, 2), bits);
+        plait_tensor order = VECTOR(PLAIT_I32, 1, 0);
+        check_bits(plait_copy(x), bits);
+        check_bits(plait_matrix_transpose(x), (uint16_t[]){A, C, B, D});
+        check_bits(plait_take(x, order, 0), (uint16_t[]){C, D, A, B});
+        check_bits(plait_roll(x, LIST(1), PLAIT_AXES(1)), (uint16_t[]){B, A, D, C});
+    }
+}
+
 FUNCTION(diagonal, plait_diagonal(plait_matrix_transpose(x[0]), -1))
 FUNCTION(triangle, plait_triu(plait_roll(x[0], LIST(1), PLAIT_ALL_AXES), 0))
 FUNCTION(tiled, plait_diff(plait_tile(x[0], PLAIT_SHAPE(2, 1)), 0, 2))
@@ -137,8 +158,12 @@ static void gradients_and_programs(void) {
 }
 
 int main(int argc, char **argv) {
-    static const Test tests[] = {
-        TEST(eyes_and_triangles),    TEST(progressions), TEST(views), TEST(copies), TEST(padding),
-        TEST(gradients_and_programs)};
+    static const Test tests[] = {TEST(eyes_and_triangles),
+                                 TEST(progressions),
+                                 TEST(views),
+                                 TEST(copies),
+                                 TEST(padding),
+                                 TEST(moves_keep_the_bits_of_halves),
+                                 TEST(gradients_and_programs)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }
