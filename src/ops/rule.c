@@ -37,20 +37,31 @@ plait_status attach_rule(GradientRule rule, Node *const *inputs, Node **outputs)
 }
 
 /* Rules are called as users' functions are: with handles, and outside any call. */
-static plait_status apply_node_rule(void *context, const plait_tensor *handles,
-                                    plait_tensor *shares) {
-    const NodeRule *rule = context;
+plait_status call_on_nodes(PassBack pass_back, const void *context, size_t input_count,
+                           size_t output_count, const plait_tensor *handles, plait_tensor *shares) {
     call_begin(call_name());
     Node *gradients[MOST_RULE_INPUTS] = {NULL};
-    Node **given = call_tensors(handles, rule->input_count + 2);
-    plait_status status = status_of(given);
-    for (size_t i = 0; given && i < rule->input_count && status == PLAIT_OK; i++) {
+    Node **given = call_tensors(handles, input_count + 2 * output_count);
+    plait_status status = given ? pass_back(context, given, gradients) : status_of(given);
+    free(given);
+    return call_end(hand_over(status, gradients, input_count, shares));
+}
+
+static plait_status pass_back_each(const void *context, Node *const *given, Node **gradients) {
+    const NodeRule *rule = context;
+    plait_status status = PLAIT_OK;
+    for (size_t i = 0; i < rule->input_count && status == PLAIT_OK; i++) {
         if (!given[i]->tapes) continue;
         gradients[i] = rule->gradient(given, i);
         status = status_of(gradients[i]);
     }
-    free(given);
-    return call_end(hand_over(status, gradients, rule->input_count, shares));
+    return status;
+}
+
+static plait_status apply_node_rule(void *context, const plait_tensor *handles,
+                                    plait_tensor *shares) {
+    const NodeRule *rule = context;
+    return call_on_nodes(pass_back_each, rule, rule->input_count, 1, handles, shares);
 }
 
 Node *with_node_rule(const NodeRule *rule, Node *const *inputs, Node *result) {

@@ -16,4 +16,13 @@ typedef struct {
 /* `result`, to be differentiated by `rule` alone. The rule must be static. */
 Node *with_node_rule(const NodeRule *rule, Node *const *inputs, Node *result);
 
+/* Given a rule's inputs, then its outputs, then their cotangents, sets the gradients that it has.
+ */
+typedef plait_status (*PassBack)(const void *context, Node *const *given, Node **gradients);
+
+/* Does the work of a GradientRule's function on nodes. It is for rules that NodeRule does not suit,
+ * since they have several outputs or their gradients share work. */
+plait_status call_on_nodes(PassBack pass_back, const void *context, size_t input_count,
+                           size_t output_count, const plait_tensor *handles, plait_tensor *shares);
+
 #endif

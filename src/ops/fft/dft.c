@@ -4,6 +4,7 @@
 #include "ops/arrange.h"
 #include "ops/fft/axis.h"
 #include "ops/launch.h"
+#include "ops/rule.h"
 
 static plait_dtype result_dtype(FftKind kind, const Node *x) {
     return kind == FFT_TO_REAL ? dtype_part(x->dtype) : dtype_promote(x->dtype, PLAIT_COMPLEX64);
@@ -67,25 +68,13 @@ static Node *transposed_dft(FftKind kind, Node *g, int axis, int64_t length, dou
 }
 
 /* What the rule is given: the arguments of op_dft(), its result and the result's cotangent. */
-enum { AT_KIND, AT_X, AT_AXIS, AT_LENGTH, AT_SCALE, AT_RESULT, AT_COTANGENT, GIVEN_COUNT };
+enum { AT_KIND, AT_X, AT_AXIS, AT_LENGTH, AT_SCALE, AT_RESULT, AT_COTANGENT };
 
-static Node *cotangent_of_input(const plait_tensor *handles) {
-    Node *given[GIVEN_COUNT];
-    for (int i = 0; i < GIVEN_COUNT; i++) {
-        given[i] = call_tensor(handles[i]);
-        if (!given[i]) return NULL;
-    }
+static Node *through_dft(Node *const *given, size_t input) {
     int axis = (int)given[AT_AXIS]->scalar.integer;
     Node *whole = transposed_dft((FftKind)given[AT_KIND]->scalar.integer, given[AT_COTANGENT], axis,
                                  given[AT_LENGTH]->scalar.integer, given[AT_SCALE]->scalar.real);
-    return cut_to(whole, axis, given[AT_X]->dims[axis]);
-}
-
-static plait_status dft_gradient(void *context, const plait_tensor *given, plait_tensor *shares) {
-    (void)context;
-    call_begin("the gradient of a Fourier transform");
-    shares[AT_X] = call_return(cotangent_of_input(given));
-    return PLAIT_OK;
+    return cut_to(whole, axis, given[input]->dims[axis]);
 }
 
 Node *op_dft(FftKind kind, Node *x, int axis, int64_t length, double scale) {
@@ -101,10 +90,7 @@ Node *op_dft(FftKind kind, Node *x, int axis, int64_t length, double scale) {
 
     Node *result = constant_dft(kind, op_stop_gradient(x), axis, length, scale);
     if (!result || !x->tapes) return result;
+    static const NodeRule rule = {through_dft, AT_RESULT};
     Node *arguments[] = {weak_int(kind), x, weak_int(axis), weak_int(length), weak_float(scale)};
-    for (int i = 0; i < AT_RESULT; i++) {
-        if (!arguments[i]) return NULL;
-    }
-    GradientRule rule = {.function = dft_gradient, .input_count = AT_RESULT, .output_count = 1};
-    return attach_rule(rule, arguments, &result) == PLAIT_OK ? result : NULL;
+    return with_node_rule(&rule, arguments, result);
 }

@@ -2,8 +2,7 @@
 #include "ops/linalg/gradients.h"
 
 #include "ops/linalg/factorisations.h"
-
-#include <stdlib.h>
+#include "ops/rule.h"
 
 static Node *negated(Node *x) {
     return op_unary(OP_NEG, x);
@@ -214,7 +213,8 @@ static void through_solve(SystemKind kind, Node *const *x, Node **gradients) {
     if (kind == SYSTEM_UPPER) gradients[0] = op_triu(gradients[0], 0);
 }
 
-static plait_status pass_back(const Rule *rule, Node *const *x, Node **gradients) {
+static plait_status pass_back(const void *context, Node *const *x, Node **gradients) {
+    const Rule *rule = context;
     if (rule->refusal) {
         return FAIL(PLAIT_ERROR_UNSUPPORTED, "a gradient reaches %s, for which there is no rule",
                     rule->refusal);
@@ -226,16 +226,9 @@ static plait_status pass_back(const Rule *rule, Node *const *x, Node **gradients
     return status_of(gradients[0]);
 }
 
-/* Rules are called as users' functions are: with handles, and outside any call. */
 static plait_status apply_rule(void *context, const plait_tensor *handles, plait_tensor *shares) {
-    enum { MOST_INPUTS = 3 };
     const Rule *rule = context;
-    call_begin(call_name());
-    Node *gradients[MOST_INPUTS] = {NULL};
-    Node **x = call_tensors(handles, rule->input_count + 2 * rule->output_count);
-    plait_status status = x ? pass_back(rule, x, gradients) : status_of(x);
-    free(x);
-    return call_end(hand_over(status, gradients, rule->input_count, shares));
+    return call_on_nodes(pass_back, rule, rule->input_count, rule->output_count, handles, shares);
 }
 
 plait_status differentiate_by(RuleName name, Node *const *inputs, Node **outputs) {
