@@ -33,7 +33,9 @@ plait_status memory_share_buffers(Plan *plan) {
     if (!slots) return PLAIT_ERROR_MEMORY;
     size_t count = 0;
     for (size_t i = 0; i < plan->slots.count; i++) {
-        if (plan->slots.items[i].is_reusable) slots[count++] = &plan->slots.items[i];
+        Slot *slot = &plan->slots.items[i];
+        /* One that is occupied at the end may be an output, whose buffer is new on each run. */
+        if (slot->is_reusable && !slot->occupant) slots[count++] = slot;
     }
     qsort(slots, count, sizeof(Slot *), largest_first);
     for (size_t i = 1; i < count && i < MOST_SHARERS; i++) {
