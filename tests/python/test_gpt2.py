@@ -153,12 +153,12 @@ def decode(folder, tokens):
 
 @pytest.fixture
 def on(device):
-    return "--device", device.selector
+    return "--device", device.info.selector
 
 
 @pytest.fixture
 def once(device):
-    if device.selector.partition(":")[0] != "cpu":
+    if device.backend != "cpu":
         pytest.skip("it does not depend on the device")
 
 
