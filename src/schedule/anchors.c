@@ -146,7 +146,7 @@ static bool shed_source(const Schedule *schedule, const Node *node) {
 
 /* Whether the map can be followed down to every load. The budget of terms bounds the depth. */
 static bool maps_to_leaves(const Schedule *schedule, Space space, IndexMap map, Node *node) {
-    if (!map_through_views(space, &map, &node, schedule_inlines, schedule)) return false;
+    if (!map_to_storage(space, &map, &node, schedule_inlines, schedule)) return false;
     if (!schedule_inlines(schedule, node)) return true;
     if (node->kind == NODE_GATHER) {
         Node *table = node->sources[0];

@@ -224,7 +224,7 @@ static int reuse_anchor(Builder *builder, const Node *node, const IndexMap *map,
 
 int visit(Builder *builder, Node *node, IndexMap map, Part part) {
     const Schedule *schedule = builder->schedule;
-    if (!map_through_views(builder->space, &map, &node, schedule_inlines, schedule)) return FAILED;
+    if (!map_to_storage(builder->space, &map, &node, schedule_inlines, schedule)) return FAILED;
     const Value *value = value_of(schedule, node);
     const bool is_own = value->group == builder->group;
     if (is_own && builder->fusion.template_kind != TEMPLATE_FFT)

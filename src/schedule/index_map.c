@@ -79,13 +79,53 @@ bool map_compose(Space space, IndexMap *map, Space inner, const IndexMap *layout
     return true;
 }
 
-bool map_through_views(Space space, IndexMap *map, Node **node,
-                       bool (*is_inlined)(const void *context, const Node *), const void *context) {
+static bool through_one_view(Space space, IndexMap *map, Node *view) {
+    if (view->op == VIEW_RESHAPE) return true;
+    IndexMap layout = {0};
+    map_of_strides(node_space(view), view, &layout);
+    return map_compose(space, map, node_space(view), &layout);
+}
+
+bool map_through_views(Space space, IndexMap *map, Node **node, IsInlined is_inlined,
+                       const void *context) {
     for (; node_is_lazy_view(*node) && is_inlined(context, *node); *node = (*node)->sources[0]) {
-        if ((*node)->op == VIEW_RESHAPE) continue;
-        IndexMap layout = {0};
-        map_of_strides(node_space(*node), *node, &layout);
-        if (!map_compose(space, map, node_space(*node), &layout)) return false;
+        if (!through_one_view(space, map, *node)) return false;
     }
     return true;
+}
+
+/* Views may undo one another, as two transposes do. A map that cannot pass them one at a time may
+ * still pass them all at once. */
+static bool through_all_views(Space space, IndexMap *map, Node *view) {
+    IndexMap layout = {0};
+    map_dense(node_space(view), 0, &layout);
+    for (Node *below = view; node_is_lazy_view(below); below = below->sources[0]) {
+        if (!through_one_view(node_space(view), &layout, below)) return false;
+    }
+    return map_compose(space, map, node_space(view), &layout);
+}
+
+/* This passes even the views that are stored, so that storing one later cannot break a map. */
+static bool map_by_shortcut(Space space, IndexMap *map, Node *node, IsInlined is_inlined,
+                            const void *context) {
+    for (; node_is_lazy_view(node) && is_inlined(context, node); node = node->sources[0]) {
+        IndexMap direct = *map;
+        if (node->op != VIEW_RESHAPE && through_all_views(space, &direct, node)) {
+            *map = direct;
+            return true;
+        }
+        if (!through_one_view(space, map, node)) break;
+    }
+    return false;
+}
+
+bool map_to_storage(Space space, IndexMap *map, Node **node, IsInlined is_inlined,
+                    const void *context) {
+    if (!node_is_lazy_view(*node)) return true;
+    const IndexMap given = *map;
+    Node *const top = *node;
+    if (map_through_views(space, map, node, is_inlined, context)) return true;
+    *map = given;
+    *node = node_under_views(top);
+    return !is_inlined(context, *node) && map_by_shortcut(space, map, top, is_inlined, context);
 }

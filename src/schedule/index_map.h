@@ -29,9 +29,16 @@ bool map_equal(Space space, const IndexMap *a, const IndexMap *b);
  * places. False if no strides can say that, as when a transposed array is flattened. */
 bool map_compose(Space space, IndexMap *map, Space inner, const IndexMap *layout);
 
+typedef bool (*IsInlined)(const void *context, const Node *node);
+
 /* Follows a map into `*node` down through any views for which `is_inlined` holds. */
-bool map_through_views(Space space, IndexMap *map, Node **node,
-                       bool (*is_inlined)(const void *context, const Node *), const void *context);
+bool map_through_views(Space space, IndexMap *map, Node **node, IsInlined is_inlined,
+                       const void *context);
+
+/* As that, but if the node under all the views is not inlined, it may also get there through views
+ * that only together can be followed. */
+bool map_to_storage(Space space, IndexMap *map, Node **node, IsInlined is_inlined,
+                    const void *context);
 
 /* The strides of a view or update, as a map over `space`. */
 void map_of_strides(Space space, Node *node, IndexMap *map);

@@ -120,7 +120,7 @@ static inline bool schedule_inlines(const void *schedule, const Node *node) {
 static inline bool schedule_resolve(const Schedule *schedule, Node **node, IndexMap *layout) {
     Space space = node_space(*node);
     map_dense(space, 0, layout);
-    return map_through_views(space, layout, node, schedule_inlines, schedule);
+    return map_to_storage(space, layout, node, schedule_inlines, schedule);
 }
 
 /* What must be stored for the node's elements to lie in order in memory. */
