@@ -81,8 +81,11 @@ plait_loader plait_loader_create(const plait_tensor *tensors, size_t count, int6
         loader ? set_up(loader, tensors, count, key, options) : FAIL_HOST_MEMORY();
     plait_loader handle = {status == PLAIT_OK ? handle_create(HANDLE_LOADER, loader)
                                               : error_latest()};
-    if (loader && is_error_id(handle.id)) loader_free(loader);
-    call_end(is_error_id(handle.id) ? error_restore(handle.id) : PLAIT_OK);
+    if (status != PLAIT_OK || is_error_id(handle.id)) {
+        if (loader) loader_free(loader);
+        status = error_restore(handle.id);
+    }
+    call_end(status);
     return handle;
 }
 

@@ -274,7 +274,7 @@ static plait_status initialize(const plait_tensor *weights, size_t weight_count,
     Optimized target = {call_tensors(weights, weight_count), calloc(state_count, sizeof(Node *)),
                         weight_count, NULL};
     plait_status status = target.state ? status_of(target.weights) : FAIL_HOST_MEMORY();
-    if (status == PLAIT_OK) status = optimizer_initialize(&optimizer, &target);
+    if (target.weights && target.state) status = optimizer_initialize(&optimizer, &target);
     status = hand_over(status, target.state, state_count, state);
     free(target.weights);
     free(target.state);
@@ -301,10 +301,9 @@ plait_status plait_optimizer_step(const plait_tensor *weights, const plait_tenso
                         weight_count, NULL};
     Node **slopes = call_optional_tensors(gradients, weight_count);
     Node *rate = call_tensor(learning_rate);
-    status =
-        target.weights && target.state && slopes && rate ? REQUIRE(new_weights) : status_of(NULL);
-    if (status == PLAIT_OK) status = REQUIRE(new_state);
-    if (status == PLAIT_OK) status = optimizer_step(&optimizer, &target, slopes, rate);
+    const bool is_ready = target.weights && target.state && slopes && rate &&
+                          REQUIRE(new_weights) == PLAIT_OK && REQUIRE(new_state) == PLAIT_OK;
+    status = is_ready ? optimizer_step(&optimizer, &target, slopes, rate) : status_of(NULL);
     plait_status first = hand_over(status, target.weights, weight_count, new_weights);
     status = hand_over(first, target.state, state_count, new_state);
     if (status != first) take_back(new_weights, weight_count);

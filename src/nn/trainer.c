@@ -130,8 +130,11 @@ static plait_trainer return_trainer(plait_status status, Request *request) {
     if (status == PLAIT_OK) status = trainer ? set_up(trainer, request) : FAIL_HOST_MEMORY();
     plait_trainer handle = {status == PLAIT_OK ? handle_create(HANDLE_TRAINER, trainer)
                                                : error_latest()};
-    if (trainer && is_error_id(handle.id)) trainer_free(trainer);
-    call_end(is_error_id(handle.id) ? error_restore(handle.id) : PLAIT_OK);
+    if (status != PLAIT_OK || is_error_id(handle.id)) {
+        if (trainer) trainer_free(trainer);
+        status = error_restore(handle.id);
+    }
+    call_end(status);
     return handle;
 }
 

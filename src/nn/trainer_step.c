@@ -209,7 +209,7 @@ static plait_status run_program(const Turn *turn, plait_tensor *loss) {
 /* Runs the step, unless `status` is a failure, and gives the loss or the error. */
 static plait_tensor finish_turn(Turn *turn, plait_status status) {
     plait_tensor loss = {0};
-    if (status == PLAIT_OK) {
+    if (turn->trainer && status == PLAIT_OK) {
         const char *name = call_name();
         turn->trainer->is_stepping = true;
         call_end(PLAIT_OK);
@@ -227,7 +227,7 @@ static plait_tensor finish_turn(Turn *turn, plait_status status) {
 }
 
 static plait_status give_batch(Turn *turn, const plait_tensor *batch, size_t count, double rate) {
-    TRY(status_of(turn->trainer));
+    if (!turn->trainer) return status_of(NULL);
     if (count > 0) TRY(REQUIRE(batch));
     TRY(begin_turn(turn, count, rate, absent(), 0));
     for (size_t i = 0; i < count; i++) TRY(set_input(turn, INPUT_BATCH + i, call_tensor(batch[i])));
@@ -244,7 +244,7 @@ plait_tensor plait_trainer_step(plait_trainer trainer, const plait_tensor *batch
 }
 
 static plait_status give_loader(Turn *turn, Loader *loader, double rate) {
-    TRY(status_of(loader));
+    if (!loader) return status_of(NULL);
     Node *order = NULL;
     int64_t start = 0;
     TRY(loader_locate(loader, &order, &start));
@@ -262,7 +262,7 @@ plait_tensor plait_trainer_step_from(plait_trainer trainer, plait_loader loader,
     Loader *source = turn.trainer ? handle_find(HANDLE_LOADER, loader.id) : NULL;
     plait_status status = give_loader(&turn, source, learning_rate);
     /* The batch is claimed before other threads are let in, and given back if the step fails. */
-    const int64_t claimed_until = status == PLAIT_OK ? ++source->position : -1;
+    const int64_t claimed_until = source && status == PLAIT_OK ? ++source->position : -1;
     plait_tensor loss = finish_turn(&turn, status);
     source = handle_peek(HANDLE_LOADER, loader.id);
     if (is_error_id(loss.id) && source && source->position == claimed_until) source->position--;
