@@ -33,7 +33,7 @@ if(PLAIT_WERROR)
     add_compile_options(-Werror)
 endif()
 if(PLAIT_SANITIZE)
-    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
     add_link_options(-fsanitize=address,undefined)
 endif()
 
