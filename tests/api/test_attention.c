@@ -8,7 +8,6 @@ typedef enum { APART, HEADS_INSIDE, PACKED } Layout;
 typedef enum { NOT_CAUSAL, CAUSAL, OFFSET_ON_DEVICE } Causal;
 
 typedef struct {
-    int odds;
     plait_dtype dtype;
     int64_t batch, heads, key_heads, queries, keys, size, value_size;
     Causal causal;
@@ -19,21 +18,21 @@ typedef struct {
 } Problem;
 
 static const Problem PROBLEMS[] = {
-    {1, PLAIT_F32, 2, 2, 2, 70, 70, 16, 16, CAUSAL, .layout = PACKED},
-    {1, PLAIT_F16, 1, 4, 2, 1, 600, 24, 8, OFFSET_ON_DEVICE, .offset = 400},
-    {8, PLAIT_BF16, 2, 2, 2, 150, 150, 64, 64, CAUSAL, .layout = PACKED},
-    {8, PLAIT_F16, 2, 4, 2, 65, 130, 40, 72, CAUSAL, 65, MASK_OF_KEYS, .layout = HEADS_INSIDE},
-    {8, PLAIT_BF16, 1, 2, 1, 33, 97, 128, 128, NOT_CAUSAL, .mask = MASK_ADDED},
-    {8, PLAIT_F32, 2, 3, 1, 37, 45, 5, 3, CAUSAL, -3, MASK_BOOL, APART, -0.7},
-    {8, PLAIT_F32, 1, 1, 1, 130, 400, 64, 64, OFFSET_ON_DEVICE, .offset = 280},
-    {8, PLAIT_F32, 1, 2, 2, 9, 35, 8, 8, NOT_CAUSAL, .mask = MASK_SWAMPING},
-    {8, PLAIT_F32, 2, 1, 1, 2, 300, 8, 8, NOT_CAUSAL, .mask = MASK_SWAMPING},
-    {8, PLAIT_F32, 2, 2, 2, 4, 131, 96, 96, CAUSAL, -1, MASK_BOOL, .layout = HEADS_INSIDE},
-    {8, PLAIT_F32, 1, 2, 1, 5, 20, 256, 256, OFFSET_ON_DEVICE, 7, .mask = MASK_ADDED},
-    {8, PLAIT_F32, 1, 2, 1, 6, 20, 257, 4, CAUSAL, -2, .mask = MASK_BOOL},
-    {8, PLAIT_F64, 2, 2, 1, 40, 100, 12, 36, CAUSAL, 50, MASK_ADDED, HEADS_INSIDE, 2},
-    {8, PLAIT_F64, 1, 3, 3, 1, 1, 1, 1, NOT_CAUSAL, .layout = PACKED},
-    {8, PLAIT_F16, 1, 1, 1, 20, 20, 7, 7, CAUSAL, -25, .layout = PACKED},
+    {PLAIT_F32, 2, 2, 2, 70, 70, 16, 16, CAUSAL, .layout = PACKED},
+    {PLAIT_F16, 1, 4, 2, 1, 600, 24, 8, OFFSET_ON_DEVICE, .offset = 400},
+    {PLAIT_BF16, 2, 2, 2, 150, 150, 64, 64, CAUSAL, .layout = PACKED},
+    {PLAIT_F16, 2, 4, 2, 65, 130, 40, 72, CAUSAL, 65, MASK_OF_KEYS, .layout = HEADS_INSIDE},
+    {PLAIT_BF16, 1, 2, 1, 33, 97, 128, 128, NOT_CAUSAL, .mask = MASK_ADDED},
+    {PLAIT_F32, 2, 3, 1, 37, 45, 5, 3, CAUSAL, -3, MASK_BOOL, APART, -0.7},
+    {PLAIT_F32, 1, 1, 1, 130, 400, 64, 64, OFFSET_ON_DEVICE, .offset = 280},
+    {PLAIT_F32, 1, 2, 2, 9, 35, 8, 8, NOT_CAUSAL, .mask = MASK_SWAMPING},
+    {PLAIT_F32, 2, 1, 1, 2, 300, 8, 8, NOT_CAUSAL, .mask = MASK_SWAMPING},
+    {PLAIT_F32, 2, 2, 2, 4, 131, 96, 96, CAUSAL, -1, MASK_BOOL, .layout = HEADS_INSIDE},
+    {PLAIT_F32, 1, 2, 1, 5, 20, 256, 256, OFFSET_ON_DEVICE, 7, .mask = MASK_ADDED},
+    {PLAIT_F32, 1, 2, 1, 6, 20, 257, 4, CAUSAL, -2, .mask = MASK_BOOL},
+    {PLAIT_F64, 2, 2, 1, 40, 100, 12, 36, CAUSAL, 50, MASK_ADDED, HEADS_INSIDE, 2},
+    {PLAIT_F64, 1, 3, 3, 1, 1, 1, 1, NOT_CAUSAL, .layout = PACKED},
+    {PLAIT_F16, 1, 1, 1, 20, 20, 7, 7, CAUSAL, -25, .layout = PACKED},
 };
 
 enum { Q, K, V, RESULT, ARRAYS };
@@ -193,13 +192,17 @@ static void check_problem(const Problem *p) {
     for (int i = 0; i < ARRAYS; i++) check_tensor(names[i], got[i], expected[i]);
 }
 
+/* A software GPU takes seconds to build these kernels, so it builds few unless the run is full. */
+static bool is_affordable(bool is_essential) {
+    return target.full || target.info.kind != PLAIT_DEVICE_SOFTWARE_GPU || is_essential;
+}
+
 static void values_and_gradients(void) {
-    const bool is_slow = target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU;
-    for (size_t i = 0; i < COUNT_OF(PROBLEMS); i++) {
+    const bool is_plain = target.variant == VARIANT_PLAIN;
+    for (size_t i = 0; i < COUNT_OF(PROBLEMS) && is_affordable(i == 0 && is_plain); i++) {
         const Problem *p = &PROBLEMS[i];
-        const bool is_narrow = dtype_bits(p->dtype) == 16 && target.variant == VARIANT_PLAIN;
-        if (target_has(p->dtype) &&
-            case_sample(is_narrow && !is_slow ? 1 : p->odds, "problem %zu.", i))
+        const bool is_sure = i == 0 || (is_plain && dtype_bits(p->dtype) == 16);
+        if (target_has(p->dtype) && case_sample(is_sure ? 1 : 4, "problem %zu.", i))
             check_problem(p);
     }
 }
@@ -207,8 +210,8 @@ static void values_and_gradients(void) {
 /* Large enough for cuDNN. */
 static void many_scores(void) {
     static const Problem problems[] = {
-        {1, PLAIT_BF16, 2, 8, 8, 1024, 1024, 16, 16, CAUSAL, .layout = PACKED},
-        {1, PLAIT_F16, 1, 16, 4, 1000, 1100, 16, 16, NOT_CAUSAL, .layout = APART}};
+        {PLAIT_BF16, 2, 8, 8, 1024, 1024, 16, 16, CAUSAL, .layout = PACKED},
+        {PLAIT_F16, 1, 16, 4, 1000, 1100, 16, 16, NOT_CAUSAL, .layout = APART}};
     const bool has_vendor =
         strncmp(target.label, "cuda", 4) == 0 && target.variant == VARIANT_PLAIN;
     for (size_t i = 0; i < COUNT_OF(problems) && has_vendor; i++) {
@@ -223,8 +226,9 @@ FUNCTION(through_mask, plait_attention(part_of(x[0], 0, 3), x[0], plait_sin(x[0]
                                        plait_matrix_transpose(x[0]), NULL))
 
 static void second_derivatives(void) {
-    if (case_sample(8, "of the operands")) check_derivatives(to_itself, NULL, PLAIT_SHAPE(2, 5, 3));
-    if (case_sample(8, "of the mask")) check_derivatives(through_mask, NULL, PLAIT_SHAPE(4, 3));
+    if (!is_affordable(false)) return;
+    if (case_sample(4, "of the operands")) check_derivatives(to_itself, NULL, PLAIT_SHAPE(2, 5, 3));
+    if (case_sample(4, "of the mask")) check_derivatives(through_mask, NULL, PLAIT_SHAPE(4, 3));
 }
 
 FUNCTION(with_cache, plait_attention(x[0], x[1], x[2], NO_TENSOR,
@@ -233,10 +237,11 @@ FUNCTION(with_cache, plait_attention(x[0], x[1], x[2], NO_TENSOR,
 /* With equal scores, the result is the mean of the values so far. */
 static void a_cache_in_a_program(void) {
     const plait_tensor values =
-        evaluated(plait_reshape(counting(PLAIT_F32, 300), PLAIT_SHAPE(300, 1)));
+        evaluated(plait_reshape(counting(PLAIT_F32, 200), PLAIT_SHAPE(200, 1)));
     for (int on_device = 0; on_device < 2; on_device++) {
+        if (!is_affordable(on_device && target.variant == VARIANT_FLOOR)) continue;
         plait_program program = plait_compile(with_cache, NULL, 4, 0, 1);
-        for (int seen = 0; seen < 300; seen += 140) {
+        for (int seen = 0; seen < 200; seen += 90) {
             const plait_tensor offset =
                 on_device ? TENSOR(PLAIT_I32, (plait_shape){0}, seen) : plait_int(seen);
             const plait_tensor inputs[] = {ZEROS(PLAIT_F32, 1, 1), values, values, offset};
@@ -253,6 +258,7 @@ FUNCTION(total_of_packed, sum_of(plait_attention(third_of(x[0], Q), third_of(x[0
 
 static void the_scores_are_not_stored(void) {
     enum { LENGTH = 256, SIZE = 8, OPERAND_BYTES = LENGTH * SIZE * 4 };
+    if (!is_affordable(target.variant == VARIANT_PLAIN)) return;
     const plait_tensor packed = evaluated(
         array_upload(array_random(PLAIT_F32, PLAIT_SHAPE(1, LENGTH, 3, 1, SIZE), VALUES_NEAR_ONE),
                      target.device));
@@ -275,7 +281,7 @@ static void shapes_and_errors(void) {
     const plait_tensor none = ONES(PLAIT_F32, 3, 0, 4);
     CHECK_VALUES(plait_attention(x, none, none, NO_TENSOR, NULL), 0);
     CHECK_EQUAL(array_download(plait_attention(none, x, x, NO_TENSOR, NULL))->size, 0);
-    if (case_sample(8, "broadcasting")) {
+    if (is_affordable(false)) {
         const plait_tensor sizeless = ONES(PLAIT_F32, 2, 0);
         const plait_tensor values = TENSOR(PLAIT_F32, PLAIT_SHAPE(2, 1, 2, 1), 1, 3, 5, 7);
         CHECK_NEAR(plait_attention(sizeless, sizeless, values, plait_bool(true), NULL), 1e-6, 2, 2,

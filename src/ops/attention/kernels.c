@@ -106,14 +106,14 @@ static Tiling choose_tiling(const Setting *setting, int64_t summed, int blocks) 
                               {false, SCALAR_LANES, 4, 64}, {false, SCALAR_LANES, 4, 32},
                               {false, SCALAR_LANES, 2, 32}, {false, SCALAR_LANES, 1, 16}};
     const int64_t word = (int64_t)plait_dtype_size(dtype_computed(setting->sizes->dtype));
-    const Tiling *choice = choices;
-    for (; choice < &choices[COUNT_OF(choices) - 1]; choice++) {
+    const Tiling *const smallest = &choices[COUNT_OF(choices) - 1];
+    /* A software driver takes seconds to compile any other. */
+    const Tiling *choice = target->is_software && !lanes ? smallest : choices;
+    for (; choice < smallest; choice++) {
         if (!choice->lanes || !fits_shared(setting, *choice)) continue;
         const int64_t kept = (round_up(summed, CHUNK) + (int64_t)blocks * choice->columns) *
                              choice->thread_rows / choice->lanes * word;
-        if (choice->uses_matrices ? choice->columns == CHUNK || kept <= MOST_KEPT_BYTES
-                                  : kept <= MOST_KEPT_BYTES / (target->is_software ? 2 : 1))
-            break;
+        if (kept <= MOST_KEPT_BYTES || (choice->uses_matrices && choice->columns == CHUNK)) break;
     }
     return *choice;
 }
