@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* How a merge may move its groups: the earlier one down, or else the later one up. */
+typedef enum { SINK = 1, HOIST = 2 } Moves;
+
 static bool lies_between(const Group *group, const Group *early, const Group *late) {
     return group && group->position > early->position && group->position < late->position;
 }
@@ -56,14 +59,15 @@ static void interleave_anchors(const Group *a, const Group *b, Group *merged) {
     }
 }
 
-static plait_status try_merge(Schedule *schedule, Group *a, Group *b, bool *is_merged) {
+static plait_status try_merge(Schedule *schedule, Group *a, Group *b, Moves moves,
+                              bool *is_merged) {
     *is_merged = false;
     if (!a || !b || a == b || stands_alone(a) || stands_alone(b)) return PLAIT_OK;
     if (a->anchor_count + b->anchor_count > MAX_GROUP_ANCHORS) return PLAIT_OK;
     Group *early = a->position < b->position ? a : b;
     Group *late = early == a ? b : a;
     bool sinks = can_sink(early, late);
-    if (!sinks && !can_hoist(early, late)) return PLAIT_OK;
+    if (sinks ? !(moves & SINK) : !(moves & HOIST) || !can_hoist(early, late)) return PLAIT_OK;
 
     Group *survivor = sinks ? late : early;
     Group merged = {.position = survivor->position};
@@ -92,12 +96,12 @@ static Group *latest_producer(const Group *group, size_t limit) {
     return latest;
 }
 
-static plait_status merge_with_producers(Schedule *schedule, const Value *anchor) {
+static plait_status merge_with_producers(Schedule *schedule, const Value *anchor, Moves moves) {
     Group *producer = latest_producer(anchor->group, SIZE_MAX);
     while (producer) {
         size_t position = producer->position;
         bool is_merged = false;
-        TRY(try_merge(schedule, producer, anchor->group, &is_merged));
+        TRY(try_merge(schedule, producer, anchor->group, moves, &is_merged));
         producer = latest_producer(anchor->group, position);
     }
     return PLAIT_OK;
@@ -111,7 +115,7 @@ static plait_status merge_readers(Schedule *schedule, const Value *value) {
         if (stands_alone(a) || a->draft.fusion->template_kind == TEMPLATE_MATMUL) continue;
         if (stands_alone(b) || b->draft.fusion->template_kind == TEMPLATE_MATMUL) continue;
         bool is_merged = false;
-        TRY(try_merge(schedule, a, b, &is_merged));
+        TRY(try_merge(schedule, a, b, SINK | HOIST, &is_merged));
     }
     return PLAIT_OK;
 }
@@ -163,9 +167,13 @@ plait_status form_groups(Schedule *schedule) {
         }
     }
     if (schedule->order_count == 1 || schedule->device->options.no_fusion) return PLAIT_OK;
-    for (size_t i = 0; i < count; i++) {
-        if (schedule->values[i].is_anchor)
-            TRY(merge_with_producers(schedule, &schedule->values[i]));
+    /* Hoisting comes second. It could take a part of a gradient away from its users and into the
+     * forward pass, from where it would have to be stored. */
+    for (Moves move = SINK; move <= HOIST; move++) {
+        for (size_t i = 0; i < count; i++) {
+            if (schedule->values[i].is_anchor)
+                TRY(merge_with_producers(schedule, &schedule->values[i], move));
+        }
     }
     for (size_t i = 0; i < count; i++) TRY(merge_readers(schedule, &schedule->values[i]));
     return PLAIT_OK;
