@@ -43,10 +43,14 @@ static Node *value_of_activation(Activation kind, Node *x, Node *parameter) {
     }
 }
 
-/* The slope of x * logistic(u), given x times the slope of u. */
+/* The slope of x * logistic(u), given x times the slope of u. One exponential gives both the gate
+ * and its complement, which a subtraction would lose. */
 static Node *gated_slope(Node *u, Node *stretch) {
-    Node *gate = op_logistic(u);
-    return op_mul(gate, op_add(op_mul(stretch, complement(gate)), weak_int(1)));
+    Node *is_shut = is_under(u, 0);
+    Node *odds = op_unary(OP_EXP, op_where(is_shut, u, op_unary(OP_NEG, u)));
+    Node *larger = op_div(weak_int(1), op_add(odds, weak_int(1)));
+    Node *smaller = op_mul(odds, larger);
+    return op_add(op_where(is_shut, smaller, larger), op_mul(stretch, op_mul(smaller, larger)));
 }
 
 static Node *slope_of_activation(Activation kind, Node *x, Node *parameter) {
