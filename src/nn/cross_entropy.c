@@ -9,7 +9,8 @@
 enum {
     DEFAULT_IGNORE_INDEX = -100,
     LONGEST_WHOLE_ROW = 8192,
-    PIECE = 4096, /* Every device holds a row of this length in registers. */
+    PIECE = 4096,          /* Every device holds a row of this length in registers. */
+    GRADIENT_BINDINGS = 6, /* With fewer, the target's class is written by a second kernel. */
 };
 
 /* The softmax of a row is exp(x - shift) / total. */
@@ -83,6 +84,10 @@ static Node *through_logits(Node *const *given) {
         /* By way of PICKED, a class that is out of range spoils the gradient too. */
         Node *at_target =
             op_sub(op_mul(shifted_exp(given[PICKED], given[SHIFT]), scale), op_mul(g, given[HARD]));
+        if (is_absent(given[SOFT]) && node_device(x)->target.max_bindings < GRADIENT_BINDINGS) {
+            return op_scatter(OP_CAST, op_cast(share, x->dtype), op_cast(at_target, x->dtype),
+                              given[INDEX], axis);
+        }
         Node *classes = op_positions_along(node_device(x), x->rank, axis, x->dims[axis]);
         share = op_where(op_binary(OP_EQUAL, classes, given[INDEX]), at_target, share);
     }
