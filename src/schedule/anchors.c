@@ -273,7 +273,9 @@ static void decide(const Schedule *schedule, Value *value) {
         !node->is_symbolic && (value->has_outer_user ||
                                (node->was_inlined && value->is_visible && value->has_fresh_user));
     value->must_store |= is_needed_later && (is_costly || value->follows_anchor);
-    value->is_anchor = value->must_store || !is_elementwise ||
+    /* Such as a row's mean, which its sum's kernel can finish once for the whole row. */
+    bool ends_earlier_kernel = value->is_expanded && value->follows_anchor;
+    value->is_anchor = value->must_store || !is_elementwise || ends_earlier_kernel ||
                        schedule->device->options.no_fusion ||
                        (is_costly && (value->user_count > 1 || value->is_expanded));
 }
