@@ -59,9 +59,7 @@ static void barrier(SpirvWriter *writer, SpvScope scope) {
     SpirvModule *module = &writer->module;
     uint32_t semantics =
         SpvMemorySemanticsAcquireReleaseMask | SpvMemorySemanticsWorkgroupMemoryMask;
-    if (spirv_has_vulkan_model(writer)) {
-        semantics |= SpvMemorySemanticsMakeAvailableMask | SpvMemorySemanticsMakeVisibleMask;
-    }
+
     SpvId team = spirv_u32(module, scope);
     spirv_emit(module, SpvOpControlBarrier, WORDS(team, team, spirv_u32(module, semantics)));
 }

@@ -282,7 +282,12 @@ SpvId spirv_move(SpirvWriter *writer, const IrInstruction *access, SpirvView vie
     size_t count = operands.count;
     for (size_t i = 0; i < count; i++) all[i] = operands.items[i];
     if (is_shared(writer, access)) {
-        if (spirv_has_vulkan_model(writer)) all[count++] = SpvMemoryAccessNonPrivatePointerMask;
+        if (spirv_has_vulkan_model(writer)) {
+            all[count++] = SpvMemoryAccessNonPrivatePointerMask |
+                           (type ? SpvMemoryAccessMakePointerVisibleMask
+                                 : SpvMemoryAccessMakePointerAvailableMask);
+            all[count++] = spirv_u32(&writer->module, SpvScopeWorkgroup);
+        }
     } else if (uses_addresses(writer)) {
         all[count++] = SpvMemoryAccessAlignedMask;
         all[count++] = 1U << VIEWS[view].size_shift;

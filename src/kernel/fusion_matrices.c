@@ -1,15 +1,20 @@
 #include "kernel/fusion_matrices.h"
 
-enum { WIDEST_RUN = 8, PADDING = 8 };
+enum {
+    WIDEST_RUN = 8,
+    PADDING = 8,
+    LEAST_GROUPS = 128, /* With fewer, a smaller tile keeps more of the GPU busy. */
+};
 
 /* Sizes count matrices: those of a group, and those of each subgroup. */
 typedef struct {
     int rows, columns, depth, part_rows, part_columns;
-    int least_steps;  /* A shorter share of the depth would not pay for its partial sums. */
-    int least_groups; /* With fewer, a smaller tile keeps more of the GPU busy. */
+    int least_steps; /* A shorter share of the depth would not pay for its partial sums. */
+    int wanted_groups;
 } MatrixTile;
 
-static const MatrixTile TILES[] = {{8, 8, 2, 4, 4, 16, 128}, {4, 4, 2, 2, 2, 4, 0}};
+static const MatrixTile TILES[] = {
+    {8, 16, 2, 4, 2, 16, 264}, {8, 8, 2, 4, 2, 16, 528}, {4, 4, 2, 2, 2, 4, 528}};
 
 plait_dtype fusion_factor_dtype(const Fusion *fusion) {
     const uint8_t *operands = fusion_find(fusion, TERM_PRODUCT)->args;
@@ -26,10 +31,12 @@ static bool fits(const MatrixTile *tile, const Target *target) {
     int64_t side = target->matrix_side;
     int64_t threads = group_size_of(tile, target);
     int64_t depth = tile->depth * side;
-    int64_t slab_pair = (tile->rows + tile->columns) * side * (depth + PADDING);
+    int64_t slab_bytes = 2 * side * (tile->rows + tile->columns) * (depth + PADDING);
+    int64_t band_bytes =
+        4 * threads / target->subgroup_size * side * (tile->part_columns * side + PADDING);
     return threads <= target->max_group_size &&
            threads * WIDEST_RUN <= min_i64(tile->rows, tile->columns) * side * depth &&
-           2 * slab_pair * (int64_t)sizeof(uint16_t) <= target->max_shared_bytes;
+           max_i64(slab_bytes, band_bytes) <= target->max_shared_bytes;
 }
 
 static void adopt(const MatrixTile *tile, const Target *target, Launch *launch) {
@@ -51,14 +58,15 @@ int64_t fusion_tile_matrices(const Fusion *fusion, const Target *target, Launch 
         return 0;
     }
     const Tiling *tiling = &launch->tiling;
-    int64_t wanted_groups = target->is_software ? 4 : 528;
+
     int64_t splits = 0;
     for (const MatrixTile *tile = TILES; tile < TILES + COUNT_OF(TILES); tile++) {
         if (!fits(tile, target)) continue;
         adopt(tile, target, launch);
+        int64_t wanted_groups = target->is_software ? 4 : tile->wanted_groups;
         int64_t most_splits = launch->depth / tiling->tile_depth / tile->least_steps;
         splits = max_i64(min_i64(wanted_groups / launch->group_count, most_splits), 1);
-        if ((launch->group_count * splits >= tile->least_groups || target->is_software) &&
+        if ((launch->group_count * splits >= LEAST_GROUPS || target->is_software) &&
             launch->extents[1] > tiling->tile_rows / 2 &&
             launch->extents[2] > tiling->tile_columns / 2) {
             break;
