@@ -127,12 +127,13 @@ static void write_load(const Writer *writer, const Term *term, int index) {
 }
 
 static void write_store(const Writer *writer, const Term *term, int index) {
+    WRITE("store_%sruns", term->dtype == PLAIT_BF16 ? "bf16_" : "");
     if (is_single(writer, term)) {
-        WRITE("store_runs(buffer%d, a%d, t%d, leads, 1u)", term->binding, index, term->args[0]);
+        WRITE("(buffer%d, a%d, t%d, leads, 1u)", term->binding, index, term->args[0]);
     } else if (writer->tiling->accesses[term->slot].lanes == LANES_VECTOR) {
-        WRITE("store_runs(buffer%d, a%d, t%d, live, W)", term->binding, index, term->args[0]);
+        WRITE("(buffer%d, a%d, t%d, live, W)", term->binding, index, term->args[0]);
     } else {
-        WRITE("store_runs(buffer%d, ", term->binding);
+        WRITE("(buffer%d, ", term->binding);
         write_lane_addresses(writer, term, index);
         WRITE(", t%d, spread(live, W), 1u)", term->args[0]);
     }

@@ -381,7 +381,8 @@ static const Builtin BUILTINS[] = {
     {"ceil", arithmetic, 1, IR_CEIL, .detail = FAMILY_FLOAT},
     {"fma", composable, 3, IR_FMA, .detail = FAMILY_FLOAT},
 
-    {"reinterpret", reinterpret, 2, .detail = FAMILY_NUMBER | 1 << PLAIT_F16 | 1 << PLAIT_BF16},
+    {"reinterpret", reinterpret, 2,
+     .detail = FAMILY_NUMBER | 1 << PLAIT_U16 | 1 << PLAIT_F16 | 1 << PLAIT_BF16},
     {"MATRIX_SIDE", matrix_fact, .arity = NOT_CALLED},
     {"matrix_supports", matrix_fact, .arity = 1},
     {"matrix_a", matrix_type, NOT_CALLED, .detail = DTYPE_MATRIX_A},
