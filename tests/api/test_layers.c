@@ -71,7 +71,8 @@ static void gradients_of_second_order_and_programs(void) {
                   TEST(lstm),         TEST(attention),        TEST(rotary),      TEST(binary),
                   TEST(hard_targets), TEST(smoothed_targets), TEST(soft_targets)};
     for (size_t i = 0; i < COUNT_OF(layers); i++) {
-        if (!case_sample(30, "%s", layers[i].name)) continue;
+        const bool has_many_kernels = layers[i].function == lstm || layers[i].function == attention;
+        if (!case_sample(has_many_kernels ? 300 : 30, "%s", layers[i].name)) continue;
         check_derivatives(layers[i].function, NULL, PLAIT_SHAPE(4, 4));
         check_compiled(layers[i].function, NULL, PLAIT_SHAPE(4, 4));
     }

@@ -19,8 +19,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-
-torch = pytest.importorskip("torch")
+import torch
 
 BUILT = Path(__file__).parents[2] / "build" / "examples" / "gpt2"
 PROGRAM = Path(os.environ.get("PLAIT_GPT2_PROGRAM", BUILT))

@@ -31,7 +31,7 @@ def compare(cases, ours, theirs, *values, ulps=24):
     twins = [twin(a) for a in values]
     expected = listed(theirs(*twins))
     weights = [cases.values("float32", tuple(each.shape)) for each in expected]
-    torch.autograd.backward(expected, [twin(w) for w in weights])
+    sum((each * twin(w)).sum() for each, w in zip(expected, weights, strict=True)).backward()
     results, gradients = plait.vjp(
         lambda *arrays: listed(ours(*arrays)),
         [cases.upload(a) for a in values],
