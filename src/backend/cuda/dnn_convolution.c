@@ -72,7 +72,7 @@ static void build(DnnGraph *graph, const Routine *whole) {
 
 /* cuDNN gains by its tensor cores, which must repay turning each tensor's channels last. */
 static bool is_worthwhile(const ConvolutionRoutine *routine) {
-    enum { FEWEST_CHANNELS = 16, FEWEST_PRODUCTS = 1 << 28 };
+    enum { FEWEST_CHANNELS = 16, FEWEST_PRODUCTS = 3 << 28 };
     const Convolution *sizes = &routine->sizes;
     const double products = (double)(sizes->batch * sizes->groups * sizes->filters) *
                             (double)plane_places(sizes->axes) *
