@@ -236,10 +236,12 @@ FUNCTION(with_cache, plait_attention(x[0], x[1], x[2], NO_TENSOR,
 
 /* With equal scores, the result is the mean of the values so far. */
 static void a_cache_in_a_program(void) {
-    const plait_tensor values =
-        evaluated(plait_reshape(counting(PLAIT_F32, 200), PLAIT_SHAPE(200, 1)));
     for (int on_device = 0; on_device < 2; on_device++) {
-        if (!is_affordable(on_device && target.variant == VARIANT_FLOOR)) continue;
+        if (!is_affordable(on_device && target.variant == VARIANT_FLOOR) ||
+            !case_begin("cache %d", on_device))
+            continue;
+        const plait_tensor values =
+            evaluated(plait_reshape(counting(PLAIT_F32, 200), PLAIT_SHAPE(200, 1)));
         plait_program program = plait_compile(with_cache, NULL, 4, 0, 1);
         for (int seen = 0; seen < 200; seen += 90) {
             const plait_tensor offset =
@@ -258,7 +260,7 @@ FUNCTION(total_of_packed, sum_of(plait_attention(third_of(x[0], Q), third_of(x[0
 
 static void the_scores_are_not_stored(void) {
     enum { LENGTH = 256, SIZE = 8, OPERAND_BYTES = LENGTH * SIZE * 4 };
-    if (!is_affordable(target.variant == VARIANT_PLAIN)) return;
+    if (!is_affordable(target.variant == VARIANT_PLAIN) || !case_begin("memory")) return;
     const plait_tensor packed = evaluated(
         array_upload(array_random(PLAIT_F32, PLAIT_SHAPE(1, LENGTH, 3, 1, SIZE), VALUES_NEAR_ONE),
                      target.device));
@@ -276,31 +278,32 @@ static plait_tensor with_options(plait_attention_options options) {
     return plait_attention(x, x, x, NO_TENSOR, &options);
 }
 
+static void broadcasting(void) {
+    if (!is_affordable(false) || !case_begin("broadcasting")) return;
+    const plait_tensor sizeless = ONES(PLAIT_F32, 2, 0);
+    const plait_tensor values = TENSOR(PLAIT_F32, PLAIT_SHAPE(2, 1, 2, 1), 1, 3, 5, 7);
+    CHECK_NEAR(plait_attention(sizeless, sizeless, values, plait_bool(true), NULL), 1e-6, 2, 2, 6,
+               6);
+}
+
 static void shapes_and_errors(void) {
     const plait_tensor x = ONES(PLAIT_F32, 3, 2, 4);
     const plait_tensor none = ONES(PLAIT_F32, 3, 0, 4);
     CHECK_VALUES(plait_attention(x, none, none, NO_TENSOR, NULL), 0);
     CHECK_EQUAL(array_download(plait_attention(none, x, x, NO_TENSOR, NULL))->size, 0);
-    if (is_affordable(false)) {
-        const plait_tensor sizeless = ONES(PLAIT_F32, 2, 0);
-        const plait_tensor values = TENSOR(PLAIT_F32, PLAIT_SHAPE(2, 1, 2, 1), 1, 3, 5, 7);
-        CHECK_NEAR(plait_attention(sizeless, sizeless, values, plait_bool(true), NULL), 1e-6, 2, 2,
-                   6, 6);
-    }
-    const plait_tensor y = ONES(PLAIT_F32, 3, 2, 4);
     const plait_tensor fewer = ONES(PLAIT_F32, 2, 2, 4);
     const plait_tensor whole = ONES(PLAIT_I32, 2, 2);
-    CHECK_ERROR(plait_attention(y, fewer, fewer, NO_TENSOR, NULL), PLAIT_ERROR_SHAPE);
+    CHECK_ERROR(plait_attention(x, fewer, fewer, NO_TENSOR, NULL), PLAIT_ERROR_SHAPE);
     CHECK_MESSAGE("do not divide");
-    CHECK_ERROR(plait_attention(y, ONES(PLAIT_F32, 3, 2, 5), y, NO_TENSOR, NULL),
+    CHECK_ERROR(plait_attention(x, ONES(PLAIT_F32, 3, 2, 5), x, NO_TENSOR, NULL),
                 PLAIT_ERROR_SHAPE);
-    CHECK_ERROR(plait_attention(y, y, ONES(PLAIT_F32, 3, 1, 4), NO_TENSOR, NULL),
+    CHECK_ERROR(plait_attention(x, x, ONES(PLAIT_F32, 3, 1, 4), NO_TENSOR, NULL),
                 PLAIT_ERROR_SHAPE);
-    CHECK_ERROR(plait_attention(plait_float(1), y, y, NO_TENSOR, NULL), PLAIT_ERROR_SHAPE);
-    CHECK_ERROR(plait_attention(y, y, y, ONES(PLAIT_BOOL, 2, 3, 2, 2), NULL), PLAIT_ERROR_SHAPE);
-    CHECK_ERROR(plait_attention(y, y, y, whole, NULL), PLAIT_ERROR_DTYPE);
+    CHECK_ERROR(plait_attention(plait_float(1), x, x, NO_TENSOR, NULL), PLAIT_ERROR_SHAPE);
+    CHECK_ERROR(plait_attention(x, x, x, ONES(PLAIT_BOOL, 2, 3, 2, 2), NULL), PLAIT_ERROR_SHAPE);
+    CHECK_ERROR(plait_attention(x, x, x, whole, NULL), PLAIT_ERROR_DTYPE);
     CHECK_ERROR(plait_attention(whole, whole, whole, NO_TENSOR, NULL), PLAIT_ERROR_DTYPE);
-    CHECK_ERROR(plait_attention(y, NO_TENSOR, y, NO_TENSOR, NULL), PLAIT_ERROR_HANDLE);
+    CHECK_ERROR(plait_attention(x, NO_TENSOR, x, NO_TENSOR, NULL), PLAIT_ERROR_HANDLE);
     CHECK_ERROR(with_options((plait_attention_options){.scale = NAN}), PLAIT_ERROR_ARGUMENT);
     CHECK_ERROR(with_options((plait_attention_options){.query_offset = plait_int(1)}),
                 PLAIT_ERROR_ARGUMENT);
@@ -312,6 +315,7 @@ static void shapes_and_errors(void) {
 int main(int argc, char **argv) {
     static const Test tests[] = {TEST(values_and_gradients),      TEST(many_scores),
                                  TEST(second_derivatives),        TEST(a_cache_in_a_program),
-                                 TEST(the_scores_are_not_stored), TEST(shapes_and_errors)};
+                                 TEST(the_scores_are_not_stored), TEST(broadcasting),
+                                 TEST(shapes_and_errors)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }

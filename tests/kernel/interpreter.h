@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     Memory buffers[MAX_BINDINGS];
-    uint32_t params[32];
+    uint32_t params[64];
     uint32_t groups; /* 0 means 1. */
 } Launch;
 

@@ -16,7 +16,8 @@ enum {
     MATRIX_WIDTH = 8,
     LARGEST_MATRIX_SIZE = 128, /* Beyond it the sums and the held rows overflow the registers. */
     MOST_DECODED_QUERIES = 4,
-    SHORTEST_SPAN = 256,
+    MOST_UNSPLIT_KEYS = 256,
+    MOST_SPANS = 64,
     ENOUGH_GROUPS = 512,
 };
 
@@ -239,8 +240,9 @@ static plait_status prepare(const AttentionCall *call, Setting *setting) {
 static plait_status decode(Setting *setting, Pass pass, Node **results) {
     const Attention *sizes = setting->sizes;
     const int64_t lines = attention_query_count(sizes);
-    const int64_t shortest = ceil_div(sizes->keys, ceil_div(ENOUGH_GROUPS, lines));
-    const int64_t span = round_up(max_i64(shortest, SHORTEST_SPAN), GROUP);
+    const int64_t wanted =
+        sizes->keys <= MOST_UNSPLIT_KEYS ? 1 : min_i64(ceil_div(ENOUGH_GROUPS, lines), MOST_SPANS);
+    const int64_t span = round_up(ceil_div(sizes->keys, wanted), GROUP);
     const int64_t spans = ceil_div(sizes->keys, span);
     pass = (Pass){"attention_decode.pk",
                   PASS_WHOLE,
