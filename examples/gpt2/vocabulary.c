@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+enum { LONGEST_SPELLING = 4095 };
 
 /* The files spell a byte as the Latin-1 character, if that is visible. The others get the code
  * points from 256 up. Each is one or two bytes of UTF-8. */
@@ -53,12 +56,13 @@ const Merge *vocabulary_merge(const Vocabulary *vocabulary, int32_t left, int32_
                    vocabulary->merge_count, sizeof(Merge), compare_merges);
 }
 
-static plait_status read_tokens(const char *path, int64_t size, Vocabulary *vocabulary) {
-    TRY(json_read_object(path, &vocabulary->json));
-    vocabulary->entries = calloc((size_t)cJSON_GetArraySize(vocabulary->json) + 1, sizeof(Entry));
+static plait_status take_tokens(const char *path, const cJSON *tokens, int64_t size,
+                                Vocabulary *vocabulary) {
+    if (!cJSON_IsObject(tokens)) return FAIL("%s holds no byte-pair vocabulary", path);
+    vocabulary->entries = calloc((size_t)cJSON_GetArraySize(tokens) + 1, sizeof(Entry));
     vocabulary->spellings = calloc((size_t)size, sizeof(char *));
     if (!vocabulary->entries || !vocabulary->spellings) return FAIL("out of memory");
-    for (const cJSON *item = vocabulary->json->child; item; item = item->next) {
+    for (const cJSON *item = tokens->child; item; item = item->next) {
         const int32_t token = item->valueint;
         if (cJSON_GetNumberValue(item) != token || token < 0 || token >= size) {
             return FAIL("%s: \"%s\" must have a number below the model's vocab_size, %lld", path,
@@ -76,18 +80,21 @@ static plait_status read_tokens(const char *path, int64_t size, Vocabulary *voca
     return PLAIT_OK;
 }
 
-/* A line is two spellings with a space between them. */
-static bool add_merge(Vocabulary *vocabulary, char *line) {
-    char *space = strchr(line, ' ');
-    if (!space) return false;
-    *space = '\0';
-    Merge merge = {.left = vocabulary_find(vocabulary, line),
-                   .right = vocabulary_find(vocabulary, space + 1),
-                   .rank = (uint32_t)vocabulary->merge_count};
-    memmove(space, space + 1, strlen(space + 1) + 1);
-    merge.joined = vocabulary_find(vocabulary, line);
+static bool add_merge(Vocabulary *vocabulary, const char *left, const char *right) {
+    char joined[LONGEST_SPELLING + 1];
+    if (!left || !right || snprintf(joined, sizeof joined, "%s%s", left, right) > LONGEST_SPELLING)
+        return false;
+    const Merge merge = {vocabulary_find(vocabulary, left), vocabulary_find(vocabulary, right),
+                         vocabulary_find(vocabulary, joined), (uint32_t)vocabulary->merge_count};
     vocabulary->merges[vocabulary->merge_count++] = merge;
     return merge.left != NO_TOKEN && merge.right != NO_TOKEN && merge.joined != NO_TOKEN;
+}
+
+/* A line is two spellings with a space between them. */
+static bool add_line(Vocabulary *vocabulary, char *line) {
+    char *space = strchr(line, ' ');
+    if (space) *space = '\0';
+    return space && add_merge(vocabulary, line, space + 1);
 }
 
 static plait_status take_merges(const char *path, Text text, Vocabulary *vocabulary) {
@@ -100,23 +107,53 @@ static plait_status take_merges(const char *path, Text text, Vocabulary *vocabul
     size_t number = 1;
     for (char *line = strtok_r(text.bytes, "\r\n", &rest); line;
          line = strtok_r(NULL, "\r\n", &rest), number++) {
-        if (strncmp(line, "#version", strlen("#version")) != 0 && !add_merge(vocabulary, line))
+        if (strncmp(line, "#version", strlen("#version")) != 0 && !add_line(vocabulary, line))
             return FAIL("%s, line %zu: not two tokens of vocab.json that make a third", path,
                         number);
     }
-    qsort(vocabulary->merges, vocabulary->merge_count, sizeof(Merge), compare_merges);
+    return PLAIT_OK;
+}
+
+static plait_status read_two_files(const char *tokens, const char *merges, int64_t size,
+                                   Vocabulary *vocabulary) {
+    TRY(json_read_object(tokens, &vocabulary->json));
+    TRY(take_tokens(tokens, vocabulary->json, size, vocabulary));
+    Text text;
+    plait_status status = text_read(merges, &text);
+    if (status == PLAIT_OK) status = take_merges(merges, text, vocabulary);
+    free(text.bytes);
+    return status;
+}
+
+/* Recent versions of transformers save only tokenizer.json. Its merges are lines, or pairs. */
+static plait_status read_one_file(const char *path, int64_t size, Vocabulary *vocabulary) {
+    TRY(json_read_object(path, &vocabulary->json));
+    const cJSON *model = cJSON_GetObjectItemCaseSensitive(vocabulary->json, "model");
+    TRY(take_tokens(path, cJSON_GetObjectItemCaseSensitive(model, "vocab"), size, vocabulary));
+    const cJSON *merges = cJSON_GetObjectItemCaseSensitive(model, "merges");
+    if (!cJSON_IsArray(merges)) return FAIL("%s holds no merges", path);
+    vocabulary->merges = calloc((size_t)cJSON_GetArraySize(merges) + 1, sizeof(Merge));
+    if (!vocabulary->merges) return FAIL("out of memory");
+    for (const cJSON *item = merges->child; item; item = item->next) {
+        bool is_valid =
+            cJSON_IsString(item)
+                ? add_line(vocabulary, item->valuestring)
+                : add_merge(vocabulary, cJSON_GetStringValue(cJSON_GetArrayItem(item, 0)),
+                            cJSON_GetStringValue(cJSON_GetArrayItem(item, 1)));
+        if (!is_valid) return FAIL("%s has a merge that is not two tokens that make a third", path);
+    }
     return PLAIT_OK;
 }
 
 plait_status vocabulary_read(const char *folder, int64_t size, Vocabulary *vocabulary) {
     const Path tokens = path_join(folder, "vocab.json"), merges = path_join(folder, "merges.txt");
+    const Path both = path_join(folder, "tokenizer.json");
     spell_bytes();
-    TRY(read_tokens(tokens.text, size, vocabulary));
-    Text text;
-    plait_status status = text_read(merges.text, &text);
-    if (status == PLAIT_OK) status = take_merges(merges.text, text, vocabulary);
-    free(text.bytes);
-    return status;
+    TRY(access(tokens.text, F_OK) != 0 && access(both.text, F_OK) == 0
+            ? read_one_file(both.text, size, vocabulary)
+            : read_two_files(tokens.text, merges.text, size, vocabulary));
+    qsort(vocabulary->merges, vocabulary->merge_count, sizeof(Merge), compare_merges);
+    return PLAIT_OK;
 }
 
 void vocabulary_free(Vocabulary *vocabulary) {

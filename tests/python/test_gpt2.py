@@ -214,7 +214,9 @@ def test_fine_tuning(folder, on, tmp_path, dtype, tolerance):
     if dtype == "f32":
         prompt = torch.tensor([tokenize(tmp_path / "tuned", PROMPT)])
         saved = reference(tmp_path / "tuned")[1](prompt)[0].detach()
-        np.testing.assert_allclose(saved, forward(prompt)[0].detach(), rtol=0, atol=2e-2)
+        # The loss does not see a shift of a whole row, so two trainings may drift apart by one.
+        trained = forward(prompt)[0].detach()
+        np.testing.assert_allclose(saved.log_softmax(1), trained.log_softmax(1), rtol=0, atol=2e-2)
         ours = logits_of(tmp_path / "tuned", on, tmp_path / "logits.npy")
         np.testing.assert_allclose(ours, saved, rtol=0, atol=1e-3)
 
@@ -251,6 +253,15 @@ def test_words_and_merges(tiny, once):
         expected += word
     tokens = [vocabulary_of(tiny)[piece] for piece in [*expected, END, *expected]]
     assert tokenize(tiny, "".join([*words, END, *words])) == tokens
+
+
+@pytest.mark.parametrize("form", [str, str.split])
+def test_a_vocabulary_in_one_file(tiny, once, tmp_path, form):
+    merges = list(map(form, (tiny / "merges.txt").read_text("utf-8").splitlines()[1:]))
+    model = {"vocab": vocabulary_of(tiny), "merges": merges}
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": model}))
+    shutil.copy(tiny / "config.json", tmp_path)
+    assert tokenize(tmp_path, TEXT) == tokenize(tiny, TEXT)
 
 
 def test_tokens_are_hugging_faces(folder, once, tmp_path):
