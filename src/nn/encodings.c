@@ -45,7 +45,7 @@ static Node *join_sides(Node *x, plait_dtype dtype) {
 
 Node *op_sinusoidal_encoding(Node *positions, int64_t size, plait_dtype dtype,
                              const plait_encoding_options *options) {
-    Turns turns;
+    Turns turns = {0};
     if (find_turns(on_device(positions), size, dtype, options, &turns) != PLAIT_OK) return NULL;
     return join_sides(op_where(turns.is_first, turns.sine, turns.cosine), dtype);
 }
@@ -78,7 +78,7 @@ static Node *rotary_encoding(Node *x, plait_tensor given, const plait_encoding_o
     if (!node_device(positions)) positions = op_to_device(positions, node_device(x));
     const int64_t size = x->dims[x->rank - 1];
     plait_shape shape = plait_shape_from(x->dims, (size_t)x->rank - 1);
-    Turns turns;
+    Turns turns = {0};
     if (!require_broadcast(positions, shape, "positions") ||
         find_turns(positions, size, x->dtype, options, &turns) != PLAIT_OK)
         return NULL;

@@ -55,6 +55,7 @@ static plait_tensor apply_custom(const Module *module, const plait_tensor *weigh
 static plait_status check_arguments(const Module *module, const plait_tensor *weights,
                                     plait_tensor x, const plait_forward_options *options) {
     if (!module->ignores_input) TRY(status_of(call_tensor(x)));
+    if (module->weight_count > 0) TRY(REQUIRE(weights));
     if (options->dtype) TRY(check_float_dtype(options->dtype));
     for (size_t i = 0; i < module->weight_count; i++) {
         const Weight *weight = &module->weights[i];
@@ -70,8 +71,7 @@ static plait_status check_arguments(const Module *module, const plait_tensor *we
 static plait_tensor forward(Module *module, const size_t *index, const plait_tensor *weights,
                             plait_tensor x, const plait_forward_options *theirs) {
     plait_forward_options options;
-    if (!module || (module->weight_count > 0 && REQUIRE(weights) != PLAIT_OK) ||
-        struct_take(&options, sizeof options, theirs) != PLAIT_OK)
+    if (!module || struct_take(&options, sizeof options, theirs) != PLAIT_OK)
         return call_return(NULL);
     options.size = sizeof options;
     if (index && *index >= module->child_count) {

@@ -116,7 +116,7 @@ static plait_status check_batch_norm(const Node *x, const BatchNorm *norm) {
 }
 
 static plait_status blend_into(Node **running, Node *observed, double momentum) {
-    if (is_absent(*running)) return PLAIT_OK;
+    if (!*running || is_absent(*running)) return status_of(*running);
     Node *blend = op_add(times(op_widen(*running), 1 - momentum),
                          times(op_reshape(observed, node_shape(*running)), momentum));
     *running = op_cast(blend, (*running)->dtype);

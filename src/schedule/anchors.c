@@ -236,6 +236,19 @@ static bool follows_anchor(const Schedule *schedule, const Node *node) {
     return false;
 }
 
+/* The budget of terms bounds the walk. */
+static bool follows_reduction(const Schedule *schedule, const Node *node) {
+    for (int s = 0; s < MAX_SOURCES && node->sources[s]; s++) {
+        if (s > 0 && node->sources[s] == node->sources[0]) continue;
+        const Node *source = under_inlined_views(schedule, node->sources[s])->node;
+        if (schedule_inlines(schedule, source)
+                ? follows_reduction(schedule, source)
+                : source->kind == NODE_REDUCE && !node_is_leaf(source))
+            return true;
+    }
+    return false;
+}
+
 /* A user's kernel fuses with nothing. It takes its arguments from memory, and stores its results.
  */
 static void decide_launch_node(const Schedule *schedule, Value *value) {
@@ -274,7 +287,8 @@ static void decide(const Schedule *schedule, Value *value) {
                                (node->was_inlined && value->is_visible && value->has_fresh_user));
     value->must_store |= is_needed_later && (is_costly || value->follows_anchor);
     /* Such as a row's mean, which its sum's kernel can finish once for the whole row. */
-    bool ends_earlier_kernel = value->is_expanded && value->follows_anchor;
+    bool ends_earlier_kernel =
+        is_elementwise && value->is_expanded && follows_reduction(schedule, node);
     value->is_anchor = value->must_store || !is_elementwise || ends_earlier_kernel ||
                        schedule->device->options.no_fusion ||
                        (is_costly && (value->user_count > 1 || value->is_expanded));
