@@ -52,7 +52,10 @@ static void only_views_show_later_changes(void) {
     plait_tensor sum = plait_sum(x, PLAIT_AXES(0));
     plait_tensor same = plait_astype(x, PLAIT_F32);
     plait_tensor view = plait_matrix_transpose(x);
+    plait_tensor top;
+    CHECK_OK(plait_top_k(x, 1, 0, true, &top, NULL));
     values[0] = 100;
+    CHECK_VALUES(top, 1, 0, 0, 0);
     CHECK_VALUES(sum, 1, 0, 0, 0);
     CHECK_VALUES(same, 1, 0, 0, 0);
     CHECK_VALUES(view, 100, 0, 0, 0);

@@ -93,7 +93,8 @@ static plait_status top_k(Node *x, int64_t k, int axis, bool is_largest, bool wa
                     node_shape_text(x).text);
     }
     const plait_range first = {0, k, 1};
-    if (wants_positions || x->tapes) {
+    /* Sorting one element gives `x` itself, which as imported memory may yet change. */
+    if (wants_positions || x->tapes || x->dims[axis] == 1) {
         results[1] = op_slice_axis(op_argsort(x, axis, is_largest), axis, first);
         results[0] = op_take_along_axis(x, results[1], axis);
     } else {
