@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from plait._array import Array
 
-# A structure is LEAF, (None, constant, its type), or (container type, keys or None, children).
+# A structure is LEAF, (None, constant, its kind), or (container type, keys or None, children).
 LEAF = None
 Structure: TypeAlias = tuple[Any, Any, Any] | None
 
@@ -25,7 +25,8 @@ def flatten(
         return type(tree), None, tuple([flatten(item, leaves, is_leaf) for item in tree])
     if isinstance(tree, dict):
         return dict, tuple(tree), tuple([flatten(item, leaves, is_leaf) for item in tree.values()])
-    return None, tree, type(tree)
+    # Equal constants may still act differently: 1 and True, or 0.0 and -0.0.
+    return None, tree, (type(tree), repr(tree) if isinstance(tree, (float, complex)) else None)
 
 
 def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:

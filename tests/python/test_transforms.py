@@ -126,6 +126,11 @@ def test_compile_traces_once_for_each_shape(device):
     assert len(traces) == 3
 
 
+def test_compile_tells_static_zeros_apart():
+    signed = plait.compile(lambda x, sign: plait.copysign(x, sign), static="sign")
+    assert [float(signed(plait.ones(()), sign)) for sign in (0.0, -0.0)] == [1, -1]
+
+
 def test_compile_with_many_outputs_or_a_scalar_one():
     spread = plait.compile(lambda x, n: [n + 1, *(x + i for i in range(20))])
     for n in range(2):
