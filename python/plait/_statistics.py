@@ -1,6 +1,7 @@
 """Moments, order statistics and histograms."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from plait import _core, _dtypes
@@ -68,15 +69,22 @@ def bincount(x: Array, /, weights: Operand | None = None, minlength: int = 0) ->
     return _core.bincount(x, weights, minlength)
 
 
-def _even_edges(
-    x: Array, count: int, bounds: tuple[float, float] | None, dtype: _dtypes.DType
-) -> Array:
+def _edge_dtype(x: Array, edges: Iterable[object]) -> _dtypes.DType:
+    """Integers are compared in this dtype, and float32 holds them only up to 2^24."""
+    is_far = any(isinstance(edge, float) and 2**24 <= abs(edge) < math.inf for edge in edges)
+    is_wide_integer = _dtypes.kind_rank(x.dtype) == 1 and x.dtype.itemsize >= 4
+    needs_doubles = x.dtype is _dtypes.float64 or (is_wide_integer and is_far)
+    return _dtypes.float64 if needs_doubles else _dtypes.float32
+
+
+def _even_edges(x: Array, count: int, bounds: tuple[float, float] | None) -> Array:
     if bounds is None and x.size:
         bounds = float(_core.min(x, None, False)), float(_core.max(x, None, False))
     low, high = map(float, bounds or (0, 1))
     if count < 1 or not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise ValueError(f"there cannot be {count} bins from {low} to {high}")
     margin = 0.5 if low == high else 0.0
+    dtype = _edge_dtype(x, (low, high))
     return _core.linspace(x.device, dtype, low - margin, high + margin, count + 1, True)
 
 
@@ -88,11 +96,14 @@ def histogram(
     *,
     weights: Operand | None = None,
 ) -> HistogramResult:
-    """The count or weight in each bin, and the edges. `bins` is their number, or the edges."""
+    """The count or weight in each bin, and the edges. `bins` is their number, or the edges.
+
+    Edges that are made here are float32, unless `x` is float64 or of integers and they reach 2^24.
+    """
     x = asarray(x)
-    dtype = _dtypes.float64 if x.dtype is _dtypes.float64 else _dtypes.float32
     if isinstance(bins, int):
-        edges = _even_edges(x, bins, range, dtype)
+        edges = _even_edges(x, bins, range)
     else:
-        edges = make_operand(bins, x, dtype)
+        listed = bins if isinstance(bins, (list, tuple)) else ()
+        edges = make_operand(bins, x, _edge_dtype(x, listed))
     return HistogramResult(_core.histogram(x, edges, weights), edges)

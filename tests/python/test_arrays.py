@@ -147,6 +147,13 @@ def test_histograms(cases):
             assert_equal(plait.bincount(x, minlength=9), np.bincount(a, minlength=9))
 
 
+@pytest.mark.parametrize("bins", [2, [1700000000.5, 1700000049.5, 1700000100.5]])
+def test_histograms_tell_large_integers_apart(bins):
+    seconds = plait.asarray([1700000001, 1700000050, 1700000099])
+    assert plait.histogram(seconds, bins).counts.tolist() == [1, 2]
+    assert plait.histogram(seconds % 100, 2).edges.dtype is plait.float32
+
+
 def test_sparse_products(cases):
     for _ in cases(16):
         name, (rows, columns) = cases.dtype(FLOATS + COMPLEX), cases.rng.integers(1, [20, 900])
