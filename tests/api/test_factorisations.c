@@ -307,6 +307,8 @@ static void extreme_elements(void) {
     plait_tensor identity = plait_eye(target.device, PLAIT_F32, 4, 4, 0);
     CHECK_NEAR(plait_det(plait_mul(identity, wide)), 1e-4, 1);
     CHECK_NEAR(plait_det(plait_mul(identity, plait_sort(wide, 0, true))), 1e-4, 1);
+    plait_tensor dipping = TENSOR(PLAIT_F32, PLAIT_SHAPE(4), 1e-22, 1e-22, 1e22, 1e22);
+    CHECK_NEAR(plait_det(plait_mul(identity, dipping)), 1e-4, 1);
     plait_tensor huge = MATRIX(2, 2, 3e38, 3e38, 3e38, -3e38);
     CHECK_VALUES(plait_matrix_rank(huge, NO_TENSOR), 2);
     plait_tensor tiny = plait_matrix_norm(MATRIX(1, 2, 3e-35, 4e-35), PLAIT_NORM_NUCLEAR);

@@ -2,6 +2,7 @@
 #include "ops/linalg/factorisations.h"
 #include "ops/linalg/gradients.h"
 
+#include <float.h>
 #include <math.h>
 
 typedef struct {
@@ -99,6 +100,7 @@ static Node *idle_pivots(const Node *x, int64_t count) {
 
 typedef struct {
     Node *product, *sign, *log_magnitude;
+    Node *log_least; /* Of the smallest product of any of the factors. */
 } Determinant;
 
 static plait_status find_determinant(Node *x, Determinant *found) {
@@ -112,17 +114,21 @@ static plait_status find_determinant(Node *x, Determinant *found) {
     Node *is_singular = reduce_vectors(OP_OR, equals_zero(diagonal));
     found->product = reduce_vectors(OP_MUL, factors);
     found->sign = op_where(is_singular, weak_int(0), reduce_vectors(OP_MUL, op_sign(factors)));
-    found->log_magnitude = reduce_vectors(OP_ADD, op_unary(OP_LOG, op_unary(OP_ABS, diagonal)));
+    Node *logarithms = op_unary(OP_LOG, op_unary(OP_ABS, diagonal));
+    found->log_magnitude = reduce_vectors(OP_ADD, logarithms);
+    found->log_least = reduce_vectors(OP_ADD, op_binary(OP_MIN, logarithms, weak_int(0)));
     return PLAIT_OK;
 }
 
-/* The product is more accurate, but may leave the range on its way to a result within it. */
+/* The product is more accurate, but may overflow, or lose digits as a subnormal, on its way to a
+ * result within the range. */
 Node *op_det(Node *x) {
     Determinant found;
     if (find_determinant(x, &found) != PLAIT_OK) return NULL;
-    Node *size = larger_part(found.product);
-    Node *is_sound = op_binary(OP_AND, op_binary(OP_LESS, weak_int(0), size),
-                               op_binary(OP_LESS, size, weak_float(INFINITY)));
+    const double least_normal = dtype_part(x->dtype) == PLAIT_F64 ? DBL_MIN : FLT_MIN;
+    Node *is_sound =
+        op_binary(OP_AND, op_binary(OP_LESS, weak_float(log(least_normal)), found.log_least),
+                  op_binary(OP_LESS, larger_part(found.product), weak_float(INFINITY)));
     Node *from_logarithm = op_mul(found.sign, op_unary(OP_EXP, found.log_magnitude));
     return with_rule(RULE_DET, &x, op_where(is_sound, found.product, from_logarithm));
 }
