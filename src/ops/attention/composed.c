@@ -72,15 +72,12 @@ plait_status attention_composed_gradients(const AttentionProblem *problem, Node 
     Node *overlaps = op_reduce(OP_ADD, op_mul(weights, slopes), 1U << AXIS_COLUMN);
     slopes = op_mul(weights, op_sub(slopes, overlaps));
     Node *scaled = op_mul(slopes, weak_float(problem->scale));
-    Node *const inputs[] = {problem->q, problem->k, problem->v, problem->mask};
-    const bool moves_mask = problem->mask && problem->mask->tapes;
-    Node *const wide[] = {times_shared(scaled, problem->k, false),
-                          sum_by_key(scaled, problem->q, key_heads),
-                          sum_by_key(weights, cotangent, key_heads),
-                          moves_mask ? sum_to_shape_of(slopes, problem->mask) : NULL};
-    for (size_t i = 0; i < COUNT_OF(inputs) - !moves_mask; i++) {
-        gradients[i] = op_cast(wide[i], inputs[i]->dtype);
-        TRY(status_of(gradients[i]));
-    }
-    return PLAIT_OK;
+    const plait_dtype dtype = problem->q->dtype;
+    gradients[0] = op_cast(times_shared(scaled, problem->k, false), dtype);
+    gradients[1] = op_cast(sum_by_key(scaled, problem->q, key_heads), dtype);
+    gradients[2] = op_cast(sum_by_key(weights, cotangent, key_heads), dtype);
+    for (int i = 0; i < 3; i++) TRY(status_of(gradients[i]));
+    if (!problem->mask || !problem->mask->tapes) return PLAIT_OK;
+    gradients[3] = op_cast(sum_to_shape_of(slopes, problem->mask), problem->mask->dtype);
+    return status_of(gradients[3]);
 }
