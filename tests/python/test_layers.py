@@ -398,3 +398,5 @@ def test_mistakes_are_explained():
         nn.Dropout()({}, x, training=True)
     with pytest.raises(ValueError, match="groups"):
         nn.Conv(3, 4, (3,), groups=2)
+    with pytest.raises(ValueError, match="positive"):
+        nn.Conv(3, 4, (3,), stride=0)

@@ -10,7 +10,7 @@ from plait._array import Array
 from plait._devices import DeviceLike
 from plait._dtypes import DType, float32
 from plait._typing import Operand, Shape
-from plait.nn._convolution import Sizes, for_each_axis
+from plait.nn._convolution import Sizes, _pool_options, _require_positive, for_each_axis
 from plait.nn._layers import explicit
 from plait.random import Key, _device, _key
 
@@ -81,6 +81,12 @@ class Module:
         return result
 
 
+def _conv_options(rank: int, groups: int, *options: Sizes) -> tuple[Sizes, ...]:
+    stride, padding, dilation, output_padding = for_each_axis(rank, *options)
+    _require_positive(stride, dilation, (groups,))
+    return stride, padding, dilation, output_padding, groups
+
+
 class Linear(Module):
     def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
         super().__init__(_core.module_linear(in_features, out_features, bias))
@@ -101,9 +107,8 @@ class Conv(Module):
         groups: int = 1,
         bias: bool = True,
     ) -> None:
-        lists = for_each_axis(len(kernel_size), stride, padding, dilation, 0)
-        sizes = (in_channels, out_channels, kernel_size)
-        super().__init__(_core.module_conv(*sizes, bias, *lists, groups))
+        options = _conv_options(len(kernel_size), groups, stride, padding, dilation, 0)
+        super().__init__(_core.module_conv(in_channels, out_channels, kernel_size, bias, *options))
 
 
 class ConvTranspose(Module):
@@ -120,9 +125,9 @@ class ConvTranspose(Module):
         groups: int = 1,
         bias: bool = True,
     ) -> None:
-        lists = for_each_axis(len(kernel_size), stride, padding, dilation, output_padding)
+        options = _conv_options(len(kernel_size), groups, stride, padding, dilation, output_padding)
         sizes = (in_channels, out_channels, kernel_size)
-        super().__init__(_core.module_conv_transpose(*sizes, bias, *lists, groups))
+        super().__init__(_core.module_conv_transpose(*sizes, bias, *options))
 
 
 class MaxPool(Module):
@@ -135,8 +140,8 @@ class MaxPool(Module):
         dilation: Sizes = 1,
         ceil_mode: bool = False,
     ) -> None:
-        lists = for_each_axis(len(kernel_size), stride or kernel_size, padding, dilation)
-        super().__init__(_core.module_max_pool(kernel_size, *lists, ceil_mode, False))
+        lists = _pool_options(len(kernel_size), kernel_size, stride, padding, dilation)
+        super().__init__(_core.module_max_pool(*lists, ceil_mode, False))
 
 
 class AvgPool(Module):
@@ -149,10 +154,8 @@ class AvgPool(Module):
         ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> None:
-        lists = for_each_axis(len(kernel_size), stride or kernel_size, padding, 1)
-        super().__init__(
-            _core.module_avg_pool(kernel_size, *lists, ceil_mode, not count_include_pad)
-        )
+        lists = _pool_options(len(kernel_size), kernel_size, stride, padding, 1)
+        super().__init__(_core.module_avg_pool(*lists, ceil_mode, not count_include_pad))
 
 
 class BatchNorm(Module):
