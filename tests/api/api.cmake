@@ -21,25 +21,6 @@ set(quick_on_opencl choice compile errors graphs huge native_opencl operations p
                     user_launch)
 set(quick_on_webgpu ${quick_on_opencl} autograd gradients hard_cases kernels matmul native_webgpu
                     random scan sizes user_map user_transforms)
-# Unless the run is full, a software driver of these back ends runs only the first shard of each
-# topic, and none of the topics listed. PoCL takes over half a second to build a kernel.
-set(slow_on_opencl arrange autograd complex distributions files format gradients hard_cases kernels
-                   maths matmul memory moments ordering random scan scatter sizes sorting sparse
-                   subscripts user_map user_transforms)
-set(slow_on_webgpu arrange complex distributions format maths memory moments ordering scatter
-                   sorting sparse subscripts)
-list(APPEND slow_on_opencl training files_checkpoints)
-list(APPEND slow_on_webgpu training files_checkpoints)
-list(APPEND slow_on_opencl einsum factorisations linalg_gradients)
-list(APPEND slow_on_webgpu einsum factorisations linalg_gradients)
-list(APPEND slow_on_opencl layers)
-list(APPEND slow_on_webgpu layers)
-list(APPEND slow_on_opencl fft fft_uses fft_fusion)
-list(APPEND slow_on_webgpu fft fft_uses fft_fusion)
-list(APPEND slow_on_opencl convolution)
-list(APPEND slow_on_webgpu convolution)
-list(APPEND slow_on_opencl spectrum)
-list(APPEND slow_on_webgpu spectrum)
 
 function(add_device_test name backend topic shard)
     plait_add_test(${name} test_${topic} ${backend} ${ARGN})
