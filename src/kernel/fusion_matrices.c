@@ -1,20 +1,16 @@
 #include "kernel/fusion_matrices.h"
 
-enum {
-    WIDEST_RUN = 8,
-    PADDING = 8,
-    LEAST_GROUPS = 128, /* With fewer, a smaller tile keeps more of the GPU busy. */
-};
+enum { WIDEST_RUN = 8, PADDING = 8 };
 
 /* Sizes count matrices: those of a group, and those of each subgroup. */
 typedef struct {
     int rows, columns, depth, part_rows, part_columns;
-    int least_steps; /* A shorter share of the depth would not pay for its partial sums. */
-    int wanted_groups;
+    int least_steps;  /* A shorter share of the depth would not pay for its partial sums. */
+    int least_groups; /* With fewer, a smaller tile keeps more of the GPU busy. */
 } MatrixTile;
 
 static const MatrixTile TILES[] = {
-    {8, 16, 2, 4, 2, 16, 264}, {8, 8, 2, 4, 2, 16, 528}, {4, 4, 2, 2, 2, 4, 528}};
+    {8, 16, 2, 4, 4, 16, 1000}, {8, 8, 4, 4, 2, 8, 128}, {4, 4, 2, 2, 2, 4, 0}};
 
 plait_dtype fusion_factor_dtype(const Fusion *fusion) {
     const uint8_t *operands = fusion_find(fusion, TERM_PRODUCT)->args;
@@ -46,6 +42,7 @@ static void adopt(const MatrixTile *tile, const Target *target, Launch *launch) 
     tiling->tile_rows = (uint16_t)(tile->rows * target->matrix_side);
     tiling->tile_columns = (uint16_t)(tile->columns * target->matrix_side);
     tiling->tile_depth = (uint8_t)(tile->depth * target->matrix_side);
+    tiling->has_whole_slabs = launch->depth % tiling->tile_depth == 0;
     tiling->thread_rows = (uint8_t)tile->part_rows;
     tiling->thread_columns = (uint8_t)tile->part_columns;
     launch->group_count = launch->extents[0] * ceil_div(launch->extents[1], tiling->tile_rows) *
@@ -63,10 +60,10 @@ int64_t fusion_tile_matrices(const Fusion *fusion, const Target *target, Launch 
     for (const MatrixTile *tile = TILES; tile < TILES + COUNT_OF(TILES); tile++) {
         if (!fits(tile, target)) continue;
         adopt(tile, target, launch);
-        int64_t wanted_groups = target->is_software ? 4 : tile->wanted_groups;
+        int64_t wanted_groups = target->is_software ? 4 : 528;
         int64_t most_splits = launch->depth / tiling->tile_depth / tile->least_steps;
         splits = max_i64(min_i64(wanted_groups / launch->group_count, most_splits), 1);
-        if ((launch->group_count * splits >= LEAST_GROUPS || target->is_software) &&
+        if ((launch->group_count * splits >= tile->least_groups || target->is_software) &&
             launch->extents[1] > tiling->tile_rows / 2 &&
             launch->extents[2] > tiling->tile_columns / 2) {
             break;

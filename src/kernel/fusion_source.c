@@ -309,6 +309,7 @@ static void write_matmul_hooks(const Writer *writer) {
         tiling->tile_depth, tiling->thread_rows, tiling->thread_columns);
     WRITE("const bool USES_MATRICES = %s;\n", tiling->uses_matrices ? "true" : "false");
     if (tiling->uses_matrices) {
+        WRITE("const bool HAS_WHOLE_SLABS = %s;\n", tiling->has_whole_slabs ? "true" : "false");
         WRITE("typedef %s Factor;\n\n%s", plait_dtype_name(fusion_factor_dtype(writer->fusion)),
               kernel_file("matmul_matrices.pk"));
     }

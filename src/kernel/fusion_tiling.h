@@ -67,6 +67,8 @@ typedef struct {
     uint8_t operand_width[2];
     bool uses_matrices;    /* Then thread_rows and thread_columns count a subgroup's matrices. */
     bool slab_has_one_tap; /* Of a convolution, whose channels fill whole slabs. */
+    bool has_whole_slabs;  /* With matrices: the depth is a multiple of tile_depth. */
+    uint8_t unused;
 
     FftTiling fft;
     AccessClass accesses[FUSION_MAX_ACCESSES];

@@ -102,12 +102,12 @@ static void check_product(const Product *product) {
 
 TEST(the_template_multiplies_in_each_tile_and_layout) {
     static const Product PRODUCTS[] = {
-        {136, 264, 104, false, false, PLAIT_BF16, 128, 1},
+        {136, 264, 96, false, false, PLAIT_BF16, 128, 1},
         {72, 128, 40, true, true, PLAIT_F16, 128, 1},
         {67, 131, 33, false, true, PLAIT_F16, 128, 1},
-        {68, 76, 36, true, false, PLAIT_BF16, 128, 1},
+        {68, 76, 64, true, false, PLAIT_BF16, 128, 1},
         {17, 70, 5, true, false, PLAIT_BF16, 64, 1},
-        {16, 24, 264, false, true, PLAIT_F16, 64, 2},
+        {16, 24, 288, false, true, PLAIT_F16, 64, 2},
     };
     for (size_t i = 0; i < COUNT_OF(PRODUCTS); i++) check_product(&PRODUCTS[i]);
 }
