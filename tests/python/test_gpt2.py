@@ -199,7 +199,8 @@ def test_fine_tuning(folder, on, tmp_path, dtype, tolerance):
     for step in range(10):
         starts = [(step * rows + i) * length % (len(tokens) - length) for i in range(rows)]
         batch = torch.tensor([tokens[start : start + length + 1] for start in starts])
-        logits = forward(batch[:, :-1]).flatten(0, 1)
+        # PyTorch's f32 sum over 50,257 classes is coarse enough to make the weights drift.
+        logits = forward(batch[:, :-1]).flatten(0, 1).double()
         loss = torch.nn.functional.cross_entropy(logits, batch[:, 1:].flatten())
         loss.backward()
         optimiser.step()
@@ -214,9 +215,7 @@ def test_fine_tuning(folder, on, tmp_path, dtype, tolerance):
     if dtype == "f32":
         prompt = torch.tensor([tokenize(tmp_path / "tuned", PROMPT)])
         saved = reference(tmp_path / "tuned")[1](prompt)[0].detach()
-        # The loss does not see a shift of a whole row, so two trainings may drift apart by one.
-        trained = forward(prompt)[0].detach()
-        np.testing.assert_allclose(saved.log_softmax(1), trained.log_softmax(1), rtol=0, atol=2e-2)
+        np.testing.assert_allclose(saved, forward(prompt)[0].detach(), rtol=0, atol=2e-2)
         ours = logits_of(tmp_path / "tuned", on, tmp_path / "logits.npy")
         np.testing.assert_allclose(ours, saved, rtol=0, atol=1e-3)
 
