@@ -59,6 +59,23 @@ static void interleave_anchors(const Group *a, const Group *b, Group *merged) {
     }
 }
 
+static bool has_input(const Group *group, const Value *value) {
+    for (int i = 0; i < group->draft.input_count; i++) {
+        if (group->draft.bindings[i] == value) return true;
+    }
+    return false;
+}
+
+/* In another shape, an anchor may reach past a stored view to what is under it, or stop doing so.
+ * It would then be missing from the readers, by which values are stored and kept in order. */
+static bool reads_nothing_new(const Group *merged, const Group *a, const Group *b) {
+    for (int i = 0; i < merged->draft.input_count; i++) {
+        const Value *input = merged->draft.bindings[i];
+        if (!has_input(a, input) && !has_input(b, input)) return false;
+    }
+    return true;
+}
+
 static plait_status try_merge(Schedule *schedule, Group *a, Group *b, Moves moves,
                               bool *is_merged) {
     *is_merged = false;
@@ -74,7 +91,8 @@ static plait_status try_merge(Schedule *schedule, Group *a, Group *b, Moves move
     interleave_anchors(early, late, &merged);
     claim_anchors(&merged);
     plait_status status = draft_group(schedule, &merged, is_merged);
-    if (status == PLAIT_OK && *is_merged) {
+    *is_merged = status == PLAIT_OK && *is_merged && reads_nothing_new(&merged, early, late);
+    if (*is_merged) {
         schedule->order[(sinks ? early : late)->position] = NULL;
         *survivor = merged;
         claim_anchors(survivor);

@@ -52,6 +52,33 @@ static void transposes_that_cancel_cost_nothing(void) {
     CHECK_VALUES(both, 0, 4, 3, 7, 6, 10);
 }
 
+static plait_tensor turned_twice(plait_tensor x) {
+    const plait_axes swap = PLAIT_AXES(1, 0);
+    return plait_permute_dims(plait_permute_dims(x, swap), swap);
+}
+
+/* In the shape of the last output, `sum` could reach `roots` only by passing the stored view. */
+static plait_status reads_a_stored_view(void *context, const plait_tensor *x,
+                                        plait_tensor *outputs) {
+    (void)context;
+    plait_tensor roots = plait_exp(plait_mul(plait_log(*x), plait_float(0.5)));
+    plait_tensor view = outputs[0] = turned_twice(roots);
+    outputs[1] = plait_neg(roots);
+    plait_tensor sorted = plait_sort(view, 1, false);
+    plait_tensor sum = outputs[2] = plait_add(turned_twice(view), sorted);
+    outputs[3] = plait_round(plait_reshape(sum, PLAIT_SHAPE(3, 2, 1)));
+    return PLAIT_OK;
+}
+
+static void merged_kernels_read_only_what_is_stored(void) {
+    plait_tensor x = plait_add(counting(PLAIT_F32, 6), plait_int(1)), outputs[4];
+    x = plait_reshape(plait_mul(x, x), PLAIT_SHAPE(2, 3));
+    plait_program program = plait_compile(reads_a_stored_view, NULL, 1, 0, 4);
+    CHECK_OK(plait_run(program, &x, NULL, outputs));
+    CHECK_VALUES(outputs[3], 2, 4, 6, 8, 10, 12);
+    plait_program_release(program);
+}
+
 /* Sums the two halves of each row, so that every value is stored and is half as large as the last.
  */
 static plait_status shrinks(void *context, const plait_tensor *x, plait_tensor *outputs) {
@@ -104,6 +131,7 @@ static void a_step_keeps_one_activation_a_layer(void) {
 int main(int argc, char **argv) {
     static const Test tests[] = {
         TEST(cotangents_of_slices_are_joined), TEST(transposes_that_cancel_cost_nothing),
-        TEST(small_values_lodge_in_large_buffers), TEST(a_step_keeps_one_activation_a_layer)};
+        TEST(merged_kernels_read_only_what_is_stored), TEST(small_values_lodge_in_large_buffers),
+        TEST(a_step_keeps_one_activation_a_layer)};
     return run_on_devices(argc, argv, VARIANT_PLAIN, tests, COUNT_OF(tests));
 }
