@@ -9,8 +9,9 @@ typedef struct {
     int least_groups; /* With fewer, a smaller tile keeps more of the GPU busy. */
 } MatrixTile;
 
-static const MatrixTile TILES[] = {
-    {8, 16, 2, 4, 4, 16, 1000}, {8, 8, 4, 4, 2, 8, 128}, {4, 4, 2, 2, 2, 4, 0}};
+/* Through Vulkan on an H200, larger and deeper tiles were slower, and so was every kernel tried
+ * with the whole-group matrices of VK_NV_cooperative_matrix2. */
+static const MatrixTile TILES[] = {{8, 8, 2, 4, 4, 16, 128}, {4, 4, 2, 2, 2, 4, 0}};
 
 plait_dtype fusion_factor_dtype(const Fusion *fusion) {
     const uint8_t *operands = fusion_find(fusion, TERM_PRODUCT)->args;
