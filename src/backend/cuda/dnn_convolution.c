@@ -70,16 +70,18 @@ static void build(DnnGraph *graph, const Routine *whole) {
     dnn_operation(graph, operation->kind, attributes, COUNT_OF(attributes));
 }
 
-/* cuDNN gains by its tensor cores, which must repay turning each tensor's channels last. */
+/* cuDNN gains by its tensor cores, which must repay turning each tensor's channels last. Narrow
+ * types have them in Plait's kernels too, which are as fast but for the weight's gradient. */
 static bool is_worthwhile(const ConvolutionRoutine *routine) {
     enum { FEWEST_CHANNELS = 16, FEWEST_PRODUCTS = 3 << 28 };
     const Convolution *sizes = &routine->sizes;
     const double products = (double)(sizes->batch * sizes->groups * sizes->filters) *
                             (double)plane_places(sizes->axes) *
                             (double)(sizes->channels * plane_taps(sizes->axes));
-    const bool has_tensor_cores =
-        routine->dtype == PLAIT_F32 ? routine->allows_tf32 : routine->dtype != PLAIT_F64;
-    return has_tensor_cores && min_i64(sizes->channels, sizes->filters) >= FEWEST_CHANNELS &&
+    const bool can_gain = routine->dtype == PLAIT_F32 ? routine->allows_tf32
+                                                      : routine->dtype != PLAIT_F64 &&
+                                                            routine->wanted == CONVOLUTION_WEIGHT;
+    return can_gain && min_i64(sizes->channels, sizes->filters) >= FEWEST_CHANNELS &&
            products >= FEWEST_PRODUCTS;
 }
 
