@@ -103,15 +103,19 @@ static Tiling choose_tiling(const Setting *setting, int64_t summed, int blocks) 
     const Target *target = &setting->device->target;
     const int lanes =
         can_use_matrices(setting) ? (int)(target->subgroup_size / target->matrix_side) : 0;
-    const Tiling choices[] = {{true, lanes, 1, 64},         {true, lanes, 1, 32},
-                              {false, SCALAR_LANES, 4, 64}, {false, SCALAR_LANES, 4, 32},
-                              {false, SCALAR_LANES, 2, 32}, {false, SCALAR_LANES, 1, 16}};
+    const Tiling choices[] = {{true, lanes, 1, 64},
+                              {true, lanes, 1, 32},
+                              {false, SCALAR_LANES, 4, 32},
+                              {false, SCALAR_LANES, 2, 32},
+                              {false, SCALAR_LANES, 1, 16}};
     const int64_t word = (int64_t)plait_dtype_size(dtype_computed(setting->sizes->dtype));
     const Tiling *const smallest = &choices[COUNT_OF(choices) - 1];
     /* A software driver takes seconds to compile any other. */
     const Tiling *choice = target->is_software && !lanes ? smallest : choices;
     for (; choice < smallest; choice++) {
-        if (!choice->lanes || !fits_shared(setting, *choice)) continue;
+        /* The backward passes gain more from the registers that a narrow block leaves. */
+        const bool is_too_wide = blocks > 1 && choice->columns > CHUNK;
+        if (!choice->lanes || is_too_wide || !fits_shared(setting, *choice)) continue;
         const int64_t kept = (round_up(summed, CHUNK) + (int64_t)blocks * choice->columns) *
                              choice->thread_rows / choice->lanes * word;
         if (kept <= MOST_KEPT_BYTES || (choice->uses_matrices && choice->columns == CHUNK)) break;
