@@ -48,13 +48,15 @@ def spelled(word):
     return [SPELLING[byte] for byte in word.encode()]
 
 
-def write_vocabulary(folder):
+def write_vocabulary(folder, size):
     words = [spelled(word) for word in re.findall(r" ?\w+| +", TEXT + "aaaa   é日本語 1999")]
     merges = []
     while pairs := collections.Counter(p for word in words for p in itertools.pairwise(word)):
         merges.append(pairs.most_common(1)[0][0])
         words = [merged(word, merges[-1]) for word in words]
-    tokens = dict.fromkeys([*SPELLING.values(), *map("".join, merges), END])
+    tokens = list(dict.fromkeys([*SPELLING.values(), *map("".join, merges)]))
+    # Every token has a spelling, or a wrong one would not show in the text.
+    tokens += [*(f"<{i}>" for i in range(len(tokens), size - 1)), END]
     (folder / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate(tokens)}))
     lines = ["#version: 0.2", *map(" ".join, merges), ""]
     (folder / "merges.txt").write_text("\n".join(lines), "utf-8")
@@ -62,12 +64,12 @@ def write_vocabulary(folder):
 
 
 def write_model(folder, layers, heads, width, context, spread, size=0):
-    count = write_vocabulary(folder)
-    config = {"model_type": "gpt2", "vocab_size": size or count, "n_positions": context}
+    count = write_vocabulary(folder, size)
+    config = {"model_type": "gpt2", "vocab_size": count, "n_positions": context}
     config |= {"n_layer": layers, "n_head": heads, "n_embd": width}
     config |= {"bos_token_id": count - 1, "eos_token_id": count - 1}
     (folder / "config.json").write_text(json.dumps(config))
-    shapes = {"wte.weight": (size or count, width), "wpe.weight": (context, width)}
+    shapes = {"wte.weight": (count, width), "wpe.weight": (context, width)}
     parts = {"ln_1": (1,), "attn.c_attn": (1, 3), "attn.c_proj": (1, 1), "ln_2": (1,)}
     parts |= {"mlp.c_fc": (1, 4), "mlp.c_proj": (4, 1)}
     named = {f"h.{i}.{name}": sizes for i in range(layers) for name, sizes in parts.items()}
@@ -147,7 +149,7 @@ def vocabulary_of(folder):
 def decode(folder, tokens):
     spellings = {token: spelling for spelling, token in vocabulary_of(folder).items()}
     byte_of = {letter: byte for byte, letter in SPELLING.items()}
-    return bytes(byte_of[letter] for token in tokens for letter in spellings.get(token, ""))
+    return bytes(byte_of[letter] for token in tokens for letter in spellings[token])
 
 
 @pytest.fixture
