@@ -18,7 +18,6 @@ typedef struct {
     HeldNodes joined;     /* Likewise: a share that is still being put together from slices, */
     Band *bands;          /* and how much of that is filled in. */
     HeldNodes gradients;
-
     bool needs_scalar;
 } Differentiation;
 

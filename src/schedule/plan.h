@@ -15,7 +15,6 @@ typedef struct Slot {
     size_t first_step; /* Outside these steps, it holds nothing that matters. */
     size_t last_step;
     struct Slot *host; /* In a program: a slot whose buffer it uses, or NULL. */
-
 } Slot;
 
 /* Where a command's arguments hold a scalar that a compiled program computes on each run. */

@@ -3,10 +3,9 @@
  * - anchors.c decides which nodes get a kernel of their own. The rest are inlined into their users.
  * - grouping.c merges those kernels where that saves a trip through memory.
  * - builder.c turns a group of anchors into a Fusion, or finds that it cannot be one.
-  * - ordering.c moves the updates of a program's states as early as they can be.
+ * - ordering.c moves the updates of a program's states as early as they can be.
  * - memory.c gives each stored value a buffer, in place where nothing else can see the old one.
  * - sharing.c lets a program's buffers of different sizes be one.
-
  * - plan.c runs those, and has the emitter build the kernels and write the commands. */
 #ifndef PLAIT_SCHEDULE_SCHEDULE_H
 #define PLAIT_SCHEDULE_SCHEDULE_H
