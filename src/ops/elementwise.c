@@ -77,8 +77,9 @@ static Node *number(Node *x) {
 Node *op_sign(Node *x) {
     if (x && dtype_is_complex(x->dtype)) return complex_sign(x);
     x = op_stop_gradient(number(x));
+    if (!x) return NULL;
     /* The sign of -0 is +0. */
-    Node *rest = x && dtype_is_float(x->dtype) ? op_unary(OP_ABS, x) : x;
+    Node *rest = dtype_is_float(x->dtype) ? op_unary(OP_ABS, x) : x;
     Node *positive = op_where(op_binary(OP_LESS, weak_int(0), x), weak_int(1), rest);
     if (!positive || dtype_is_unsigned(x->dtype)) return positive;
     return op_where(op_binary(OP_LESS, x, weak_int(0)), weak_int(-1), positive);

@@ -332,10 +332,11 @@ static void no_patches_are_stored(void) {
 static void empty_and_bad_arguments(void) {
     const plait_tensor x = ONES(PLAIT_F32, 2, 4, 5);
     const plait_tensor w = ONES(PLAIT_F32, 6, 4, 3);
-    CHECK_EQUAL(plait_shape_of(plait_conv(ONES(PLAIT_F32, 0, 4, 5), w, NO_TENSOR, NULL)).dims[2],
-                3);
-    CHECK_EQUAL(plait_shape_of(plait_conv(ONES(PLAIT_F32, 4, 5), w, NO_TENSOR, NULL)).rank, 2);
-    CHECK_EQUAL(plait_shape_of(plait_global_max_pool(ONES(PLAIT_F32, 0, 4, 5))).dims[1], 4);
+    const plait_tensor no_examples = ONES(PLAIT_F32, 0, 4, 5);
+    const plait_tensor unbatched = ONES(PLAIT_F32, 4, 5);
+    CHECK_EQUAL(plait_shape_of(plait_conv(no_examples, w, NO_TENSOR, NULL)).dims[2], 3);
+    CHECK_EQUAL(plait_shape_of(plait_conv(unbatched, w, NO_TENSOR, NULL)).rank, 2);
+    CHECK_EQUAL(plait_shape_of(plait_global_max_pool(no_examples)).dims[1], 4);
     CHECK_VALUES(
         plait_conv(ONES(PLAIT_F32, 1, 0, 5), ONES(PLAIT_F32, 1, 0, 3), VECTOR(PLAIT_F32, 7), NULL),
         7);

@@ -10,11 +10,12 @@
 static const Target LARGE = {.max_group_size = 1024, .max_shared_bytes = 48 << 10};
 
 static void check_stages(const FftPlan *plan) {
-    for (int i = 0; i < 2 * plan->stage_count; i++) {
+    const int count = plan->stage_count;
+    for (int i = 0; i < 2 * count; i++) {
         const FftStage stage = fft_stage(plan, i);
         const int64_t jobs = ceil_div(plan->points / stage.radix, plan->team);
         assert_in_range(jobs * stage.radix, 2, FFT_MOST_ELEMENTS);
-        if ((i + 1) % plan->stage_count == 0) {
+        if (i + 1 == count || i + 1 == 2 * count) {
             assert_int_equal(stage.span * stage.radix, plan->points);
             continue;
         }

@@ -1,5 +1,7 @@
 #include "reference.h"
 
+#include "harness.h"
+
 #include "digamma.h"
 
 #include <math.h>
@@ -250,6 +252,10 @@ static Element real_element(Op op, plait_dtype dtype, Element a, Element b) {
         double smallest = dtype_smallest_normal(working);
         double largest =
             fmax(fmax(fabs(spread.low), fabs(spread.high)), size_of_terms(op, a.real, b.real));
+        /* A GPU may flush the smaller term of logaddexp, as it may any subnormal. */
+        if (op == OP_LOGADDEXP && !target_is_cpu() && working == PLAIT_F32 &&
+            exp(-fabs(a.real - b.real)) < smallest)
+            spread_include(&spread, fmax(a.real, b.real));
         /* In f64 the reference itself may be out by one. A subnormal result may become 0. */
         int ulp = operations[op].ulp + (dtype == PLAIT_F64);
         double error =

@@ -64,7 +64,7 @@ static plait_status differentiate_svd(Node *x, Svd *svd) {
 }
 
 static plait_status tall_svd(Node *x, SvdExtent extent, Svd *svd) {
-    TRY(status_of(x));
+    if (!x) return status_of(x);
     const int64_t m = rows_of(x);
     const int64_t n = columns_of(x);
     const int64_t width = extent == SVD_FULL ? m : n;

@@ -13,8 +13,9 @@
 #define SCAN_LOOPS(name, T, op)                                                                    \
     static void scan_##name##_##T(void *totals, const void *values, int64_t rows,                  \
                                   int64_t length) {                                                \
-        const T *in = values;                                                                      \
-        T *out = totals;                                                                           \
+        typedef T Element;                                                                         \
+        const Element *in = values;                                                                \
+        Element *out = totals;                                                                     \
         for (int64_t row = 0; row < rows; row++, in += length, out += length) {                    \
             T total = out[0] = in[0];                                                              \
             int64_t i = 1;                                                                         \
