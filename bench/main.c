@@ -14,6 +14,8 @@ static const char USAGE[] =
 /* The same as in peer.py. */
 enum { WARM_UP_BATCHES = 2, MIN_BATCHES = 7, MAX_BATCHES = 2000 };
 static const double WARM_UP_SECONDS = 0.05;
+/* Under Vulkan, a GPU's clock was seen to fall to a sixth while the host checked a result. */
+static const double CLOCK_WARM_UP_SECONDS = 1;
 static const double TIMED_SECONDS = 0.2;
 
 static bool is_profiling;
@@ -154,10 +156,19 @@ void bench_count_memory_from_now(plait_device device) {
     uncounted_bytes = stats_of(device).bytes_in_use;
 }
 
+static double warm_up_seconds(plait_device device) {
+    plait_device_info info = {.size = sizeof info};
+    plait_device_describe(device, &info);
+    bool has_clock =
+        info.kind == PLAIT_DEVICE_DISCRETE_GPU || info.kind == PLAIT_DEVICE_INTEGRATED_GPU;
+    return has_clock && strncmp(info.selector, "cuda", 4) != 0 ? CLOCK_WARM_UP_SECONDS
+                                                               : WARM_UP_SECONDS;
+}
+
 void bench_time(const Job *job, plait_device device, Call call, void *context) {
     const Batch batch = {device, call, context, job->calls};
     plait_device_trim(device); /* Forgets the peak that the check reached. */
-    double seconds = time_batches(&batch, WARM_UP_BATCHES, WARM_UP_SECONDS);
+    double seconds = time_batches(&batch, WARM_UP_BATCHES, warm_up_seconds(device));
     if (!isnan(seconds)) seconds = time_batches(&batch, MIN_BATCHES, TIMED_SECONDS);
     if (isnan(seconds) || (is_profiling && print_kernels(&batch) != PLAIT_OK)) {
         bench_fail(job, plait_last_error());

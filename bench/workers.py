@@ -95,6 +95,7 @@ class Worker:
             while line := self.lines.get(timeout=self.timeout):
                 event = parse_event(line)
                 if "ready" in event:
+                    print(f"{self.column.name}: ready to be timed", file=sys.stderr, flush=True)
                     return True
                 self.note(event)
             self.bury(f"ended with status {self.process.wait(self.timeout)}")

@@ -49,7 +49,7 @@ typedef struct plait_backend_info {
 /** Zero is the default of every field. */
 typedef struct plait_device_options {
     size_t size;
-    bool no_vendor_libraries; /**< Use Plait's own kernels, never cuBLASLt or BLAS. */
+    bool no_vendor_libraries; /**< Use Plait's own kernels, never BLAS or a vendor's. */
     bool no_fusion;           /**< For tests: run each operation as its own kernel. */
     bool portable_floor;      /**< For tests: use only the limits and features that every GPU has,
                                    and fill each buffer with NaN before a kernel writes it. */
