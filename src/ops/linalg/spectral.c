@@ -64,7 +64,7 @@ static plait_status differentiate_svd(Node *x, Svd *svd) {
 }
 
 static plait_status tall_svd(Node *x, SvdExtent extent, Svd *svd) {
-    if (!x) return status_of(x);
+    TRY(status_of(x));
     const int64_t m = rows_of(x);
     const int64_t n = columns_of(x);
     const int64_t width = extent == SVD_FULL ? m : n;
@@ -86,7 +86,9 @@ static plait_status tall_svd(Node *x, SvdExtent extent, Svd *svd) {
 
 /* x^T = u s vh gives x = vh^T s u^T. */
 plait_status op_svd(Node *x, SvdExtent extent, Svd *svd) {
-    if (!x || rows_of(x) >= columns_of(x)) return tall_svd(x, extent, svd);
+    *svd = (Svd){0};
+    if (!x) return status_of(x);
+    if (rows_of(x) >= columns_of(x)) return tall_svd(x, extent, svd);
     TRY(tall_svd(op_matrix_transpose(x), extent, svd));
     *svd = (Svd){op_matrix_transpose(svd->vh), svd->s, op_matrix_transpose(svd->u), svd->ratios};
     return extent == SVD_VALUES ? PLAIT_OK : status_of(svd->u && svd->vh ? svd : NULL);
