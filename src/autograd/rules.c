@@ -1,6 +1,7 @@
 #include "autograd/rules.h"
 
 #include "autograd/rules_elementwise.h"
+#include "ops/arrange.h"
 #include "ops/scan.h"
 
 Node *sum_to_shape(Node *x, plait_shape shape) {
@@ -30,10 +31,6 @@ static Node *count_true(Node *condition, const Node *reduction) {
     return op_reduce(OP_ADD, op_cast(condition, dtype_computed(reduction->dtype)), reduction->axes);
 }
 
-static Node *part_along(Node *x, int axis, int64_t start, int64_t stop) {
-    return op_slice_axis(x, axis, (plait_range){start, stop, 1});
-}
-
 /* For each element, the product of the others along `axis`, from that of the axis's halves
  * multiplied together. Dividing the whole product would go wrong at a zero, an infinity or an
  * underflow. */
@@ -41,14 +38,14 @@ static Node *others_along(Node *x, int axis) {
     if (!x || x->dims[axis] == 1)
         return x ? op_full(node_device(x), x->dtype, node_shape(x), weak_int(1)) : NULL;
     int64_t half = x->dims[axis] / 2;
-    Node *first = part_along(x, axis, 0, half);
-    Node *second = part_along(x, axis, half, 2 * half);
-    Node *odd_one = part_along(x, axis, 2 * half, PLAIT_OPEN);
+    Node *first = op_part_along(x, axis, 0, half);
+    Node *second = op_part_along(x, axis, half, 2 * half);
+    Node *odd_one = op_part_along(x, axis, 2 * half, PLAIT_OPEN);
     Node *others =
         others_along(op_concat((Node *[]){op_mul(first, second), odd_one}, 2, axis), axis);
-    Node *of_pairs = part_along(others, axis, 0, half);
+    Node *of_pairs = op_part_along(others, axis, 0, half);
     return op_concat((Node *[]){op_mul(of_pairs, second), op_mul(of_pairs, first),
-                                part_along(others, axis, half, PLAIT_OPEN)},
+                                op_part_along(others, axis, half, PLAIT_OPEN)},
                      3, axis);
 }
 
@@ -71,8 +68,7 @@ static Node *through_reduce(Node *y, Node *x, Node *g) {
 
 /* Any other scan that is differentiated is composed from elementwise operations. */
 static Node *through_running_sum(Node *g, int axis) {
-    const plait_range backwards = {PLAIT_OPEN, PLAIT_OPEN, -1};
-    return op_slice_axis(op_scan(OP_ADD, op_slice_axis(g, axis, backwards), axis), axis, backwards);
+    return op_flip(op_scan(OP_ADD, op_flip(g, PLAIT_AXES(axis)), axis), PLAIT_AXES(axis));
 }
 
 static Node *through_update(Node *y, int index, Node *g) {

@@ -2,10 +2,6 @@
 
 #include <math.h>
 
-static Node *negate(Node *x) {
-    return op_unary(OP_NEG, x);
-}
-
 static Node *is_zero(Node *x) {
     return op_binary(OP_EQUAL, x, weak_int(0));
 }
@@ -19,7 +15,7 @@ static Node *except_where(Node *condition, Node *x) {
 }
 
 static Node *gaussian(Node *x, double height) {
-    return op_mul(op_unary(OP_EXP, negate(op_mul(x, x))), weak_float(height));
+    return op_mul(op_unary(OP_EXP, op_neg(op_mul(x, x))), weak_float(height));
 }
 
 /* Left of 0 it is reflected, with the sine's argument reduced exactly. */
@@ -35,7 +31,7 @@ static Node *trigamma(Node *x) {
 static Node *through_unary(Node *y, Node *x, Node *g) {
     switch ((ScalarOp)y->op) {
     case OP_CAST: return op_cast(g, x->dtype);
-    case OP_NEG: return negate(g);
+    case OP_NEG: return op_neg(g);
     case OP_ABS: return op_mul(g, op_sign(x));
     case OP_SQRT: return op_div(g, op_add(y, y));
     case OP_EXP: return op_mul(g, y);
@@ -43,7 +39,7 @@ static Node *through_unary(Node *y, Node *x, Node *g) {
     case OP_LOG: return op_div(g, x);
     case OP_LOG1P: return op_div(g, op_add(x, weak_int(1)));
     case OP_SIN: return op_mul(g, op_unary(OP_COS, x));
-    case OP_COS: return negate(op_mul(g, op_unary(OP_SIN, x)));
+    case OP_COS: return op_neg(op_mul(g, op_unary(OP_SIN, x)));
     case OP_TANH: return op_mul(g, op_sub(weak_int(1), op_mul(y, y)));
     case OP_LOG2: return op_div(op_mul(g, weak_float(M_LOG2E)), x);
     case OP_LOG10: return op_div(op_mul(g, weak_float(M_LOG10E)), x);
@@ -96,14 +92,14 @@ static Node *direction(Node *side, Node *length) {
 /* Dividing twice by the length overflows only where the result does. */
 static Node *through_angle(Node *a, Node *b, int index, Node *g) {
     Node *length = op_binary(OP_HYPOT, a, b);
-    Node *across = direction(index == 0 ? b : negate(a), length);
+    Node *across = direction(index == 0 ? b : op_neg(a), length);
     return op_mul(g, op_div(across, one_where(is_zero(length), length)));
 }
 
 static Node *through_zeta(Node *a, Node *b, int index, Node *g) {
     if (index == 0)
         return REFUSE(PLAIT_ERROR_UNSUPPORTED, "zeta has no gradient with respect to its order");
-    return op_mul(g, op_mul(negate(a), op_binary(OP_ZETA, op_add(a, weak_int(1)), b)));
+    return op_mul(g, op_mul(op_neg(a), op_binary(OP_ZETA, op_add(a, weak_int(1)), b)));
 }
 
 static Node *unit_with_sign_of(Node *x) {
@@ -115,14 +111,14 @@ Node *through_apply(Node *y, int index, Node *g) {
     Node *b = y->sources[1];
     switch ((ScalarOp)y->op) {
     case OP_ADD: return g;
-    case OP_SUB: return index == 0 ? g : negate(g);
+    case OP_SUB: return index == 0 ? g : op_neg(g);
     case OP_MUL: return op_mul(g, index == 0 ? b : a);
-    case OP_DIV: return index == 0 ? op_div(g, b) : negate(op_mul(op_div(g, b), y));
+    case OP_DIV: return index == 0 ? op_div(g, b) : op_neg(op_mul(op_div(g, b), y));
     case OP_COPYSIGN: return op_mul(g, op_mul(unit_with_sign_of(a), unit_with_sign_of(b)));
     case OP_HYPOT: return op_mul(g, direction(y->sources[index], y));
     case OP_ATAN2: return through_angle(a, b, index, g);
     case OP_ZETA: return through_zeta(a, b, index, g);
-    case OP_REMAINDER: return index == 0 ? g : negate(op_mul(g, op_binary(OP_FLOOR_DIVIDE, a, b)));
+    case OP_REMAINDER: return index == 0 ? g : op_neg(op_mul(g, op_binary(OP_FLOOR_DIVIDE, a, b)));
     case OP_POW: return through_power(y, index, g);
     case OP_MAX:
     case OP_MIN: return through_extreme(y, index, g);

@@ -9,10 +9,6 @@ static const double DEFAULT_MOMENTUM = 0.1;
 /* The gradient keeps the input and two numbers for each row. MEAN is absent for an RMS norm. */
 enum { INPUT, WEIGHT, BIAS, MEAN, SCALE, AXES, RESULT, COTANGENT };
 
-static Node *mean_over(Node *x, uint32_t axes) {
-    return x ? op_div(op_reduce(OP_ADD, x, axes), weak_int(reduced_count(x, axes))) : NULL;
-}
-
 static Node *centred(Node *x, Node *mean) {
     return is_absent(mean) ? op_widen(x) : op_sub(op_widen(x), mean);
 }
@@ -32,8 +28,8 @@ static Node *weighted_cotangent(Node *const *given) {
 
 static Node *through_input(Node *const *given) {
     const uint32_t axes = (uint32_t)given[AXES]->scalar.integer;
-    Node *shift = is_absent(given[MEAN]) ? absent() : mean_over(weighted_cotangent(given), axes);
-    Node *stretch = mean_over(op_mul(weighted_cotangent(given), standardized(given)), axes);
+    Node *shift = is_absent(given[MEAN]) ? absent() : op_mean(weighted_cotangent(given), axes);
+    Node *stretch = op_mean(op_mul(weighted_cotangent(given), standardized(given)), axes);
     Node *rest =
         op_sub(centred(weighted_cotangent(given), shift), op_mul(standardized(given), stretch));
     return op_cast(op_mul(rest, given[SCALE]), given[INPUT]->dtype);
@@ -51,7 +47,7 @@ static Node *through_norm(Node *const *given, size_t input) {
 
 static Node *variance_over(Node *x, Node *mean, uint32_t axes) {
     Node *deviation = centred(x, mean);
-    return mean_over(op_mul(deviation, deviation), axes);
+    return op_mean(op_mul(deviation, deviation), axes);
 }
 
 static Node *scale_for(Node *variance, double epsilon) {
@@ -79,7 +75,7 @@ static Node *row_norm(Node *x, Node *weight, Node *bias, bool centres,
     if (!require_shape(weight, row, "weight") || !require_shape(bias, row, "bias")) return NULL;
     const uint32_t axes = ((1U << count) - 1) << (x->rank - count);
     const double tiny = x->dtype == PLAIT_F64 ? DBL_EPSILON : FLT_EPSILON;
-    Node *mean = centres ? mean_over(op_widen(x), axes) : absent();
+    Node *mean = centres ? op_mean(op_widen(x), axes) : absent();
     Node *scale = scale_for(variance_over(x, mean, axes),
                             or_default(options.epsilon, centres ? DEFAULT_EPSILON : tiny));
     return normalize((Node *[]){x, weight, bias, mean, scale, weak_int(axes)});
@@ -130,7 +126,7 @@ static Node *batch_norm(Node *x, BatchNorm *norm, const plait_batch_norm_options
         return NULL;
     const uint32_t axes = ((1U << x->rank) - 1) & ~2U;
     const bool is_training = norm->options.training;
-    Node *mean = is_training ? mean_over(op_widen(x), axes)
+    Node *mean = is_training ? op_mean(op_widen(x), axes)
                              : op_widen(lay_along(norm->running[0], x->rank, 1));
     Node *variance = is_training ? variance_over(x, mean, axes)
                                  : op_widen(lay_along(norm->running[1], x->rank, 1));

@@ -5,16 +5,13 @@
 
 #include <inttypes.h>
 
-static Node *part_along(Node *x, int axis, int64_t start, int64_t stop) {
-    return op_slice_axis(x, axis, (plait_range){start, stop, 1});
-}
-
 static Node *rotate(Node *x, int axis, int64_t shift) {
     if (!x || axis_resolve(&axis, x->rank) != PLAIT_OK) return NULL;
     if (x->count == 0 || shift % x->dims[axis] == 0) return x;
     const int64_t cut = -(shift % x->dims[axis]);
-    return op_concat((Node *[]){part_along(x, axis, cut, PLAIT_OPEN), part_along(x, axis, 0, cut)},
-                     2, axis);
+    return op_concat(
+        (Node *[]){op_part_along(x, axis, cut, PLAIT_OPEN), op_part_along(x, axis, 0, cut)}, 2,
+        axis);
 }
 
 Node *op_roll(Node *x, const int64_t *shifts, plait_axes axes) {
@@ -95,7 +92,7 @@ static Node *repeat_each(Node *x, int axis, Node *repeats) {
     Node *zeros = op_full(node_device(x), dtype, PLAIT_SHAPE(counts.total + 1), weak_int(0));
     Node *marks = op_scatter_along(OP_ADD, zeros, op_scan(OP_ADD, op_cast(repeats, dtype), 0),
                                    weak_int(1), 0);
-    return op_take(x, op_scan(OP_ADD, part_along(marks, 0, 0, counts.total), 0), axis);
+    return op_take(x, op_scan(OP_ADD, op_part_along(marks, 0, 0, counts.total), 0), axis);
 }
 
 static Node *repeat(Node *x, Node *repeats, int axis) {
@@ -168,10 +165,10 @@ Node *op_pad(Node *x, const int64_t *widths, plait_pad_mode mode, Node *value) {
 static Node *diff(Node *x, int axis, int64_t times) {
     if (!x || axis_resolve(&axis, x->rank) != PLAIT_OK) return NULL;
     if (times < 0) return REFUSE(PLAIT_ERROR_ARGUMENT, "the order %" PRId64 " is negative", times);
-    if (times >= x->dims[axis] || x->count == 0) return part_along(x, axis, times, PLAIT_OPEN);
+    if (times >= x->dims[axis] || x->count == 0) return op_part_along(x, axis, times, PLAIT_OPEN);
     for (; x && times > 0; times--) {
         x = op_binary(x->dtype == PLAIT_BOOL ? OP_NOT_EQUAL : OP_SUB,
-                      part_along(x, axis, 1, PLAIT_OPEN), part_along(x, axis, 0, -1));
+                      op_part_along(x, axis, 1, PLAIT_OPEN), op_part_along(x, axis, 0, -1));
     }
     return x;
 }

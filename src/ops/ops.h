@@ -97,6 +97,10 @@ Region region_of_node(Node *node);
 Node *op_slice(Node *x, const Region *region);
 Node *op_slice_axis(Node *x, int axis, plait_range range);
 
+static inline Node *op_part_along(Node *x, int axis, int64_t start, int64_t stop) {
+    return op_slice_axis(x, axis, (plait_range){start, stop, 1});
+}
+
 /* indexing.c */
 Node *op_concat(Node *const *parts, size_t count, int axis);
 Node *op_update(Node *x, const Region *region, Node *value);
@@ -114,12 +118,18 @@ Node *op_scatter(ScalarOp op, Node *base, Node *values, Node *indices, int axis)
 /* reduction.c */
 /* Keeps the reduced axes and the dtype. */
 Node *op_reduce(ScalarOp op, Node *x, uint32_t axes);
+/* Of a float or complex tensor, likewise. */
+Node *op_mean(Node *x, uint32_t axes);
 int64_t reduced_count(const Node *x, uint32_t axes);
 /* Takes the reduced `axes` from a result that keeps them, unless `keepdims` is set. */
 Node *op_drop_axes(Node *result, uint32_t axes, bool keepdims);
 
 /* matmul.c */
 Node *op_matmul(Node *a, Node *b);
+
+static inline Node *op_neg(Node *x) {
+    return op_unary(OP_NEG, x);
+}
 
 static inline Node *op_add(Node *a, Node *b) {
     return op_binary(OP_ADD, a, b);

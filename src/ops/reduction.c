@@ -43,8 +43,13 @@ static Node *logic(ScalarOp op, Node *x, uint32_t axes) {
     return op_reduce(op, op_cast(x, PLAIT_BOOL), axes);
 }
 
+Node *op_mean(Node *x, uint32_t axes) {
+    return x ? op_div(op_reduce(OP_ADD, x, axes), weak_int(reduced_count(x, axes))) : NULL;
+}
+
 static Node *mean(ScalarOp op, Node *x, uint32_t axes) {
-    Node *result = op_div(op_reduce(op, op_widen(x), axes), weak_int(reduced_count(x, axes)));
+    (void)op;
+    Node *result = op_mean(op_widen(x), axes);
     return dtype_is_float(x->dtype) && !x->is_weak ? op_cast(result, x->dtype) : result;
 }
 

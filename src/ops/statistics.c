@@ -16,10 +16,6 @@ static Node *count_nonzero(Node *x, uint32_t axes, double unused) {
     return op_cast(op_reduce(OP_ADD, ones, axes), PLAIT_I64);
 }
 
-static Node *mean_over(Node *x, uint32_t axes) {
-    return x ? op_div(op_reduce(OP_ADD, x, axes), weak_int(reduced_count(x, axes))) : NULL;
-}
-
 /* As a float of 32 bits or more. Wide integers are first measured from the least of them, since
  * f32 would round away the differences between large ones. */
 static Node *as_sample(Node *x, uint32_t axes) {
@@ -31,7 +27,7 @@ static Node *as_sample(Node *x, uint32_t axes) {
 
 static Node *deviations(Node *x, uint32_t axes) {
     Node *sample = as_sample(x, axes);
-    return op_sub(sample, mean_over(sample, axes));
+    return op_sub(sample, op_mean(sample, axes));
 }
 
 static Node *degrees_of_freedom(int64_t count, double correction) {
@@ -70,18 +66,18 @@ static Node *standard_moment(Node *x, uint32_t axes, int order) {
         return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for %s",
                       plait_dtype_name(x->dtype));
     Node *sample = as_sample(x, axes);
-    Node *mean = mean_over(sample, axes);
+    Node *mean = op_mean(sample, axes);
     Node *centred = op_sub(sample, mean);
     /* An odd moment feels the error of the mean in full. */
-    centred = op_sub(centred, mean_over(centred, axes));
-    Node *spread = op_unary(OP_SQRT, mean_over(op_mul(centred, centred), axes));
+    centred = op_sub(centred, op_mean(centred, axes));
+    Node *spread = op_unary(OP_SQRT, op_mean(op_mul(centred, centred), axes));
     if (!spread) return NULL;
     Node *noise =
         op_mul(op_unary(OP_ABS, mean), weak_float(ldexp(1, 1 - dtype_precision(spread->dtype))));
     Node *scores =
         op_div(centred, op_where(op_binary(OP_LESS, noise, spread), spread, weak_float(NAN)));
     Node *squares = op_mul(scores, scores);
-    return mean_over(op_mul(squares, order == 3 ? scores : squares), axes);
+    return op_mean(op_mul(squares, order == 3 ? scores : squares), axes);
 }
 
 static Node *skew(Node *x, uint32_t axes, double unused) {

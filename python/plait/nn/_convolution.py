@@ -23,14 +23,20 @@ def _require_positive(*options: Sequence[int]) -> None:
         raise ValueError("strides, dilations and groups must be positive")
 
 
+def _slide_options(
+    rank: int, groups: int, *options: Sizes
+) -> tuple[Sequence[int], Sequence[int], Sequence[int], Sequence[int], int]:
+    stride, padding, dilation, output_padding = for_each_axis(rank, *options)
+    _require_positive(stride, dilation, (groups,))
+    return stride, padding, dilation, output_padding, groups
+
+
 def _conv_options(
     rank: int, weight: Array, groups: int, *options: Sizes
 ) -> tuple[Sequence[int], Sequence[int], Sequence[int], Sequence[int], int]:
     if weight.ndim != rank + 2:
         raise ValueError(f"the weight must have {rank + 2} axes, not shape {weight.shape}")
-    stride, padding, dilation, output_padding = for_each_axis(rank, *options)
-    _require_positive(stride, dilation, (groups,))
-    return stride, padding, dilation, output_padding, groups
+    return _slide_options(rank, groups, *options)
 
 
 def _pool_options(

@@ -10,7 +10,7 @@ from plait._array import Array
 from plait._devices import DeviceLike
 from plait._dtypes import DType, float32
 from plait._typing import Operand, Shape
-from plait.nn._convolution import Sizes, _pool_options, _require_positive, for_each_axis
+from plait.nn._convolution import Sizes, _pool_options, _slide_options
 from plait.nn._layers import explicit
 from plait.random import Key, _device, _key
 
@@ -81,12 +81,6 @@ class Module:
         return result
 
 
-def _conv_options(rank: int, groups: int, *options: Sizes) -> tuple[Sizes, ...]:
-    stride, padding, dilation, output_padding = for_each_axis(rank, *options)
-    _require_positive(stride, dilation, (groups,))
-    return stride, padding, dilation, output_padding, groups
-
-
 class Linear(Module):
     def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
         super().__init__(_core.module_linear(in_features, out_features, bias))
@@ -107,7 +101,7 @@ class Conv(Module):
         groups: int = 1,
         bias: bool = True,
     ) -> None:
-        options = _conv_options(len(kernel_size), groups, stride, padding, dilation, 0)
+        options = _slide_options(len(kernel_size), groups, stride, padding, dilation, 0)
         super().__init__(_core.module_conv(in_channels, out_channels, kernel_size, bias, *options))
 
 
@@ -125,7 +119,9 @@ class ConvTranspose(Module):
         groups: int = 1,
         bias: bool = True,
     ) -> None:
-        options = _conv_options(len(kernel_size), groups, stride, padding, dilation, output_padding)
+        options = _slide_options(
+            len(kernel_size), groups, stride, padding, dilation, output_padding
+        )
         sizes = (in_channels, out_channels, kernel_size)
         super().__init__(_core.module_conv_transpose(*sizes, bias, *options))
 

@@ -2,8 +2,7 @@
 #include "ops/attention/fused.h"
 
 #include "ops/launch.h"
-
-#include <stdlib.h>
+#include "ops/rule.h"
 
 enum { ALIGNED_ELEMENTS = 8 };
 
@@ -19,8 +18,7 @@ enum {
     AT_STATISTICS,
     RULE_INPUTS,
     AT_RESULT = RULE_INPUTS,
-    AT_COTANGENT,
-    RULE_ARGUMENTS
+    AT_COTANGENT
 };
 
 static Causality causality_of(const AttentionProblem *problem) {
@@ -102,7 +100,8 @@ static plait_status run_backward(const AttentionProblem *problem, Node *const *g
     return PLAIT_OK;
 }
 
-static plait_status find_gradients(Node *const *given, Node **gradients) {
+static plait_status find_gradients(const void *context, Node *const *given, Node **gradients) {
+    (void)context;
     const AttentionProblem problem = {
         .q = given[AT_Q],
         .k = given[AT_K],
@@ -119,13 +118,7 @@ static plait_status find_gradients(Node *const *given, Node **gradients) {
 }
 
 static plait_status apply_rule(void *context, const plait_tensor *handles, plait_tensor *shares) {
-    (void)context;
-    call_begin(call_name());
-    Node *gradients[RULE_INPUTS] = {NULL};
-    Node **given = call_tensors(handles, RULE_ARGUMENTS);
-    const plait_status status = given ? find_gradients(given, gradients) : status_of(given);
-    free((void *)given);
-    return call_end(hand_over(status, gradients, RULE_INPUTS, shares));
+    return call_on_nodes(find_gradients, context, RULE_INPUTS, 1, handles, shares);
 }
 
 static Node *with_rule(const AttentionProblem *problem, Node *result, Node *statistics) {

@@ -14,10 +14,6 @@ static Node *rotated(Node *x, int axis, double first, double step) {
     return op_mul(x, op_complex(op_unary(OP_COS, angles), op_unary(OP_SIN, angles)));
 }
 
-static Node *negated(Node *x) {
-    return op_unary(OP_NEG, x);
-}
-
 static Node *reversed(Node *x, int axis) {
     return along(x, axis, PLAIT_OPEN, PLAIT_OPEN, -1);
 }
@@ -51,12 +47,12 @@ static Node *second_type(Node *x, int axis, int64_t n, double scale) {
     x = joined(evens(x, axis), odds_reversed(x, axis), axis);
     x = rotated(op_dft(FFT_FROM_REAL, x, axis, n, 2 * scale), axis, 0, -M_PI_2 / (double)n);
     Node *upper = along(op_part(x, PART_IMAGINARY), axis, (n - 1) / 2, 0, -1);
-    return joined(op_part(x, PART_REAL), negated(upper), axis);
+    return joined(op_part(x, PART_REAL), op_neg(upper), axis);
 }
 
 static Node *third_type(Node *x, int axis, int64_t n, double scale) {
     Node *upper = along(x, axis, n - 1, (n - 1) / 2, -1);
-    Node *imaginary = joined(zeros_along(x, axis, x->dtype, 1), negated(upper), axis);
+    Node *imaginary = joined(zeros_along(x, axis, x->dtype, 1), op_neg(upper), axis);
     x = rotated(op_complex(cut_to(x, axis, n / 2 + 1), imaginary), axis, 0, M_PI_2 / (double)n);
     x = op_dft(FFT_TO_REAL, x, axis, n, scale);
     return interleaved(cut_to(x, axis, (n + 1) / 2), along(x, axis, (n + 1) / 2, n, 1), axis);
@@ -69,9 +65,9 @@ static Node *fourth_type(Node *x, int axis, int64_t n, double scale) {
     if (n % 2 == 0) {
         x = rotated(op_complex(even, odd), axis, step / 4, step);
         x = rotated(op_dft(FFT_FORWARD, x, axis, n / 2, 2 * scale), axis, 0, step);
-        return interleaved(op_part(x, PART_REAL), negated(op_part(x, PART_IMAGINARY)), axis);
+        return interleaved(op_part(x, PART_REAL), op_neg(op_part(x, PART_IMAGINARY)), axis);
     }
-    x = rotated(joined(even, negated(odd), axis), axis, 0, step);
+    x = rotated(joined(even, op_neg(odd), axis), axis, 0, step);
     x = rotated(op_dft(FFT_FORWARD, x, axis, n, 2 * scale), axis, step / 4, step / 2);
     return op_part(x, PART_REAL);
 }

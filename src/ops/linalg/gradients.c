@@ -4,10 +4,6 @@
 #include "ops/linalg/factorisations.h"
 #include "ops/rule.h"
 
-static Node *negated(Node *x) {
-    return op_unary(OP_NEG, x);
-}
-
 static Node *halved(Node *x) {
     return op_mul(x, weak_float(0.5));
 }
@@ -48,7 +44,7 @@ static Node *through_euclidean_norm(Node *const *x) {
 }
 
 static Node *through_inv(Node *const *x) {
-    return negated(triple_product(adjoint(x[1]), x[2], adjoint(x[1])));
+    return op_neg(triple_product(adjoint(x[1]), x[2], adjoint(x[1])));
 }
 
 /* The conjugated cofactors, by way of singular values, so that nothing is divided. */
@@ -208,7 +204,7 @@ static const Rule RULES[] = {
 static void through_solve(SystemKind kind, Node *const *x, Node **gradients) {
     const SystemKind flipped = kind == SYSTEM_LOWER ? SYSTEM_UPPER : SYSTEM_LOWER;
     gradients[1] = op_solve(adjoint(x[0]), x[3], kind == SYSTEM_GENERAL ? kind : flipped);
-    gradients[0] = negated(op_matmul(gradients[1], adjoint(x[2])));
+    gradients[0] = op_neg(op_matmul(gradients[1], adjoint(x[2])));
     if (kind == SYSTEM_LOWER) gradients[0] = op_tril(gradients[0], 0);
     if (kind == SYSTEM_UPPER) gradients[0] = op_triu(gradients[0], 0);
 }

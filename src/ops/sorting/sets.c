@@ -1,4 +1,5 @@
 /* Distinct elements and membership, by sorting. */
+#include "ops/arrange.h"
 #include "ops/launch.h"
 #include "ops/scan.h"
 #include "ops/sorting.h"
@@ -7,7 +8,7 @@
 enum { VALUES, FIRST_POSITIONS, INVERSE, COUNTS, RESULT_COUNT };
 
 static Node *flatten(Node *x) {
-    return on_device(x) ? op_reshape(x, PLAIT_SHAPE(x->count)) : NULL;
+    return op_flatten(on_device(x));
 }
 
 /* Complex numbers go by their real parts, and then by their imaginary ones. */
