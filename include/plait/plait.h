@@ -26,6 +26,7 @@
 #include <plait/elementwise.h>
 #include <plait/fft.h>
 #include <plait/format.h>
+#include <plait/image.h>
 #include <plait/indexing.h>
 #include <plait/kernel.h>
 #include <plait/linalg.h>
