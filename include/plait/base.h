@@ -40,7 +40,8 @@ typedef enum plait_status {
     PLAIT_ERROR_KERNEL = 10,     /**< A kernel did not compile. */
     PLAIT_ERROR_TRACE = 11,      /**< A value was needed while a function was being compiled. */
     PLAIT_ERROR_FILE = 12,       /**< A file could not be read or written. */
-    PLAIT_ERROR_MATRIX = 13      /**< A matrix is singular or indefinite, or did not converge. */
+    PLAIT_ERROR_MATRIX = 13,     /**< A matrix is singular or indefinite, or did not converge. */
+    PLAIT_ERROR_COMMUNICATION = 14 /**< Another process left, or was not reached in time. */
 } plait_status;
 
 /** Element types. A bool is one byte. Later versions may add types. */

@@ -101,6 +101,7 @@ const char *plait_status_name(plait_status status) {
         [PLAIT_ERROR_TRACE] = "value needed while tracing",
         [PLAIT_ERROR_FILE] = "file error",
         [PLAIT_ERROR_MATRIX] = "singular or indefinite matrix",
+        [PLAIT_ERROR_COMMUNICATION] = "communication failed",
     };
     return (unsigned)status < COUNT_OF(NAMES) ? NAMES[status] : "unknown status";
 }

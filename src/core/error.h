@@ -5,7 +5,7 @@
 #include "core/common.h"
 
 enum { ERROR_MESSAGE_BYTES = 2048 };
-#define LAST_STATUS PLAIT_ERROR_MATRIX
+#define LAST_STATUS PLAIT_ERROR_COMMUNICATION
 
 /* A status with the serial number of its message. The top bit is set, which no handle's is. Zero
  * is no error. The latest 256 messages of the process are kept; an older error keeps its status. */
