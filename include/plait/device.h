@@ -14,17 +14,20 @@ typedef enum plait_device_kind {
     PLAIT_DEVICE_SOFTWARE_GPU = 3 /**< A GPU driver that runs on the CPU, such as lavapipe. */
 } plait_device_kind;
 
-/** What a device does natively. Only f64 is an error when absent; the rest are emulated. */
+/** What a device does natively. Using f64 or textures without them is an error; the rest are
+ * emulated. */
 typedef enum plait_feature {
     PLAIT_FEATURE_F64 = 1 << 0,
     PLAIT_FEATURE_I64 = 1 << 1,
-    PLAIT_FEATURE_NARROW_STORAGE = 1 << 2,  /**< 8-bit and 16-bit stores. */
-    PLAIT_FEATURE_F16_CONVERSION = 1 << 3,  /**< f32 to f16, rounded to nearest even. */
-    PLAIT_FEATURE_SUBGROUPS = 1 << 4,       /**< Shuffles within subgroups of a known size. */
-    PLAIT_FEATURE_F32_ATOMICS = 1 << 5,     /**< Atomic addition of f32. */
-    PLAIT_FEATURE_I64_ATOMICS = 1 << 6,     /**< Atomic addition of f64. */
-    PLAIT_FEATURE_EXACT_DIVISION = 1 << 7,  /**< Correctly rounded division and square root. */
-    PLAIT_FEATURE_BUFFER_ADDRESSES = 1 << 8 /**< Kernels reach memory through pointers. */
+    PLAIT_FEATURE_NARROW_STORAGE = 1 << 2,   /**< 8-bit and 16-bit stores. */
+    PLAIT_FEATURE_F16_CONVERSION = 1 << 3,   /**< f32 to f16, rounded to nearest even. */
+    PLAIT_FEATURE_SUBGROUPS = 1 << 4,        /**< Shuffles within subgroups of a known size. */
+    PLAIT_FEATURE_F32_ATOMICS = 1 << 5,      /**< Atomic addition of f32. */
+    PLAIT_FEATURE_I64_ATOMICS = 1 << 6,      /**< Atomic addition of f64. */
+    PLAIT_FEATURE_EXACT_DIVISION = 1 << 7,   /**< Correctly rounded division and square root. */
+    PLAIT_FEATURE_BUFFER_ADDRESSES = 1 << 8, /**< Kernels reach memory through pointers. */
+    PLAIT_FEATURE_TEXTURES = 1 << 9,         /**< Texture hardware, for images of u8 and f16. */
+    PLAIT_FEATURE_F32_TEXTURES = 1 << 10     /**< It filters f32 too. */
 } plait_feature;
 
 typedef struct plait_device_info {
@@ -79,6 +82,7 @@ typedef struct plait_device_stats {
     uint64_t kernels_built;     /**< Distinct kernels made ready: see plait_device_kernel(). */
     uint64_t kernels_from_disk; /**< Those of them that the disk cache supplied. */
     uint64_t replays;           /**< Runs of a compiled program's recorded command list. */
+    uint64_t texture_fills;     /**< Times that an image was copied into a texture. */
 } plait_device_stats;
 
 /** One kernel of a device. The device owns the pointers, which last as long as it does. */

@@ -40,6 +40,7 @@ class DeviceStats(NamedTuple):
     kernels_built: int
     kernels_from_disk: int
     replays: int
+    texture_fills: int
 
 
 class KernelInfo(NamedTuple):

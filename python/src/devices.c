@@ -118,10 +118,11 @@ MODULE_FUNCTION(device_measure, "d") {
     loans_collect();
     WITHOUT_GIL(status = plait_device_measure(v[0].device, &stats));
     if (status != PLAIT_OK) return raise_status(status);
-    return Py_BuildValue("KKKKKKKK", (Wide)stats.bytes_in_use, (Wide)stats.peak_bytes_in_use,
+    return Py_BuildValue("KKKKKKKKK", (Wide)stats.bytes_in_use, (Wide)stats.peak_bytes_in_use,
                          (Wide)stats.bytes_reserved, (Wide)stats.allocations,
                          (Wide)stats.kernel_launches, (Wide)stats.kernels_built,
-                         (Wide)stats.kernels_from_disk, (Wide)stats.replays);
+                         (Wide)stats.kernels_from_disk, (Wide)stats.replays,
+                         (Wide)stats.texture_fills);
 }
 
 MODULE_FUNCTION(device_kernel, "dh") {

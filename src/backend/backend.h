@@ -138,8 +138,29 @@ typedef struct {
 } Interop;
 
 typedef struct {
+    plait_dtype dtype; /* u8, f16 or f32. */
+    uint32_t channels; /* 1, 2 or 4. */
+    uint32_t rank;     /* 2 or 3. */
+    uint32_t sizes[3]; /* Along x, y and z, within the target's limits. 1 where there is no axis. */
+} TextureShape;
+
+/* For targets with PLAIT_FEATURE_TEXTURES. A texture is a Memory that can only be filled, and bound
+ * at offset 0 where a kernel has a texture. Such a launch is never recorded. */
+typedef struct {
+    uint32_t row_alignment; /* In bytes. */
+    /* Like allocate() and deallocate(). */
+    plait_status (*create)(Driver *driver, const TextureShape *shape, Memory **texture);
+    void (*destroy)(Driver *driver, Memory *texture);
+    /* Queues a copy of all its texels, after all earlier work and before all later work. Their rows
+     * are `row_bytes` apart, which is their length rounded up to `row_alignment`. */
+    plait_status (*fill)(Driver *driver, Memory *texture, const TextureShape *shape, Span texels,
+                         uint32_t row_bytes);
+} TextureUnit;
+
+typedef struct {
     const char *name;
-    const Interop *interop; /* May be NULL. */
+    const Interop *interop;      /* May be NULL. */
+    const TextureUnit *textures; /* Likewise. */
 
     /* Loads the driver and lists its devices into a zeroed census. Called once in a process. */
     void (*survey)(Census *census);

@@ -88,6 +88,10 @@ typedef enum {
      * move `immediate` words (1, 2 or 4), and the index is a multiple of that. */
     IR_LOAD, /* VOID: its words are taken with IR_WORD. */
     IR_WORD, /* U32: word `immediate` of (an IR_LOAD). */
+    /* VOID: texture `memory` at (F32 x, y, z), through the IrSampler `immediate`. Each runs from 0
+     * to 1 between the outer edges, and a flat texture ignores z. */
+    IR_SAMPLE,
+    IR_CHANNEL, /* F32: channel `immediate` of (an IR_SAMPLE). Those of u8 run from 0 to 1. */
     /* (index, U32 stride): a matrix whose rows, or columns if `immediate`, are `stride` words
      * apart. Both are multiples of 4. */
     IR_MATRIX_LOAD,
@@ -124,6 +128,9 @@ typedef enum {
     IR_OP_COUNT
 } IrOp;
 
+/* The first two clamp at the edges. The kernel language composes all other ways from these. */
+typedef enum { SAMPLER_NEAREST, SAMPLER_LINEAR, SAMPLER_REPEATING, SAMPLER_COUNT } IrSampler;
+
 enum { IR_MAX_OPERANDS = 5, IR_MAX_NESTING = 128 };
 
 typedef uint32_t IrValue;
@@ -144,6 +151,7 @@ typedef struct {
     bool has_atomics;
     uint32_t widest_access; /* In words: 1, 2 or 4. */
     uint32_t words;         /* Shared memory only: its size, a multiple of `widest_access`. */
+    uint32_t texture_rank; /* 2 or 3 for a buffer that is a texture, and is only sampled. Else 0. */
 } IrMemory;
 
 typedef struct {

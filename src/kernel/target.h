@@ -4,7 +4,7 @@
 
 #include <plait/device.h>
 
-enum { MAX_BINDINGS = 16, MAX_PARAM_WORDS = 960 };
+enum { MAX_BINDINGS = 16, MAX_TEXTURES = 4, MAX_PARAM_WORDS = 960 };
 
 typedef struct {
     uint64_t features;         /* plait_feature bits. */
@@ -19,6 +19,9 @@ typedef struct {
     /* A subgroup can multiply square matrices of this side, 8 or 16, into f32 sums. Else 0. */
     uint32_t matrix_side;
     uint32_t matrix_dtypes; /* The bit 1 << dtype for what the factors may be: f16, bf16. */
+    /* With PLAIT_FEATURE_TEXTURES, the most texels along an axis of a texture of 2 and 3 axes. */
+    uint32_t max_flat_texture_side;
+    uint32_t max_solid_texture_side;
     /* A GPU driver on the CPU: few groups run at once, and every memory access is slow. */
     bool is_software;
     bool has_ample_shared; /* Over 16 KiB a group is known not to slow a memory-bound kernel. */

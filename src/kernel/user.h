@@ -16,6 +16,8 @@ typedef struct {
     bool is_trusted; /* It is one of the library's own kernels, and may use matrices. */
 } UserSource;
 
+enum { TEXTURE_SIZE_BITS = 20 };
+
 typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_PARAM } Role;
 
 /* A `const buffer`, `buffer` or `param`. */
@@ -24,6 +26,9 @@ typedef struct {
     Role role;
     plait_dtype dtype;
     uint32_t place; /* A buffer's binding, or a parameter's first word. */
+    /* Of an input that is a `texture`: its spatial axes, from 1 to 3, and its channels. Else 0. */
+    uint32_t texture_rank;
+    uint32_t texture_channels;
 } Declared;
 
 /* What a launch must supply. It is the same for every target.
@@ -32,7 +37,8 @@ typedef struct {
  * each buffer, as two words, low first; then, if checked, the fault slot. A checked kernel has one
  * more binding after its own, a table of u32. An index outside a buffer or shared array touches no
  * memory, and writes 1 to the table's element at the fault slot. A buffer of no elements is bound
- * to some small memory of its own. */
+ * to some small memory of its own. In place of its length, a texture has the size of each spatial
+ * axis in TEXTURE_SIZE_BITS bits, the first lowest. */
 typedef struct {
     bool has_kernel; /* If not, the source is for user_formula(), and the rest is empty. */
     char name[64];

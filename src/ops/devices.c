@@ -186,6 +186,7 @@ static plait_status measure(const Device *device, plait_device_stats *stats) {
         .kernels_built = device->kernels.in_order.count,
         .kernels_from_disk = device->kernels.from_disk_count,
         .replays = device->replays,
+        .texture_fills = device->texture_fills,
     };
     return struct_give(stats, &full, sizeof full);
 }

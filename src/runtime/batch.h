@@ -24,6 +24,9 @@ typedef struct {
     Binding *bindings;
     IndexCheck check;     /* `call` is NULL if it checks no index. */
     void *fault_argument; /* Where in the command's arguments the 32-bit fault slot goes. */
+    /* NULL, or for each binding the image that the kernel takes as a texture, with rank 0 if none.
+     */
+    const TextureShape *images;
 } Usage;
 
 /* The batch borrows all its arrays. */
@@ -34,6 +37,7 @@ typedef struct {
     Usage *usages;
     bool *changed; /* Set it for a command whose arguments were rewritten since the last run. */
     size_t check_count;
+    bool has_textures;
     Buffer **buffers; /* May be rebound between runs. */
 
     Recording *recording;
@@ -46,7 +50,7 @@ plait_status batch_prepare(Batch *batch);
 /* Starts the commands one by one. */
 plait_status batch_submit(Batch *batch);
 
-/* Starts them as one recording, which the first call makes. */
+/* Starts them as one recording, which the first call makes, unless they have textures. */
 plait_status batch_replay(Batch *batch);
 
 /* Waits for and drops the recording, if there is one. */

@@ -203,8 +203,9 @@ void catalog_describe(const DeviceChoice *choice, const Target *target, plait_de
 
 const char *plait_feature_name(uint64_t feature) {
     static const char *const NAMES[] = {
-        "f64",         "i64",         "narrow-storage", "f16-conversion",   "subgroups",
-        "f32-atomics", "i64-atomics", "exact-division", "buffer-addresses",
+        "f64",          "i64",         "narrow-storage", "f16-conversion",   "subgroups",
+        "f32-atomics",  "i64-atomics", "exact-division", "buffer-addresses", "textures",
+        "f32-textures",
     };
     for (size_t bit = 0; bit < COUNT_OF(NAMES); bit++) {
         if (feature == UINT64_C(1) << bit) return NAMES[bit];

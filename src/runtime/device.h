@@ -36,6 +36,8 @@ struct Device {
     uint64_t barrier_count; /* Commands between two barriers share this number. */
     uint64_t kernel_launches;
     uint64_t replays;
+    struct Texture *spare_textures;
+    uint64_t texture_fills;
 };
 
 /* The device with one more reference, shared with earlier callers who gave the same options. */

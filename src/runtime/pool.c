@@ -49,9 +49,8 @@ static void push_free(Pool *pool, Buffer *buffer) {
     *head = buffer;
 }
 
-static plait_status add_slab(Device *device, uint64_t capacity, size_t count) {
-    Pool *pool = &device->pool;
-    uint64_t bytes = capacity * count;
+plait_status pool_check_room(const Device *device, uint64_t bytes) {
+    const Pool *pool = &device->pool;
     if (pool->limit && pool->bytes_reserved + bytes > pool->limit) {
         return FAIL(PLAIT_ERROR_MEMORY, "that passes its memory limit of %" PRIu64 " bytes",
                     pool->limit);
@@ -60,6 +59,18 @@ static plait_status add_slab(Device *device, uint64_t capacity, size_t count) {
         return FAIL(PLAIT_ERROR_MEMORY, "it has %" PRIu64 " bytes in all",
                     device->choice.facts->memory_bytes);
     }
+    return PLAIT_OK;
+}
+
+void pool_note_use(Pool *pool, uint64_t bytes) {
+    pool->bytes_in_use += bytes;
+    if (pool->bytes_in_use > pool->peak_bytes_in_use) pool->peak_bytes_in_use = pool->bytes_in_use;
+}
+
+static plait_status add_slab(Device *device, uint64_t capacity, size_t count) {
+    Pool *pool = &device->pool;
+    uint64_t bytes = capacity * count;
+    TRY(pool_check_room(device, bytes));
     Slab *slab = calloc(1, sizeof *slab + count * sizeof(Buffer));
     if (!slab) return FAIL_HOST_MEMORY();
     plait_status status = DRIVER_CALL(device, allocate, bytes, &slab->memory);
@@ -128,8 +139,7 @@ plait_status pool_acquire(Device *device, uint64_t bytes, Buffer **buffer) {
     (*buffer)->references = 1;
     (*buffer)->slab->used_count++;
     taint_clear(&(*buffer)->taint);
-    pool->bytes_in_use += capacity;
-    if (pool->bytes_in_use > pool->peak_bytes_in_use) pool->peak_bytes_in_use = pool->bytes_in_use;
+    pool_note_use(pool, capacity);
     return PLAIT_OK;
 }
 

@@ -21,6 +21,7 @@ struct Buffer {
     uint64_t read_at; /* Device.barrier_count when a command last read it, and wrote it. */
     uint64_t written_at;
     Taint taint;
+    struct Texture *textures; /* The list of those made from it. */
 };
 
 typedef struct {
@@ -42,6 +43,10 @@ uint64_t pool_capacity(const Device *device, uint64_t bytes);
 /* A buffer of at least `bytes` (1 or more) with one reference, unspecified contents and no taint.
  */
 plait_status pool_acquire(Device *device, uint64_t bytes, Buffer **buffer);
+/* Fails unless `bytes` more may be taken from the driver. */
+plait_status pool_check_room(const Device *device, uint64_t bytes);
+/* Counts `bytes` more as in use. */
+void pool_note_use(Pool *pool, uint64_t bytes);
 /* A buffer with one reference over a user's memory, outside the pool's accounts. */
 plait_status buffer_import(Device *device, uint64_t handle, uint64_t offset, uint64_t bytes,
                            Buffer **buffer);
@@ -58,8 +63,8 @@ static inline bool buffer_is_private(const Buffer *buffer) {
 Buffer *buffer_retain(Buffer *buffer);
 void buffer_release(Device *device, Buffer *buffer);
 
-/* Waits, drops cached tables, and gives every unused slab back to the driver, even if the wait
- * failed. */
+/* Waits, drops cached tables and spare textures, and gives every unused slab back to the driver,
+ * even if the wait failed. */
 plait_status pool_trim(Device *device);
 
 /* Calls `visit` on each buffer in use. */

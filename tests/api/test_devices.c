@@ -19,7 +19,7 @@ static void names(void) {
     assert_string_equal(plait_status_name(PLAIT_ERROR_MEMORY), "out of memory");
     assert_non_null(plait_status_name((plait_status)99));
     assert_string_equal(plait_feature_name(PLAIT_FEATURE_F64), "f64");
-    for (uint64_t bit = 1; bit <= PLAIT_FEATURE_BUFFER_ADDRESSES; bit *= 2)
+    for (uint64_t bit = 1; bit <= PLAIT_FEATURE_F32_TEXTURES; bit *= 2)
         assert_non_null(plait_feature_name(bit));
     assert_null(plait_feature_name(0));
     assert_null(plait_feature_name(1ULL << 62));
