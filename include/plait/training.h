@@ -126,6 +126,11 @@ typedef struct plait_loader {
 typedef struct plait_loader_options {
     size_t size;
     bool drop_last; /**< Samples that do not fill a last batch sit that epoch out. */
+    /** Unless 0, each batch is cut into this many runs of rows, at most `batch_size`, whose lengths
+     *  differ by at most 1. The loader gives run `share_index`, which in a last batch may be empty.
+     */
+    int64_t share_count;
+    int64_t share_index;
 } plait_loader_options;
 
 /** Makes a loader that keeps `tensors`: at least one, on one device, whose first axes are the same
@@ -170,6 +175,27 @@ typedef plait_tensor (*plait_loss_function)(void *context, const plait_tensor *w
                                             const plait_tensor *batch,
                                             const plait_forward_options *forward);
 
+/** Passes `x` among replicas, and gives a tensor of its shape, dtype and device, owned like any
+ * that is returned. It must fail on all of them if `x` is an error on one, or if `serial` differs.
+ */
+typedef plait_tensor (*plait_exchange)(void *context, plait_tensor x, int64_t serial);
+
+/** Joins trainers in several processes, which take each step together on batches of their own.
+ *  <plait/mpi.h> fills this in.
+ *
+ *  Each replica's loss, gradients and new untrained floats count in proportion to the first axis of
+ *  its batch's first tensor. So a loss that is a mean over samples gives the step that one trainer
+ *  would take on the whole batch. They travel as f32, or f64 if a weight is. Step s has the key
+ *  plait_random_fold(plait_random_fold(key, s), index), unless `count` is 1. */
+typedef struct plait_replicas {
+    size_t size;
+    int32_t index;
+    int32_t count;
+    plait_exchange sum;   /**< Gives the sum of every replica's, with the same bits on each. */
+    plait_exchange first; /**< Gives that of replica 0. */
+    void *context;        /**< Must last as long as the trainer. */
+} plait_replicas;
+
 typedef struct plait_trainer_options {
     size_t size;
     const plait_optimizer_options *optimizer; /**< Copied. NULL is AdamW. */
@@ -180,6 +206,12 @@ typedef struct plait_trainer_options {
     plait_dtype precision;
     double initial_scale;    /**< 0 stands for 65536. */
     int64_t growth_interval; /**< So many good steps in a row double the scale: 2000 by default. */
+    /** Copied. Unless NULL, every replica must make its trainer and take each step together, and
+     *  they start as after plait_trainer_synchronize(). A step then waits for the others. */
+    const plait_replicas *replicas;
+    /** Replicas sum gradients in buckets of up to this size, or of one weight. 0 stands for 32 MiB.
+     */
+    uint64_t bucket_bytes;
 } plait_trainer_options;
 
 /** The names of the trainer's state begin with this, except those of the weights, which may not. */
@@ -238,6 +270,10 @@ PLAIT_API plait_status plait_trainer_state(plait_trainer trainer, const char **n
  *  shape or dtype, is an error that names it, and nothing changes. */
 PLAIT_API plait_status plait_trainer_restore(plait_trainer trainer, const char *const *names,
                                              const plait_tensor *tensors, size_t count);
+
+/** Gives every replica the whole state of replica 0, and so all must call it: after that one alone
+ *  has restored a checkpoint, for instance. Without replicas it does nothing. */
+PLAIT_API plait_status plait_trainer_synchronize(plait_trainer trainer);
 
 /** Releasing "none" or an error is PLAIT_OK; releasing twice is PLAIT_ERROR_HANDLE. */
 PLAIT_API plait_status plait_trainer_release(plait_trainer trainer);
