@@ -50,6 +50,15 @@ typedef struct {
     uint64_t size;
 } Span;
 
+enum { MAX_RIDER_BYTES = 2048 };
+
+/* The first bytes of a span, which come to the host along with a download. */
+typedef struct {
+    Span span;
+    void *data;
+    size_t size; /* A positive multiple of 4, up to MAX_RIDER_BYTES. */
+} Rider;
+
 typedef struct {
     int64_t offset; /* All in elements. Strides may be negative or zero. */
     int64_t row_stride;
@@ -183,6 +192,9 @@ typedef struct {
     plait_status (*upload)(Driver *driver, Span span, uint64_t offset, const void *data,
                            size_t size);
     plait_status (*download)(Driver *driver, Span span, uint64_t offset, void *data, size_t size);
+    /* Two downloads in one wait. May be NULL. */
+    plait_status (*download_with)(Driver *driver, Span span, uint64_t offset, void *data,
+                                  size_t size, const Rider *rider);
 
     /* A back end with load_native() gets every Fusion that way, and load() only users' kernels. It
      * may have no generate(), and `code` is then empty. */

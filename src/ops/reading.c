@@ -26,11 +26,22 @@ plait_status plait_eval_all(const plait_tensor *tensors, size_t count) {
 static plait_status download(Node *holder, uint64_t offset, void *out, size_t bytes, bool pauses) {
     node_retain(holder);
     Device *device = node_device(holder);
+    FaultReading faults;
+    faults_begin_reading(device, holder->buffer, &faults);
     if (pauses) call_pause(device);
-    plait_status status = device_download(device, holder->buffer, offset, out, bytes);
+    plait_status status = faults_download(device, &faults, holder->buffer, offset, out, bytes);
     if (pauses) call_resume(device);
-    if (status == PLAIT_OK) status = faults_verdict(device, holder->buffer);
+    if (status == PLAIT_OK) status = faults_end_reading(device, &faults, holder->buffer);
     node_release(holder);
+    return status;
+}
+
+/* A submission costs more than a small kernel, so the kernels go in the download's. */
+static plait_status evaluate_for_download(Node *x, Node **holder, uint64_t *offset) {
+    Device *device = node_device(x);
+    if (device) device->awaits_download = true;
+    plait_status status = evaluate_in_order(x, holder, offset);
+    if (device) device->awaits_download = false;
     return status;
 }
 
@@ -46,7 +57,7 @@ static plait_status read_node(Node *x, void *out, size_t bytes, bool pauses) {
     TRY(REQUIRE(out));
     Node *holder = NULL;
     uint64_t offset = 0;
-    TRY(evaluate_in_order(x, &holder, &offset));
+    TRY(evaluate_for_download(x, &holder, &offset));
     if (node_device(x)) return download(holder, offset, out, bytes, pauses);
     scalar_store(x->scalar, dtype_part(x->dtype), out);
     if (dtype_is_complex(x->dtype))

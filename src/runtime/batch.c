@@ -98,7 +98,7 @@ plait_status batch_submit(Batch *batch) {
         command->needs_barrier = recorded_barrier;
         TRY(status);
     }
-    return device_flush(device);
+    return device->awaits_download ? PLAIT_OK : device_flush(device);
 }
 
 static plait_status record(Batch *batch) {

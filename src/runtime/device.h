@@ -34,6 +34,7 @@ struct Device {
     Faults faults;
     Profiler profiler;
     uint64_t barrier_count; /* Commands between two barriers share this number. */
+    bool awaits_download;   /* One follows at once, which will start what is queued. */
     uint64_t kernel_launches;
     uint64_t replays;
     struct Texture *spare_textures;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 static const uint32_t CLEAN_TABLE[FAULT_SLOTS];
+_Static_assert(sizeof CLEAN_TABLE <= MAX_RIDER_BYTES, "the table rides along with a download");
 
 static bool is_pending(const Device *device, const Taint *taint) {
     return taint->round != 0 && taint->round == device->faults.round;
@@ -60,11 +61,9 @@ static void condemn(Buffer *buffer, void *context) {
     taint->error = fault->error;
 }
 
-static plait_status settle(Device *device) {
+static plait_status settle_from(Device *device, const uint32_t *raised) {
     Faults *faults = &device->faults;
-    uint32_t raised[FAULT_SLOTS];
     size_t bytes = faults->used_count * sizeof raised[0];
-    TRY(device_download(device, faults->table, 0, raised, bytes));
     for (uint32_t slot = 0; slot < faults->used_count; slot++) {
         if (raised[slot]) pool_visit(device, condemn, &(RaisedFault){device, slot, 0});
     }
@@ -74,6 +73,13 @@ static plait_status settle(Device *device) {
     faults->round++;
     faults->used_count = 0;
     return PLAIT_OK;
+}
+
+static plait_status settle(Device *device) {
+    uint32_t raised[FAULT_SLOTS];
+    const Faults *faults = &device->faults;
+    TRY(device_download(device, faults->table, 0, raised, faults->used_count * sizeof raised[0]));
+    return settle_from(device, raised);
 }
 
 /* The table is not a tensor, so it stays out of the pool and its accounts. */
@@ -105,6 +111,28 @@ uint32_t faults_claim(Device *device, IndexCheck check) {
 plait_status faults_verdict(Device *device, const Buffer *buffer) {
     if (is_pending(device, &buffer->taint)) TRY(settle(device));
     return buffer->taint.error ? error_restore(buffer->taint.error) : PLAIT_OK;
+}
+
+void faults_begin_reading(const Device *device, const Buffer *buffer, FaultReading *reading) {
+    const bool rides = device->backend->download_with && is_pending(device, &buffer->taint);
+    reading->round = device->faults.round;
+    reading->count = rides ? device->faults.used_count : 0;
+}
+
+plait_status faults_download(Device *device, FaultReading *reading, const Buffer *buffer,
+                             uint64_t offset, void *data, size_t size) {
+    if (!reading->count) return device_download(device, buffer, offset, data, size);
+    const Rider rider = {device->faults.table->span, reading->raised,
+                         reading->count * sizeof(uint32_t)};
+    return DRIVER_CALL(device, download_with, buffer->span, offset, data, size, &rider);
+}
+
+plait_status faults_end_reading(Device *device, const FaultReading *reading, const Buffer *buffer) {
+    /* Another thread may have claimed more slots since, or settled these. */
+    const Faults *faults = &device->faults;
+    if (reading->count && reading->round == faults->round && reading->count == faults->used_count)
+        TRY(settle_from(device, reading->raised));
+    return faults_verdict(device, buffer);
 }
 
 void faults_free(Device *device) {

@@ -51,6 +51,20 @@ void taint_merge(const Device *device, Taint *into, const Taint *from);
 /* The error that the contents of `buffer` carry, if any. Waits if that is not yet known. */
 plait_status faults_verdict(Device *device, const Buffer *buffer);
 
+/* A download that brings the table along, and so spares its buffer's verdict a second wait. */
+typedef struct {
+    uint64_t round;
+    uint32_t count; /* 0 if the table stays behind. */
+    uint32_t raised[FAULT_SLOTS];
+} FaultReading;
+
+/* These three are called in turn, and only the second may run without the library's lock. */
+void faults_begin_reading(const Device *device, const Buffer *buffer, FaultReading *reading);
+plait_status faults_download(Device *device, FaultReading *reading, const Buffer *buffer,
+                             uint64_t offset, void *data, size_t size);
+/* Gives the buffer's verdict. */
+plait_status faults_end_reading(Device *device, const FaultReading *reading, const Buffer *buffer);
+
 void faults_free(Device *device);
 
 #endif

@@ -43,6 +43,30 @@ static void transfers_of_any_size_leave_their_neighbours(void **state) {
     test_free(back);
 }
 
+static void a_rider_comes_with_a_download_of_any_size(void **state) {
+    enum { WORDS = 5 << 20, RIDER_WORDS = MAX_RIDER_BYTES / 4 };
+    const size_t sizes[] = {1, 64 << 10, 1 << 20, (19 << 20) + 2};
+    Rig *rig = *state;
+    if (!rig->backend->download_with) skip();
+    uint32_t *words = test_malloc(WORDS * sizeof *words);
+    uint32_t *back = test_malloc(WORDS * sizeof *words);
+    random_words(words, WORDS, 2);
+    Span span = rig_filled_span(rig, WORDS * sizeof *words, 0);
+    CALL(rig, upload, span, 0, words, WORDS * sizeof *words);
+    Span table = rig_filled_span(rig, MAX_RIDER_BYTES, 0);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        uint32_t ridden[RIDER_WORDS + 1] = {0};
+        const Rider rider = {table, ridden, i % 2 ? MAX_RIDER_BYTES : 4};
+        CALL(rig, upload, table, 0, words + 7 * i, MAX_RIDER_BYTES);
+        CALL(rig, download_with, span, 4 * i, back, sizes[i], &rider);
+        assert_true(memcmp(back, words + i, sizes[i]) == 0);
+        assert_memory_equal(ridden, words + 7 * i, rider.size);
+        assert_int_equal(ridden[rider.size / 4], 0);
+    }
+    test_free(words);
+    test_free(back);
+}
+
 /* Enough to go round any staging ring, from one host buffer that changes at once. */
 static void uploads_are_ordered_with_launches(void **state) {
     enum { ROUNDS = 200, WORDS = 1 << 15 };
@@ -183,6 +207,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(facts_are_no_less_than_the_floor),
         RIG_TEST(transfers_of_any_size_leave_their_neighbours),
+        RIG_TEST(a_rider_comes_with_a_download_of_any_size),
         RIG_TEST(uploads_are_ordered_with_launches),
         RIG_TEST(copy_and_fill_keep_to_their_spans),
         RIG_TEST(a_long_chain_runs_in_order),

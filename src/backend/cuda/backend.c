@@ -95,6 +95,13 @@ static plait_status download(Driver *driver, Span span, uint64_t offset, void *d
     return cuda_leave(cuda_download(device_of(driver), data, cuda_address(span) + offset, size));
 }
 
+static plait_status download_with(Driver *driver, Span span, uint64_t offset, void *data,
+                                  size_t size, const Rider *rider) {
+    TRY(cuda_enter(driver));
+    return cuda_leave(
+        cuda_download_with(device_of(driver), data, cuda_address(span) + offset, size, rider));
+}
+
 static plait_status generate(const Ir *ir, const Target *target, Bytes *code) {
     (void)target;
     return printer_print(ir, &CUDA_DIALECT, code);
@@ -230,6 +237,7 @@ const Backend CUDA_BACKEND = {
     .deallocate = deallocate,
     .upload = upload,
     .download = download,
+    .download_with = download_with,
     .generate = generate,
     .code_extension = "cu",
     .load = load,

@@ -104,6 +104,8 @@ plait_status cuda_staging_create(CudaStaging *staging);
 void cuda_staging_destroy(CudaStaging *staging);
 plait_status cuda_upload(CudaDevice *device, CudaAddress to, const char *from, size_t size);
 plait_status cuda_download(CudaDevice *device, char *to, CudaAddress from, size_t size);
+plait_status cuda_download_with(CudaDevice *device, char *to, CudaAddress from, size_t size,
+                                const Rider *rider);
 
 /* command.c */
 

@@ -5,9 +5,10 @@
 #include <string.h>
 
 enum {
+    RING_BYTES = STAGING_SEGMENTS * STAGING_SEGMENT_BYTES, /* A rider lands after it. */
     /* A direct upload must wait for the queue, as only one that overruns the ring otherwise does.
      */
-    MIN_DIRECT_UPLOAD = STAGING_SEGMENTS * STAGING_SEGMENT_BYTES + 1,
+    MIN_DIRECT_UPLOAD = RING_BYTES + 1,
     MIN_DIRECT_DOWNLOAD = 64 << 10,
 };
 
@@ -18,7 +19,7 @@ plait_status cuda_staging_create(CudaStaging *staging) {
         staging->finished[i] = event;
     }
     void *memory = NULL;
-    TRY(CUDA_CALL(cuMemHostAlloc, &memory, (size_t)STAGING_SEGMENTS * STAGING_SEGMENT_BYTES, 0));
+    TRY(CUDA_CALL(cuMemHostAlloc, &memory, RING_BYTES + MAX_RIDER_BYTES, 0));
     staging->memory = memory;
     return PLAIT_OK;
 }
@@ -115,4 +116,13 @@ plait_status cuda_download(CudaDevice *device, char *to, CudaAddress from, size_
     if (status != PLAIT_OK) cuda_api.cuStreamSynchronize(device->stream);
     device->staging.used = 0;
     return status;
+}
+
+plait_status cuda_download_with(CudaDevice *device, char *to, CudaAddress from, size_t size,
+                                const Rider *rider) {
+    char *landing = device->staging.memory + RING_BYTES;
+    TRY(CUDA_CALL(cuMemcpyAsync, landing, cuda_address(rider->span), rider->size, device->stream));
+    TRY(cuda_download(device, to, from, size));
+    memcpy(rider->data, landing, rider->size);
+    return PLAIT_OK;
 }

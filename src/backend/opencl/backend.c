@@ -193,6 +193,7 @@ const Backend OPENCL_BACKEND = {
     .deallocate = opencl_deallocate,
     .upload = upload,
     .download = download,
+    .download_with = opencl_download_with,
     .generate = generate,
     .load = load,
     .unload = opencl_unload,

@@ -103,6 +103,8 @@ plait_status opencl_upload(OpenclDevice *device, ClBuffer *to, size_t offset, co
                            size_t size);
 plait_status opencl_download(OpenclDevice *device, char *to, ClBuffer *from, size_t offset,
                              size_t size);
+plait_status opencl_download_with(Driver *driver, Span span, uint64_t offset, void *data,
+                                  size_t size, const Rider *rider);
 
 /* kernel.c */
 

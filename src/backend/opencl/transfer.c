@@ -12,11 +12,11 @@ plait_status opencl_staging_create(OpenclDevice *device) {
     ClResult result = OPENCL_SUCCESS;
     ring->buffer = opencl_api.clCreateBuffer(device->context,
                                              OPENCL_MEM_READ_WRITE | OPENCL_MEM_ALLOC_HOST_PTR,
-                                             RING_BYTES, NULL, &result);
+                                             RING_BYTES + MAX_RIDER_BYTES, NULL, &result);
     TRY(opencl_check(result, "clCreateBuffer"));
-    ring->mapped = opencl_api.clEnqueueMapBuffer(device->queue, ring->buffer, true,
-                                                 OPENCL_MAP_READ | OPENCL_MAP_WRITE, 0, RING_BYTES,
-                                                 0, NULL, NULL, &result);
+    ring->mapped = opencl_api.clEnqueueMapBuffer(
+        device->queue, ring->buffer, true, OPENCL_MAP_READ | OPENCL_MAP_WRITE, 0,
+        RING_BYTES + MAX_RIDER_BYTES, 0, NULL, NULL, &result);
     return opencl_check(result, "clEnqueueMapBuffer");
 }
 
@@ -110,4 +110,16 @@ plait_status opencl_download(OpenclDevice *device, char *to, ClBuffer *from, siz
     if (status != PLAIT_OK) opencl_api.clFinish(device->queue);
     reset(&device->staging);
     return status;
+}
+
+/* The rider lands after the ring. */
+plait_status opencl_download_with(Driver *driver, Span span, uint64_t offset, void *data,
+                                  size_t size, const Rider *rider) {
+    OpenclDevice *device = opencl_device(driver);
+    char *landing = device->staging.mapped + RING_BYTES;
+    TRY(OPENCL_CALL(clEnqueueReadBuffer, device->queue, opencl_buffer(rider->span), false,
+                    rider->span.offset, rider->size, landing, 0, NULL, NULL));
+    TRY(opencl_download(device, data, opencl_buffer(span), span.offset + offset, size));
+    memcpy(rider->data, landing, rider->size);
+    return PLAIT_OK;
 }

@@ -101,6 +101,7 @@ const Backend VULKAN_BACKEND = {
     .deallocate = vulkan_deallocate,
     .upload = vulkan_upload,
     .download = vulkan_download,
+    .download_with = vulkan_download_with,
     .generate = spirv_generate,
     .code_extension = "spv",
     .load = vulkan_load,

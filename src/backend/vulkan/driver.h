@@ -12,6 +12,7 @@ enum {
     BATCH_COMMANDS = 128,
     BATCH_ARGUMENT_BYTES = 64 << 10,
     BATCH_STAGING_BYTES = 1 << 20,
+    RIDER_OFFSET = BATCH_COUNT * BATCH_STAGING_BYTES, /* In the staging buffer. */
     MAX_ARGUMENT_BYTES = 4096, /* What one launch sees of an argument buffer. */
 };
 
@@ -60,6 +61,7 @@ typedef struct {
     bool needs_barrier;     /* Whatever comes next must wait for all earlier work. */
     bool has_transfers;     /* There were some since the last full barrier. */
     bool has_light_barrier; /* The last barrier held back only launches. */
+    bool follows_rider;     /* Only a rider came after the last barrier, and it only reads. */
 } Ordering;
 
 /* A command buffer that is being recorded. */
@@ -228,6 +230,8 @@ plait_status vulkan_read_timestamps(Driver *handle, uint32_t count, double *seco
 plait_status vulkan_upload(Driver *handle, Span span, uint64_t offset, const void *data,
                            size_t size);
 plait_status vulkan_download(Driver *handle, Span span, uint64_t offset, void *data, size_t size);
+plait_status vulkan_download_with(Driver *handle, Span span, uint64_t offset, void *data,
+                                  size_t size, const Rider *rider);
 
 /* recording.c */
 

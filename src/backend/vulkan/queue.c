@@ -13,8 +13,8 @@ plait_status vulkan_queue_create(VulkanDriver *driver) {
                                     .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
                                     .queueFamilyIndex = driver->adapter->queue_family};
     VULKAN_CREATE(driver, CommandPool, &pool, &driver->command_pool);
-    TRY(vulkan_buffer_create(driver, BUFFER_FOR_STAGING,
-                             (uint64_t)BATCH_COUNT * BATCH_STAGING_BYTES, &driver->staging));
+    TRY(vulkan_buffer_create(driver, BUFFER_FOR_STAGING, RIDER_OFFSET + MAX_RIDER_BYTES,
+                             &driver->staging));
     TRY(vulkan_arguments_create(driver, (uint64_t)BATCH_COUNT * BATCH_ARGUMENT_BYTES,
                                 &driver->arguments));
     for (int i = 0; i < BATCH_COUNT; i++) {

@@ -24,7 +24,7 @@ typedef struct {
 
 static plait_status begin_transfer(VulkanDriver *driver, uint32_t room, const Encoder **encoder) {
     TRY(vulkan_batch_open(driver, room, 0, encoder));
-    vulkan_encode_barrier(*encoder);
+    if (!driver->ordering.follows_rider) vulkan_encode_barrier(*encoder);
     driver->ordering = (Ordering){.needs_barrier = true, .has_transfers = true};
     return PLAIT_OK;
 }
@@ -135,5 +135,24 @@ plait_status vulkan_download(Driver *handle, Span span, uint64_t offset, void *d
         memcpy((char *)data + done, driver->staging.mapped + chunk.offset, chunk.size);
         done += chunk.size;
     }
+    return PLAIT_OK;
+}
+
+/* The download's barrier for the host covers the rider too. */
+plait_status vulkan_download_with(Driver *handle, Span span, uint64_t offset, void *data,
+                                  size_t size, const Rider *rider) {
+    VulkanDriver *driver = vulkan_driver(handle);
+    const Encoder *encoder = NULL;
+    TRY(begin_transfer(driver, 0, &encoder));
+    VkBufferCopy region = {rider->span.offset, RIDER_OFFSET, rider->size};
+    vulkan.CmdCopyBuffer(encoder->commands, vulkan_buffer_of(rider->span)->handle,
+                         driver->staging.handle, 1, &region);
+    driver->ordering.follows_rider = true;
+    plait_status status = vulkan_download(handle, span, offset, data, size);
+    driver->ordering.follows_rider = false;
+    TRY(status);
+    TRY(keep_coherent(driver, (Chunk){RIDER_OFFSET, (uint32_t)rider->size, 0},
+                      vulkan.InvalidateMappedMemoryRanges));
+    memcpy(rider->data, driver->staging.mapped + RIDER_OFFSET, rider->size);
     return PLAIT_OK;
 }

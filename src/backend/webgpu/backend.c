@@ -152,8 +152,14 @@ static plait_status upload(Driver *driver, Span span, uint64_t offset, const voi
     return WEBGPU_SCOPED(webgpu_device(driver), webgpu_upload(driver, span, offset, data, size));
 }
 
+static plait_status download_with(Driver *driver, Span span, uint64_t offset, void *data,
+                                  size_t size, const Rider *rider) {
+    return WEBGPU_SCOPED(webgpu_device(driver),
+                         webgpu_download(driver, span, offset, data, size, rider));
+}
+
 static plait_status download(Driver *driver, Span span, uint64_t offset, void *data, size_t size) {
-    return WEBGPU_SCOPED(webgpu_device(driver), webgpu_download(driver, span, offset, data, size));
+    return download_with(driver, span, offset, data, size, NULL);
 }
 
 static plait_status load(Driver *driver, const Ir *ir, const Bytes *code, Bytes *binary,
@@ -191,6 +197,7 @@ const Backend WEBGPU_BACKEND = {
     .deallocate = deallocate,
     .upload = upload,
     .download = download,
+    .download_with = download_with,
     .generate = generate,
     .code_extension = "wgsl",
     .load = load,

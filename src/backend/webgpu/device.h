@@ -195,7 +195,9 @@ plait_status webgpu_wait(Driver *driver);
 
 plait_status webgpu_upload(Driver *driver, Span span, uint64_t offset, const void *data,
                            size_t size);
-plait_status webgpu_download(Driver *driver, Span span, uint64_t offset, void *data, size_t size);
+/* `rider` may be NULL. */
+plait_status webgpu_download(Driver *driver, Span span, uint64_t offset, void *data, size_t size,
+                             const Rider *rider);
 plait_status webgpu_timestamp(Driver *driver, uint32_t slot);
 plait_status webgpu_read_timestamps(Driver *driver, uint32_t count, double *seconds);
 

@@ -36,7 +36,8 @@ plait_status webgpu_upload(Driver *driver, Span span, uint64_t offset, const voi
 
 static plait_status reserve_readback(WebgpuDevice *device, size_t size) {
     if (size <= device->readback_bytes) return PLAIT_OK;
-    uint64_t bytes = size <= LEAST_READBACK_BYTES ? LEAST_READBACK_BYTES : READBACK_BYTES;
+    uint64_t bytes =
+        size <= LEAST_READBACK_BYTES ? LEAST_READBACK_BYTES : READBACK_BYTES + MAX_RIDER_BYTES;
     WgpuBuffer *larger = NULL;
     TRY(webgpu_buffer_create(device, WGPU_USAGE_MAP_READ | WGPU_USAGE_COPY_DESTINATION, bytes,
                              &larger));
@@ -52,12 +53,19 @@ static void on_mapped(uint32_t status, WgpuText message, void *context, void *un
     device->is_readback_mapped = status == WGPU_SUCCESS;
 }
 
+/* A rider, if there is one, lands after the data. */
 static plait_status download_chunk(WebgpuDevice *device, WgpuBuffer *buffer, uint64_t offset,
-                                   void *data, size_t size) {
-    size_t padded = (size_t)round_up((int64_t)size, 4);
+                                   void *data, size_t size, const Rider *rider) {
+    const size_t data_bytes = (size_t)round_up((int64_t)size, 4);
+    const size_t padded = data_bytes + (rider ? rider->size : 0);
     TRY(reserve_readback(device, padded));
-    wgpu.CommandEncoderCopyBufferToBuffer(webgpu_encoder(device), buffer, offset, device->readback,
-                                          0, padded);
+    WgpuEncoder *encoder = webgpu_encoder(device);
+    wgpu.CommandEncoderCopyBufferToBuffer(encoder, buffer, offset, device->readback, 0, data_bytes);
+    if (rider) {
+        wgpu.CommandEncoderCopyBufferToBuffer(encoder, webgpu_buffer(rider->span)->handle,
+                                              rider->span.offset, device->readback, data_bytes,
+                                              rider->size);
+    }
     TRY(webgpu_flush((Driver *)device));
     WgpuMapCallback callback = {
         .mode = WGPU_CALLBACK_SPONTANEOUS, .function = on_mapped, .context = device};
@@ -72,17 +80,21 @@ static plait_status download_chunk(WebgpuDevice *device, WgpuBuffer *buffer, uin
         device->readback_bytes = 0;
         return FAIL(PLAIT_ERROR_DEVICE, "WebGPU could not map a buffer to read from it");
     }
-    memcpy(data, wgpu.BufferGetConstMappedRange(device->readback, 0, padded), size);
+    const char *mapped = wgpu.BufferGetConstMappedRange(device->readback, 0, padded);
+    memcpy(data, mapped, size);
+    if (rider) memcpy(rider->data, mapped + data_bytes, rider->size);
     wgpu.BufferUnmap(device->readback);
     return webgpu_check(device, "download data");
 }
 
-plait_status webgpu_download(Driver *driver, Span span, uint64_t offset, void *data, size_t size) {
+plait_status webgpu_download(Driver *driver, Span span, uint64_t offset, void *data, size_t size,
+                             const Rider *rider) {
     TRY(webgpu_span_check(webgpu_device(driver), span));
     for (size_t done = 0; done < size; done += READBACK_BYTES) {
         size_t part = (size_t)min_i64((int64_t)(size - done), READBACK_BYTES);
         TRY(download_chunk(webgpu_device(driver), webgpu_buffer(span)->handle,
-                           span.offset + offset + done, (char *)data + done, part));
+                           span.offset + offset + done, (char *)data + done, part,
+                           done ? NULL : rider));
     }
     return PLAIT_OK;
 }
@@ -124,7 +136,7 @@ plait_status webgpu_read_timestamps(Driver *driver, uint32_t count, double *seco
     uint64_t ticks[TIMESTAMP_SLOTS] = {0};
     wgpu.CommandEncoderResolveQuerySet(webgpu_encoder(device), device->timestamps, 0, count,
                                        device->ticks, 0);
-    TRY(download_chunk(device, device->ticks, 0, ticks, count * sizeof ticks[0]));
+    TRY(download_chunk(device, device->ticks, 0, ticks, count * sizeof ticks[0], NULL));
     double tick_seconds = 1e-9 * wgpu.QueueGetTimestampPeriod(device->queue);
     for (uint32_t i = 0; i < count; i++) seconds[i] = (double)(ticks[i] - ticks[0]) * tick_seconds;
     return PLAIT_OK;
