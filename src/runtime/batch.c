@@ -60,6 +60,7 @@ static void find_hazard(Batch *batch, size_t index) {
     uint64_t *now = &batch->device->barrier_count;
     command->needs_barrier = false;
     for (uint32_t i = 0; i < command->binding_count; i++) {
+        if (!binding_orders(batch->device, &bindings[i])) continue;
         const Buffer *buffer = buffer_of(batch, &bindings[i]);
         command->needs_barrier |=
             buffer->written_at == *now || (bindings[i].is_written && buffer->read_at == *now);

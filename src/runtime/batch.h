@@ -18,6 +18,13 @@ typedef struct {
     uint32_t sources; /* If written: a bit for each binding that the new contents depend on. */
 } Binding;
 
+/* Launches set different words of the fault table, so they need no order, unless the API tracks
+ * whole bindings. */
+static inline bool binding_orders(const Device *device, const Binding *binding) {
+    return binding->buffer != FAULT_TABLE ||
+           !target_has(&device->target, PLAIT_FEATURE_BUFFER_ADDRESSES);
+}
+
 /* What the runtime needs to know about one command. */
 typedef struct {
     Kernel *kernel; /* NULL for a copy or fill. */

@@ -127,8 +127,14 @@ plait_status memory_borrow(MemoryPlanner *planner, uint64_t bytes, int *slot) {
 }
 
 plait_status memory_vacate(MemoryPlanner *planner, int slot) {
-    slot_at(planner, slot)->occupant = NULL;
-    slot_at(planner, slot)->last_step = planner->step;
+    Slot *vacated = slot_at(planner, slot);
+    vacated->occupant = NULL;
+    vacated->last_step = planner->step;
+    if (vacated->bytes <= MOST_SPARED_BYTES && vacated->bytes <= planner->spare_bytes) {
+        planner->spare_bytes -= vacated->bytes;
+        vacated->is_reusable = false;
+        return PLAIT_OK;
+    }
     return LIST_PUSH(planner->vacant_slots, slot) ? PLAIT_OK : PLAIT_ERROR_MEMORY;
 }
 

@@ -5,9 +5,14 @@
 
 #include "schedule/plan.h"
 
+/* A command that takes over a buffer must wait for its last user. So a recording spends this much
+ * on giving small values buffers of their own. */
+enum { SPARE_BYTES = 256 << 10, MOST_SPARED_BYTES = 16 << 10 };
+
 typedef struct {
     Plan *plan;
     bool is_program;
+    uint64_t spare_bytes; /* What is left of that. */
     size_t step;
     LIST(int) vacant_slots;
 } MemoryPlanner;

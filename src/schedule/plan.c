@@ -1,6 +1,7 @@
 #include "schedule/plan.h"
 
 #include "schedule/emitter.h"
+#include "schedule/stages.h"
 
 #include <stdlib.h>
 
@@ -58,6 +59,10 @@ static plait_status finish_batch(Emitter *emitter) {
                : PLAIT_ERROR_MEMORY;
 }
 
+static bool is_recorded(const PlanRequest *request) {
+    return request->is_program && request->device->backend->record;
+}
+
 static plait_status emit_all(Emitter *emitter, const PlanRequest *request) {
     Schedule *schedule = &emitter->plan->schedule;
     choose_anchors(schedule);
@@ -74,7 +79,8 @@ static plait_status emit_all(Emitter *emitter, const PlanRequest *request) {
         if (slot != home) TRY(emit_copy(emitter, slot, home));
     }
     if (request->is_program) TRY(memory_share_buffers(emitter->plan));
-    return finish_batch(emitter);
+    TRY(finish_batch(emitter));
+    return is_recorded(request) ? stages_gather(emitter->plan) : PLAIT_OK;
 }
 
 static plait_status list_values(const PlanRequest *request, Schedule *schedule) {
@@ -104,6 +110,7 @@ plait_status plan_create(const PlanRequest *request, Plan *plan) {
     plan->schedule.arena = request->is_program ? &plan->scratch : &plan->arena;
     TRY(list_values(request, &plan->schedule));
     Emitter emitter = {.plan = plan, .memory = {.plan = plan, .is_program = request->is_program}};
+    if (is_recorded(request)) emitter.memory.spare_bytes = SPARE_BYTES;
     plait_status status = emit_all(&emitter, request);
     free(emitter.memory.vacant_slots.items);
     free(emitter.commands.items);

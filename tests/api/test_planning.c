@@ -85,18 +85,20 @@ static plait_status shrinks(void *context, const plait_tensor *x, plait_tensor *
     (void)context;
     *outputs = *x;
     for (int64_t width = SIDE; width > 1; width /= 2) {
-        plait_tensor halves = plait_reshape(*outputs, PLAIT_SHAPE(2, width / 2, SIDE));
+        plait_tensor halves = plait_reshape(*outputs, PLAIT_SHAPE(2, width / 2, -1));
         *outputs = plait_sum(halves, PLAIT_AXES(0));
     }
     return PLAIT_OK;
 }
 
+/* The rows are long, because a recording leaves values of a few KiB their own buffers. */
 static void small_values_lodge_in_large_buffers(void) {
-    plait_tensor x = evaluated(ONES(PLAIT_F32, SIDE, SIDE));
+    enum { LONGER = 32 };
+    plait_tensor x = evaluated(ONES(PLAIT_F32, SIDE, LONGER * SIDE));
     const uint64_t before = target_stats().bytes_in_use;
     plait_program program = plait_compile(shrinks, NULL, 1, 0, 1);
     CHECK_VALUES(run_on(program, x), SIDE);
-    CHECK_RANGE(target_stats().bytes_in_use - before, 0, (0.5 + 0.25 + 0.02) * BYTES);
+    CHECK_RANGE(target_stats().bytes_in_use - before, 0, (0.5 + 0.25 + 0.03) * LONGER * BYTES);
     plait_program_release(program);
 }
 
