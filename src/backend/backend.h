@@ -206,6 +206,8 @@ typedef struct {
      * earlier process. If it is empty, load() puts there what would speed up the next load. */
     plait_status (*load)(Driver *driver, const Ir *ir, const Bytes *code, Bytes *binary,
                          Executable **executable);
+    /* load() may be called from several threads at once, and beside any other call. */
+    bool loads_in_parallel;
     /* `fusion` may be cut off after fusion_bytes(), and lasts only for the call. */
     plait_status (*load_native)(Driver *driver, const Fusion *fusion, Executable **executable);
     /* Called only when no queued work or recording uses it. */

@@ -6,6 +6,7 @@
 #include "runtime/disk_cache.h"
 
 #include <inttypes.h>
+#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -41,6 +42,18 @@ static void destroy_kernel(Device *device, Kernel *kernel) {
     free(kernel);
 }
 
+static void link_kernel(KernelCache *cache, Kernel *kernel) {
+    Kernel **bucket = &cache->buckets[bucket_of(cache, kernel->hash)];
+    kernel->next_in_bucket = *bucket;
+    *bucket = kernel;
+}
+
+static void unlink_kernel(KernelCache *cache, const Kernel *kernel) {
+    Kernel **link = &cache->buckets[bucket_of(cache, kernel->hash)];
+    while (*link != kernel) link = &(*link)->next_in_bucket;
+    *link = kernel->next_in_bucket;
+}
+
 /* Files a kernel whose building ended with `status`, or destroys it. */
 static plait_status finish_kernel(Device *device, Kernel *kernel, plait_status status) {
     KernelCache *cache = &device->kernels;
@@ -50,9 +63,8 @@ static plait_status finish_kernel(Device *device, Kernel *kernel, plait_status s
         destroy_kernel(device, kernel);
         return status;
     }
-    Kernel **bucket = &cache->buckets[bucket_of(cache, kernel->hash)];
-    kernel->next_in_bucket = *bucket;
-    *bucket = kernel;
+    link_kernel(cache, kernel);
+    cache->from_disk_count += kernel->is_from_disk;
     return PLAIT_OK;
 }
 
@@ -67,32 +79,39 @@ static void dump(const Kernel *kernel, const Bytes *contents, const char *extens
     bytes_free(&path);
 }
 
+static plait_status load(Device *device, const Ir *ir, Bytes *binary, Kernel *kernel) {
+    if (!device->backend->loads_in_parallel)
+        return DRIVER_CALL(device, load, ir, &kernel->code, binary, &kernel->executable);
+    TRY(device_enter(device));
+    device_leave(device, PLAIT_OK);
+    return device->backend->load(device->driver, ir, &kernel->code, binary, &kernel->executable);
+}
+
 static plait_status load_through_disk(Device *device, const Ir *ir, Kernel *kernel) {
     const char *identity = device->choice.facts->identity;
     Bytes binary = {0};
     bool is_cached = kernel->code.size > 0 && disk_cache_read(identity, &kernel->code, &binary);
-    plait_status status =
-        DRIVER_CALL(device, load, ir, &kernel->code, &binary, &kernel->executable);
+    plait_status status = load(device, ir, &binary, kernel);
     if (status != PLAIT_OK && is_cached) {
         /* The cache is disposable: what the driver refuses is built again. */
         is_cached = false;
         bytes_free(&binary);
-        status = DRIVER_CALL(device, load, ir, &kernel->code, &binary, &kernel->executable);
+        status = load(device, ir, &binary, kernel);
     }
-    if (status == PLAIT_OK && is_cached) device->kernels.from_disk_count++;
+    kernel->is_from_disk = is_cached;
     if (status == PLAIT_OK && !is_cached) disk_cache_write(identity, &kernel->code, &binary);
     bytes_free(&binary);
     return status;
 }
 
-/* `user` is NULL for the library's own source. */
-static plait_status build_from_source(Device *device, const char *source, const UserSource *user,
-                                      Kernel *kernel) {
+/* `user` is NULL for the library's own source. It changes nothing but `kernel`, so several threads
+ * may be here at once. */
+static plait_status build_from_source(Device *device, const UserSource *user, Kernel *kernel) {
+    TRY(bytes_status(&kernel->source));
     Ir ir = {0};
     plait_status status = user ? user_compile(user, &device->target, &ir)
-                               : kernel_compile(source, &device->target, &ir);
+                               : kernel_compile(kernel->source.data, &device->target, &ir);
     snprintf(kernel->name, sizeof kernel->name, "%s", status == PLAIT_OK ? ir.name : "failed");
-    bytes_append(&kernel->source, source, strlen(source));
     if (status == PLAIT_OK && device->backend->generate)
         status = device->backend->generate(&ir, &device->target, &kernel->code);
     dump(kernel, &kernel->source, user ? "user" : "pk");
@@ -103,10 +122,54 @@ static plait_status build_from_source(Device *device, const char *source, const 
     return status;
 }
 
-plait_status kernel_cache_compile(Device *device, KernelKey key, const char *source,
+plait_status kernel_cache_request(Device *device, KernelKey key, const char *source,
                                   Kernel **kernel) {
     TRY(create_kernel(key, kernel));
-    return finish_kernel(device, *kernel, build_from_source(device, source, NULL, *kernel));
+    bytes_append(&(*kernel)->source, source, strlen(source));
+    if (!LIST_PUSH(device->kernels.requested, *kernel)) {
+        destroy_kernel(device, *kernel);
+        return PLAIT_ERROR_MEMORY;
+    }
+    link_kernel(&device->kernels, *kernel);
+    return PLAIT_OK;
+}
+
+static void build_requested(Device *device, Kernel *kernel, const char *call) {
+    const char *previous_call = error_name_call(call);
+    if (build_from_source(device, NULL, kernel) != PLAIT_OK) kernel->error = error_latest();
+    error_name_call(previous_call);
+}
+
+plait_status kernel_cache_build(Device *device) {
+    KernelCache *cache = &device->kernels;
+    Kernel *const *kernels = cache->requested.items;
+    const int64_t count = (int64_t)cache->requested.count;
+    if (count == 0) return PLAIT_OK;
+    const char *call = error_name_call(NULL);
+    error_name_call(call);
+    /* A child of fork() would wait for ever on its parent's OpenMP threads. */
+    const int threads = system_fork_count() > 0 ? 1 : (int)min_i64(count, omp_get_max_threads());
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (int64_t i = 0; i < count; i++) build_requested(device, kernels[i], call);
+
+    ErrorId first_error = 0;
+    for (int64_t i = 0; i < count; i++) {
+        unlink_kernel(cache, kernels[i]);
+        const ErrorId error = kernels[i]->error;
+        if (finish_kernel(device, kernels[i], error_status(error)) != PLAIT_OK && !first_error)
+            first_error = error ? error : error_latest();
+    }
+    cache->requested.count = 0;
+    return first_error ? error_restore(first_error) : PLAIT_OK;
+}
+
+void kernel_cache_cancel(Device *device) {
+    KernelCache *cache = &device->kernels;
+    while (cache->requested.count > 0) {
+        Kernel *kernel = cache->requested.items[--cache->requested.count];
+        unlink_kernel(cache, kernel);
+        destroy_kernel(device, kernel);
+    }
 }
 
 plait_status kernel_cache_user(Device *device, KernelKey key, const UserSource *source,
@@ -114,7 +177,8 @@ plait_status kernel_cache_user(Device *device, KernelKey key, const UserSource *
     *kernel = kernel_cache_find(device, key);
     if (*kernel) return PLAIT_OK;
     TRY(create_kernel(key, kernel));
-    return finish_kernel(device, *kernel, build_from_source(device, source->text, source, *kernel));
+    bytes_append(&(*kernel)->source, source->text, strlen(source->text));
+    return finish_kernel(device, *kernel, build_from_source(device, source, *kernel));
 }
 
 /* Native code may include files that change, so what it compiles to never goes to the disk. */
@@ -168,4 +232,5 @@ void kernel_cache_free(Device *device) {
         destroy_kernel(device, device->kernels.in_order.items[i]);
     }
     free(device->kernels.in_order.items);
+    free(device->kernels.requested.items);
 }

@@ -3,6 +3,7 @@
 #define PLAIT_RUNTIME_KERNEL_CACHE_H
 
 #include "backend/backend.h"
+#include "core/error.h"
 #include "kernel/user.h"
 
 typedef struct Device Device;
@@ -17,6 +18,9 @@ typedef struct Kernel {
     uint64_t timed_launches;
     double timed_seconds;
 
+    bool is_from_disk;
+    ErrorId error; /* Why it could not be built. */
+
     struct Kernel *next_in_bucket;
     uint64_t hash;
     size_t key_size;
@@ -26,6 +30,7 @@ typedef struct Kernel {
 typedef struct {
     Kernel *buckets[4096];
     LIST(Kernel *) in_order;
+    LIST(Kernel *) requested;
     uint64_t from_disk_count;
 } KernelCache;
 
@@ -36,9 +41,13 @@ typedef struct {
 
 Kernel *kernel_cache_find(const Device *device, KernelKey key);
 
-/* Compiles `source`, in the kernel language, and files it under `key`. */
-plait_status kernel_cache_compile(Device *device, KernelKey key, const char *source,
+/* Files a kernel under `key` that has only its `source`, in the kernel language. Whatever happens
+ * next, one of the two functions below must follow before the library's lock is given up. */
+plait_status kernel_cache_request(Device *device, KernelKey key, const char *source,
                                   Kernel **kernel);
+/* Builds all requested kernels, side by side. Those that fail are destroyed. */
+plait_status kernel_cache_build(Device *device);
+void kernel_cache_cancel(Device *device);
 
 /* Finds or compiles a user's kernel. */
 plait_status kernel_cache_user(Device *device, KernelKey key, const UserSource *source,

@@ -28,7 +28,7 @@ static plait_status find_compiled_kernel(Device *device, const Draft *draft, con
     Bytes source = {0};
     fusion_write_source(draft->fusion, draft->geometry, launch, &source);
     plait_status status = bytes_status(&source);
-    if (status == PLAIT_OK) status = kernel_cache_compile(device, key, source.data, kernel);
+    if (status == PLAIT_OK) status = kernel_cache_request(device, key, source.data, kernel);
     bytes_free(&source);
     return status;
 }

@@ -7,7 +7,6 @@ plait_status emit(Emitter *emitter, const Emission *emission) {
     command.bindings = ARENA_ARRAY(arena, Span, command.binding_count);
     command.arguments = arena_copy(arena, command.arguments, command.argument_bytes);
     usage.bindings = arena_copy(arena, emission->bindings, command.binding_count * sizeof(Binding));
-    if (usage.kernel) command.executable = usage.kernel->executable;
     if (usage.check.call && command.arguments) {
         usage.fault_argument = (char *)command.arguments + emission->fault_slot_at;
         emitter->plan->batch.check_count++;

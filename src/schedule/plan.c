@@ -48,6 +48,11 @@ static plait_status emit_group(Emitter *emitter, const Group *group) {
 static plait_status finish_batch(Emitter *emitter) {
     Plan *plan = emitter->plan;
     Batch *batch = &plan->batch;
+    TRY(kernel_cache_build(batch->device));
+    for (size_t i = 0; i < emitter->commands.count; i++) {
+        const Kernel *kernel = emitter->usages.items[i].kernel;
+        if (kernel) emitter->commands.items[i].executable = kernel->executable;
+    }
     batch->count = emitter->commands.count;
     batch->commands =
         arena_copy(&plan->arena, emitter->commands.items, batch->count * sizeof(Command));
@@ -112,6 +117,7 @@ plait_status plan_create(const PlanRequest *request, Plan *plan) {
     Emitter emitter = {.plan = plan, .memory = {.plan = plan, .is_program = request->is_program}};
     if (is_recorded(request)) emitter.memory.spare_bytes = SPARE_BYTES;
     plait_status status = emit_all(&emitter, request);
+    if (status != PLAIT_OK) kernel_cache_cancel(request->device);
     free(emitter.memory.vacant_slots.items);
     free(emitter.commands.items);
     free(emitter.usages.items);

@@ -241,6 +241,7 @@ const Backend CUDA_BACKEND = {
     .generate = generate,
     .code_extension = "cu",
     .load = load,
+    .loads_in_parallel = true,
     .unload = unload,
     .takes_matmul = takes_matmul,
     .takes_routine = takes_routine,

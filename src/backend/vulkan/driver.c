@@ -105,6 +105,7 @@ const Backend VULKAN_BACKEND = {
     .generate = spirv_generate,
     .code_extension = "spv",
     .load = vulkan_load,
+    .loads_in_parallel = true,
     .unload = vulkan_unload,
     .submit = vulkan_submit,
     .flush = vulkan_flush,
