@@ -56,6 +56,7 @@ static const Spelling COMMON_SPELLINGS[] = {
     {IR_CONVERT, TYPES_ANY, TYPES_ANY, "$t($0)"},
     {IR_GET, TYPES_ANY, TYPES_ANY, "x$i"},
     {IR_SET, TYPES_ANY, TYPES_ANY, "x$i = $0;"},
+    {IR_CHANNEL, TYPES_ANY, TYPES_ANY, "$0.$a"},
     {IR_IF, TYPES_ANY, TYPES_ANY, "if ($0) {"},
     {IR_ELSE, TYPES_ANY, TYPES_ANY, "} else {"},
     {IR_LOOP, TYPES_ANY, TYPES_ANY, "for (;;) {"},
@@ -96,7 +97,9 @@ static const char *find_pattern(const Spelling *spellings, size_t count, const I
     return NULL;
 }
 
-static void print_field(Bytes *source, char field, const IrInstruction *instruction, IrValue self) {
+static void print_field(const Printer *printer, char field, const IrInstruction *instruction,
+                        IrValue self) {
+    Bytes *source = printer->source;
     switch (field) {
     case 'v': bytes_print(source, "v%" PRIu32, self); break;
     case 'm': bytes_print(source, "m%d", instruction->memory); break;
@@ -105,6 +108,10 @@ static void print_field(Bytes *source, char field, const IrInstruction *instruct
     case 'i': bytes_print(source, "%" PRIu64, instruction->immediate); break;
     case 'x': bytes_print(source, "0x%" PRIX64, instruction->immediate); break;
     case 'a': bytes_print(source, "%c", "xyzw"[instruction->immediate]); break;
+    case 'r':
+        bytes_print(source, "%" PRIu32,
+                    printer->ir->memories.items[instruction->memory].texture_rank);
+        break;
     case '*':
         for (int i = 1; i < instruction->operand_count; i++) {
             bytes_print(source, "%sv%" PRIu32, i > 1 ? ", " : "", instruction->operands[i]);
@@ -122,7 +129,7 @@ static void print_pattern(const Printer *printer, const char *pattern,
         bytes_append(source, pattern, (size_t)(mark - pattern));
         if (!dialect->print_field ||
             !dialect->print_field(printer->ir, instruction, mark[1], source)) {
-            print_field(source, mark[1], instruction, self);
+            print_field(printer, mark[1], instruction, self);
         }
         pattern = mark + 2;
     }
@@ -170,6 +177,13 @@ static plait_status print_instruction(Printer *printer, IrValue self) {
         printer->open_constructs[printer->depth++] = op;
     }
     return PLAIT_OK;
+}
+
+bool printer_has_textures(const Ir *ir) {
+    for (uint32_t i = 0; i < ir->buffer_count; i++) {
+        if (ir->memories.items[i].texture_rank) return true;
+    }
+    return false;
 }
 
 plait_status printer_print(const Ir *ir, const Dialect *dialect, Bytes *source) {

@@ -27,6 +27,7 @@ enum {
  *   $v        the instruction's own value     $m  its memory: m0, m1, ...
  *   $t        its type: bool, i32, u32, ...   $u  the unsigned type of the same width
  *   $i, $x    its immediate, decimal or hex   $a  its immediate as a letter of xyzw
+ *   $r        the rank of its texture
  *
  * A dialect sees to it that those type names exist, and that T(x) converts. */
 typedef struct {
@@ -54,9 +55,12 @@ typedef struct {
 /* Comes before Ir.name in the name of the entry point, to keep it clear of reserved words. */
 #define PRINTER_ENTRY_PREFIX "plait_"
 
-/* CUDA C that needs no header. The entry point takes one pointer for each buffer and then, if there
- * are any, the parameter words as one struct. It must be compiled without contraction. */
+/* CUDA C that needs no header. The entry point takes one pointer for each buffer, or for
+ * a texture a struct of the texture object of each IrSampler, and then, if there are any, the
+ * parameter words as one struct. It must be compiled without contraction. */
 extern const Dialect CUDA_DIALECT;
+
+bool printer_has_textures(const Ir *ir);
 
 /* Appends the source of a valid `ir`. */
 plait_status printer_print(const Ir *ir, const Dialect *dialect, Bytes *source);

@@ -72,6 +72,12 @@ static const char MATRIX_PRELUDE[] =
     "\"r\"(b.r[2 * i + 1]));\n"
     "  return c; }\n";
 
+static const char TEXTURE_PRELUDE[] =
+    "struct Texture { u64 samplers[3]; };\n"
+    "#define sample_2(texture, x, y, z) tex2D<float4>(texture, x, y)\n"
+    "#define sample_3(texture, x, y, z) tex3D<float4>(texture, x, y, z)\n";
+_Static_assert(SAMPLER_COUNT == 3, "a Texture has an object for each sampler");
+
 static const Spelling SPELLINGS[] = {
     {IR_CONSTANT, TYPES_I64 | TYPES_U64, TYPES_ANY, "$t($iull)"},
     {IR_CONSTANT, TYPES_F32, TYPES_ANY, "__uint_as_float($xu)"},
@@ -103,6 +109,7 @@ static const Spelling SPELLINGS[] = {
     /* The built-in vector types are aligned to their size, so each moves in one access. */
     {IR_LOAD, TYPES_ANY, TYPES_ANY, "const uint$i $v = *(const uint$i *)($m + $0);"},
     {IR_WORD, TYPES_ANY, TYPES_ANY, "$0.$a"},
+    {IR_SAMPLE, TYPES_ANY, TYPES_ANY, "const float4 $v = sample_$r($m.samplers[$i], $0, $*);"},
     {IR_STORE, TYPES_ANY, TYPES_ANY, "*(uint$i *)($m + $0) = make_uint$i($*);"},
     {IR_STORE_8, TYPES_ANY, TYPES_ANY, "((unsigned char *)$m)[$0] = $1;"},
     {IR_STORE_16, TYPES_ANY, TYPES_ANY, "((unsigned short *)$m)[$0] = $1;"},
@@ -140,8 +147,9 @@ static void print_signature(const Ir *ir, Bytes *source) {
                 ir->group_size, ir->name);
     const char *separator = "";
     for (uint32_t i = 0; i < ir->buffer_count; i++) {
-        bytes_print(source, "%s\n    %su32 *__restrict__ m%" PRIu32, separator,
-                    ir->memories.items[i].is_written ? "" : "const ", i);
+        const IrMemory *memory = &ir->memories.items[i];
+        bytes_print(source, "%s\n    %s%s m%" PRIu32, separator, memory->is_written ? "" : "const ",
+                    memory->texture_rank ? "Texture" : "u32 *__restrict__", i);
         separator = ",";
     }
     if (ir->param_words) bytes_print(source, "%s\n    const Params params", separator);
@@ -150,6 +158,7 @@ static void print_signature(const Ir *ir, Bytes *source) {
 
 static void begin(const Ir *ir, Bytes *source) {
     bytes_append(source, PRELUDE, sizeof PRELUDE - 1);
+    if (printer_has_textures(ir)) bytes_print(source, "%s", TEXTURE_PRELUDE);
     if (ir->matrix_dtype) {
         bytes_print(source, "#define FACTOR \"%s\"\n%s", plait_dtype_name(ir->matrix_dtype),
                     MATRIX_PRELUDE);

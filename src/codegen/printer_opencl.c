@@ -56,6 +56,14 @@ static const char PORTABLE_HELPERS[] =
     "#define to_f16(x) (f16_bits(x) ^ ARGUMENTS.zero)\n"
     "HELPER f32 from_f16(u32 x) { half_word y = x; return vload_half(0, (const half *)&y); }\n";
 
+static const char TEXTURE_HELPERS[] =
+    "#define SAMPLER(i, address, filter) __constant sampler_t sampler##i = \\\n"
+    "  CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_##address | CLK_FILTER_##filter;\n"
+    "SAMPLER(0, CLAMP_TO_EDGE, NEAREST) SAMPLER(1, CLAMP_TO_EDGE, LINEAR)\n"
+    "SAMPLER(2, REPEAT, LINEAR)\n"
+    "#define place_2(x, y, z) (float2)(x, y)\n"
+    "#define place_3(x, y, z) (float4)(x, y, z, 0)\n";
+
 static const Spelling SPELLINGS[] = {
     {IR_CONSTANT, TYPES_BOOL, TYPES_ANY, "$i"},
     {IR_CONSTANT, TYPES_I64 | TYPES_U64, TYPES_ANY, "$t($iul)"},
@@ -89,6 +97,8 @@ static const Spelling SPELLINGS[] = {
 
     {IR_LOAD, TYPES_ANY, TYPES_ANY, "const loaded$i $v = *($m_space const stored$i *)($m + $0);"},
     {IR_WORD, TYPES_ANY, TYPES_ANY, "$0.$a"},
+    {IR_SAMPLE, TYPES_ANY, TYPES_ANY,
+     "const float4 $v = read_imagef($m, sampler$i, place_$r($0, $*));"},
     {IR_STORE, TYPES_ANY, TYPES_ANY, "*($m_space stored$i *)($m + $0) = (stored$i)($*);"},
     {IR_STORE_8, TYPES_ANY, TYPES_ANY, "((__global uchar *)$m)[$0] = $1;"},
     {IR_STORE_16, TYPES_ANY, TYPES_ANY, "((__global half_word *)$m)[$0] = $1;"},
@@ -154,13 +164,19 @@ static void print_entry_point(const Ir *ir, Bytes *source) {
                 "void " PRINTER_ENTRY_PREFIX "%s(\n",
                 ir->group_size, ir->name);
     for (uint32_t i = 0; i < ir->buffer_count; i++) {
-        bytes_print(source, "    %srestrict start%" PRIu32 ",\n",
-                    buffer_type(&ir->memories.items[i]), i);
+        const IrMemory *memory = &ir->memories.items[i];
+        if (memory->texture_rank) {
+            bytes_print(source, "    __read_only image%" PRIu32 "d_t m%" PRIu32 ",\n",
+                        memory->texture_rank, i);
+        } else {
+            bytes_print(source, "    %srestrict start%" PRIu32 ",\n", buffer_type(memory), i);
+        }
     }
     bytes_print(source, "    ARGUMENTS_TYPE arguments) {\n");
 }
 
 static void print_memory(const IrMemory *memory, size_t index, Bytes *source) {
+    if (memory->texture_rank) return;
     bytes_print(source, "#define m%zu_space %s\n", index,
                 memory->is_shared ? "__local" : "__global");
     if (!memory->is_shared) {
@@ -176,6 +192,7 @@ static void print_memory(const IrMemory *memory, size_t index, Bytes *source) {
 static void begin(const Ir *ir, Bytes *source) {
     bytes_print(source, "%s#ifdef PLAIT_PTX\n%s#else\n%s#endif\nPRODUCT(f32, \"f\")\n", PRELUDE,
                 PTX_HELPERS, PORTABLE_HELPERS);
+    if (printer_has_textures(ir)) bytes_print(source, "%s", TEXTURE_HELPERS);
     print_optional_types(ir, source);
     print_arguments_type(ir, source);
     print_entry_point(ir, source);

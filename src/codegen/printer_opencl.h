@@ -1,8 +1,9 @@
 /* The OpenCL C 1.2 dialect.
  *
- * The entry point takes one pointer for each buffer, to the start of its allocation, and then one
- * struct of words: a zero, each buffer's offset in units of OPENCL_OFFSET_UNIT bytes, and the
- * parameter words. These macros, defined when the source is built, fit it to a device:
+ * The entry point takes one pointer for each buffer, to the start of its allocation, or an image
+ * for a texture, and then one struct of words: a zero, each buffer's offset in units of
+ * OPENCL_OFFSET_UNIT bytes, and the parameter words. These macros, defined when the source is
+ * built, fit it to a device:
  *
  *   PLAIT_ARGUMENTS_IN_MEMORY  The struct comes in a buffer, as it is too large to pass by value.
  *   PLAIT_NO_FMA               The hardware has no fused multiply-add of f32.

@@ -49,6 +49,8 @@ static const Spelling SPELLINGS[] = {
 
     {IR_LOAD, TYPES_ANY, TYPES_ANY, "let $v = $L;"},
     {IR_WORD, TYPES_ANY, TYPES_ANY, "$W"},
+    {IR_SAMPLE, TYPES_ANY, TYPES_ANY,
+     "let $v = textureSampleLevel($m, sampler$i, place_$r($0, $*), 0.0);"},
     {IR_STORE, TYPES_ANY, TYPES_ANY, "$S"},
     {IR_ATOMIC_ADD, TYPES_U32, TYPES_ANY, "atomicAdd(&$m[u32($0)], $1)"},
     {IR_ATOMIC_MIN, TYPES_U32, TYPES_ANY, "atomicMin(&$m[u32($0)], $1)"},
@@ -257,7 +259,21 @@ static void print_atomic_helpers(size_t memory, Bytes *source) {
                 memory, memory, memory, memory, memory);
 }
 
+static void print_samplers(const Ir *ir, Bytes *source) {
+    for (uint32_t i = 0; i < SAMPLER_COUNT; i++) {
+        bytes_print(source, "@group(0) @binding(%" PRIu32 ") var sampler%" PRIu32 ": sampler;\n",
+                    ir->buffer_count + 1 + i, i);
+    }
+    bytes_print(source, "fn place_2(x: f32, y: f32, z: f32) -> vec2f { return vec2f(x, y); }\n"
+                        "fn place_3(x: f32, y: f32, z: f32) -> vec3f { return vec3f(x, y, z); }\n");
+}
+
 static void print_memory(const IrMemory *memory, size_t index, Bytes *source) {
+    if (memory->texture_rank) {
+        bytes_print(source, "@group(0) @binding(%zu) var m%zu: texture_%" PRIu32 "d<f32>;\n", index,
+                    index, memory->texture_rank);
+        return;
+    }
     if (memory->is_shared) {
         if (!memory->words) return;
         bytes_print(source, "var<workgroup>");
@@ -305,6 +321,7 @@ static bool has_type(const Ir *ir, IrType type) {
 
 static void begin(const Ir *ir, Bytes *source) {
     for (size_t i = 0; i < ir->memories.count; i++) print_memory(&ir->memories.items[i], i, source);
+    if (printer_has_textures(ir)) print_samplers(ir, source);
     bytes_print(source, "struct Params {");
     for (int i = 0; i < WGSL_ZERO_WORDS; i++) bytes_print(source, " zero%d: u32,", i);
     for (uint32_t i = 0; i < ir->param_words; i++) bytes_print(source, " p%" PRIu32 ": u32,", i);

@@ -2,7 +2,7 @@
  *
  * In group 0, binding i is buffer i, which is read-only unless the kernel writes it. The binding
  * after the last buffer is a uniform: WGSL_ZERO_WORDS words that must be zero, and then the
- * parameter words. */
+ * parameter words. If any buffer is a texture, a binding for each IrSampler follows. */
 #ifndef PLAIT_CODEGEN_PRINTER_WGSL_H
 #define PLAIT_CODEGEN_PRINTER_WGSL_H
 

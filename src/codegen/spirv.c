@@ -150,6 +150,8 @@ static SpvId translate(Function *function, const IrInstruction *instruction) {
     case IR_GROUP_COUNT:
         return spirv_load_axis(writer, SpvBuiltInNumWorkgroups, instruction->immediate);
     case IR_SHUFFLE_XOR: return shuffle(writer, instruction);
+    case IR_SAMPLE:
+    case IR_CHANNEL: return spirv_texture(writer, instruction);
     case IR_GET: {
         SpvId variable = variable_of(function, instruction);
         SpvId type = spirv_value_type(writer, instruction->type);

@@ -2,7 +2,8 @@
  *
  * Binding 0 of descriptor set SPIRV_ARGUMENT_SET is a uniform buffer: with
  * PLAIT_FEATURE_BUFFER_ADDRESSES the 64-bit address of each buffer, then the parameter words.
- * Without that feature the buffers are the bindings of set SPIRV_BUFFER_SET. */
+ * Without that feature the buffers are the bindings of set SPIRV_BUFFER_SET. A texture always
+ * is, as an array of a combined image and sampler for each IrSampler. */
 #ifndef PLAIT_CODEGEN_SPIRV_H
 #define PLAIT_CODEGEN_SPIRV_H
 

@@ -70,8 +70,8 @@ static SpvId view_block(SpirvWriter *writer, SpirvView view, bool is_read_only) 
     return *block;
 }
 
-static SpvId new_descriptor(SpirvModule *module, SpvStorageClass storage, SpvId block, uint32_t set,
-                            uint32_t binding) {
+SpvId spirv_descriptor(SpirvModule *module, SpvStorageClass storage, SpvId block, uint32_t set,
+                       uint32_t binding) {
     SpvId variable = spirv_variable(module, storage, block);
     spirv_decorate(module, variable, WORDS(SpvDecorationDescriptorSet, set));
     spirv_decorate(module, variable, WORDS(SpvDecorationBinding, binding));
@@ -87,8 +87,8 @@ static void declare_arguments(SpirvWriter *writer) {
     SpvId array =
         spirv_new_type(module, SpvOpTypeArray, WORDS(spirv_words_type(module, 4), length));
     spirv_decorate(module, array, WORDS(SpvDecorationArrayStride, 16));
-    writer->arguments = new_descriptor(module, SpvStorageClassUniform,
-                                       new_block(module, array, false), SPIRV_ARGUMENT_SET, 0);
+    writer->arguments = spirv_descriptor(module, SpvStorageClassUniform,
+                                         new_block(module, array, false), SPIRV_ARGUMENT_SET, 0);
 }
 
 static SpvId load_argument(SpirvWriter *writer, uint32_t word) {
@@ -144,7 +144,7 @@ void spirv_open_memories(SpirvWriter *writer) {
     declare_arguments(writer);
     for (uint32_t i = 0; i < writer->ir->memories.count; i++) {
         const IrMemory *memory = &writer->ir->memories.items[i];
-        if (!memory->is_read && !memory->is_written) continue;
+        if (memory->texture_rank || (!memory->is_read && !memory->is_written)) continue;
         if (memory->is_shared) {
             writer->memories[i].base = declare_shared(&writer->module, memory);
         } else if (uses_addresses(writer)) {
@@ -237,7 +237,7 @@ static SpvId descriptor_pointer(SpirvWriter *writer, const IrInstruction *access
     if (!*variable) {
         bool is_read_only = !writer->ir->memories.items[access->memory].is_written;
         SpvId block = view_block(writer, view, is_read_only);
-        *variable = new_descriptor(module, storage, block, SPIRV_BUFFER_SET, access->memory);
+        *variable = spirv_descriptor(module, storage, block, SPIRV_BUFFER_SET, access->memory);
     }
     SpvId index = spirv_operand(writer, access, 0);
     if (spirv_operand_type(writer, access, 0) == IR_U64) {

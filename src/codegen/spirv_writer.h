@@ -21,7 +21,7 @@ typedef enum {
 } SpirvView;
 
 typedef struct {
-    SpvId base; /* A shared array's variable, or a buffer's address. */
+    SpvId base; /* A shared array's or texture's variable, or a buffer's address. */
     /* Made on first use: a descriptor's variable, or one that holds a restricted pointer. */
     SpvId variables[VIEW_COUNT];
 } SpirvMemory;
@@ -39,6 +39,7 @@ typedef struct {
     SpvId inputs[SPIRV_MAX_INPUTS];
     size_t input_count;
     SpvId matrix_types[3];
+    SpvId image_types[2]; /* Of 2 and 3 axes. */
 } SpirvWriter;
 
 static inline SpvId spirv_operand(const SpirvWriter *writer, const IrInstruction *instruction,
@@ -64,6 +65,12 @@ SpvId spirv_access(SpirvWriter *writer, const IrInstruction *instruction);
 
 /* IR_MATRIX_LOAD and IR_MATRIX_STORE, from IR_MATRIX_MULTIPLY_ADD on, and constant matrices. */
 SpvId spirv_matrix(SpirvWriter *writer, const IrInstruction *instruction);
+
+/* IR_SAMPLE and IR_CHANNEL. */
+SpvId spirv_texture(SpirvWriter *writer, const IrInstruction *instruction);
+
+SpvId spirv_descriptor(SpirvModule *module, SpvStorageClass storage, SpvId block, uint32_t set,
+                       uint32_t binding);
 
 /* Of a scalar or a matrix. */
 SpvId spirv_value_type(SpirvWriter *writer, IrType type);

@@ -73,6 +73,9 @@ static plait_status lay_out_foreign(UserKernel *kernel) {
     uint32_t end = 0;
     for (size_t i = 0; i < interface->declared.count; i++) {
         Declared *declared = &interface->declared.items[i];
+        if (declared->texture_rank)
+            return FAIL(PLAIT_ERROR_UNSUPPORTED, "a native kernel cannot take the texture `%s`",
+                        declared->name);
         arguments[i] = (ForeignArgument){true, declared->role == ROLE_OUTPUT, declared->place, 0};
         if (declared->role != ROLE_PARAM) continue;
         uint32_t bytes = (uint32_t)plait_dtype_size(declared->dtype);

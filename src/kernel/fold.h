@@ -14,7 +14,7 @@ static inline bool ir_is_atomic(IrOp op) {
 }
 
 static inline bool ir_loads(IrOp op) {
-    return op == IR_LOAD || op == IR_MATRIX_LOAD;
+    return op == IR_LOAD || op == IR_SAMPLE || op == IR_MATRIX_LOAD;
 }
 
 /* In words: what the index of an access is a multiple of. */

@@ -40,6 +40,7 @@ typedef enum {
     VALUE_TYPE,
     VALUE_FAMILY,   /* As the type of a library function's parameters. */
     VALUE_MEMORY,   /* `dtype` is what it stores. A buffer's length is 0. */
+    VALUE_TEXTURE,  /* `memory`, of `dtype`. Its length is the number of its channels. */
     VALUE_FUNCTION, /* `node` is a NODE_FUNCTION or NODE_BUILTIN. */
     VALUE_STRING,   /* `node`. */
     VALUE_ARGUMENT, /* Number `variable` of a formula, until a parameter gives it a type. */
@@ -59,7 +60,10 @@ typedef struct {
         const IrValue *elements;
         uint32_t variable;
         Family family;
-        uint16_t memory;
+        struct {
+            uint16_t memory;
+            uint16_t texture_rank;
+        };
         const Node *node;
     };
 } Value;
@@ -267,6 +271,13 @@ IrValue flatten_draft(Lowerer *lowerer, IrValue result);
 
 /* lower_matrix.c: the built-in function on matrices that emits `op`. */
 Value matrix_lower(Lowerer *lowerer, IrOp op, const Value *arguments);
+
+/* lower_texture.c */
+Value texture_define(Lowerer *lowerer, const Node *declaration, plait_dtype dtype, uint16_t memory);
+/* Even one that is never sampled is bound as a texture. */
+void texture_define_all(Lowerer *lowerer);
+/* Takes (texture, x y and z, IrSampler), and gives its channels. */
+Value texture_sample(Lowerer *lowerer, const Value *arguments);
 
 /* lower_builtin.c */
 void builtin_declare_all(Module *library, Failure *failure);

@@ -350,6 +350,15 @@ static Value on_matrices(Call call) {
     return matrix_lower(call.lowerer, call.builtin->op, call.arguments);
 }
 
+static Value texture_rank(Call call) {
+    Value texture = value_require(call.lowerer, call.arguments[0], VALUE_TEXTURE);
+    return u32_constant(call, texture.texture_rank);
+}
+
+static Value sample(Call call) {
+    return texture_sample(call.lowerer, call.arguments);
+}
+
 static const Builtin BUILTINS[] = {
     {"thread_id", thread_id, .arity = NOT_CALLED},
     {"group_size", group_size, .arity = NOT_CALLED},
@@ -432,6 +441,8 @@ static const Builtin BUILTINS[] = {
     {"_to_f16_bits", arithmetic, 1, IR_TO_F16_BITS, FAMILY_F32, PLAIT_U32},
     {"_from_f16_bits", arithmetic, 1, IR_FROM_F16_BITS, FAMILY_U32, PLAIT_F32},
     {"_shuffle_xor", arithmetic, 2, IR_SHUFFLE_XOR, .detail = FAMILY_U32},
+    {"_texture_rank", texture_rank, .arity = 1},
+    {"_hardware_sample", sample, .arity = 3},
     {"_load_words", load_words, 3, .op = IR_LOAD},
     {"_store_words", write_words, 3, .op = IR_STORE},
     {"_store_8", write_words, 3, .op = IR_STORE_8},

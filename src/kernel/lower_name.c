@@ -62,6 +62,8 @@ static Value define(Lowerer *lowerer, const Node *declaration, const Global *glo
     if (declaration->kind == NODE_PARAM) return value_type(element_type(lowerer, declaration), 1);
     if (declaration->kind == NODE_BUFFER) {
         plait_dtype dtype = element_type(lowerer, declaration);
+        if (declaration->left)
+            return texture_define(lowerer, declaration, dtype, (uint16_t)global->place);
         return (Value){.kind = VALUE_MEMORY, .dtype = dtype, .memory = (uint16_t)global->place};
     }
     Value value = lower_definition(lowerer, declaration);
@@ -222,4 +224,5 @@ void name_lay_out(Lowerer *lowerer, Ir *ir) {
     }
     lowerer->lengths_word = ir->param_words;
     ir->param_words += length_words + (lowerer->mode == MODE_CHECKED);
+    texture_define_all(lowerer);
 }

@@ -68,6 +68,7 @@ Value value_require(Lowerer *lowerer, Value value, ValueKind kind) {
                                         [VALUE_TYPE] = "a type",
                                         [VALUE_FAMILY] = "a family of types",
                                         [VALUE_MEMORY] = "a buffer or shared array",
+                                        [VALUE_TEXTURE] = "a texture",
                                         [VALUE_FUNCTION] = "a function",
                                         [VALUE_STRING] = "a string",
                                         [VALUE_ARGUMENT] = "an argument"};

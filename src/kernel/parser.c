@@ -477,6 +477,26 @@ static void parse_globals(Parser *parser, NodeKind kind) {
     expect(parser, TOKEN_SEMICOLON);
 }
 
+/* `texture` is no keyword, so that it may still name a variable. */
+static bool at_texture(const Parser *parser) {
+    static const char WORD[] = "texture";
+    const Token *token = &parser->token;
+    return token->size == sizeof WORD - 1 && memcmp(token->text, WORD, token->size) == 0;
+}
+
+static Node *parse_texture(Parser *parser) {
+    advance(parser);
+    const Node *rank = parse_enclosed(parser, TOKEN_OPEN_PAREN, TOKEN_COMMA);
+    const Node *channels = parse_expression(parser);
+    expect(parser, TOKEN_CLOSE_PAREN);
+    Node *texture = parse_initialised(parser, NODE_BUFFER, parse_named_type(parser));
+    texture->is_const = true;
+    texture->left = rank;
+    texture->right = channels;
+    expect(parser, TOKEN_SEMICOLON);
+    return texture;
+}
+
 static Parser start(Module *module, Failure *failure, const char *source, Position pinned) {
     failure->position = pinned.line ? pinned : (Position){1, 1};
     if (strnlen(source, MAX_SOURCE_BYTES + 1) > MAX_SOURCE_BYTES) {
@@ -506,7 +526,9 @@ void module_parse(Module *module, Failure *failure, const char *source) {
         case TOKEN_PARAM: parse_globals(&parser, NODE_PARAM); break;
         case TOKEN_SHARED: parse_globals(&parser, NODE_SHARED); break;
         case TOKEN_KERNEL: module_declare(module, failure, parse_kernel(&parser)); break;
-        default: module_declare(module, failure, parse_function(&parser));
+        default:
+            module_declare(module, failure,
+                           (at_texture(&parser) ? parse_texture : parse_function)(&parser));
         }
     }
 }

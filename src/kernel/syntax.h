@@ -43,7 +43,7 @@ typedef enum {
     NODE_VARIABLE, /* [length], [right] as the first value. Also a function's parameter. */
     NODE_CONST,    /* [length], right */
     NODE_TYPEDEF,
-    NODE_BUFFER,
+    NODE_BUFFER, /* If it is a texture, left as its axes and right as its channels */
     NODE_PARAM,
     NODE_SHARED,   /* length */
     NODE_FUNCTION, /* items, body */

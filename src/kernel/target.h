@@ -22,6 +22,7 @@ typedef struct {
     /* With PLAIT_FEATURE_TEXTURES, the most texels along an axis of a texture of 2 and 3 axes. */
     uint32_t max_flat_texture_side;
     uint32_t max_solid_texture_side;
+    bool needs_four_channels; /* Textures of fewer are not known to work. */
     /* A GPU driver on the CPU: few groups run at once, and every memory access is slow. */
     bool is_software;
     bool has_ample_shared; /* Over 16 KiB a group is known not to slow a memory-bound kernel. */

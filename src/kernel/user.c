@@ -67,10 +67,15 @@ static void describe_arguments(Lowerer *lowerer, Interface *interface) {
     for (size_t i = 0; i < lowerer->program->declarations.count; i++) {
         const Node *declaration = lowerer->program->declarations.items[i];
         if (!is_argument(declaration)) continue;
+        Value value = name_evaluate(lowerer, declaration);
         Declared declared = {.role = declaration->is_const ? ROLE_INPUT : ROLE_OUTPUT,
-                             .dtype = name_evaluate(lowerer, declaration).dtype,
+                             .dtype = value.dtype,
                              .place = lowerer->program_globals[i].place};
         if (declaration->kind == NODE_PARAM) declared.role = ROLE_PARAM;
+        if (value.kind == VALUE_TEXTURE) {
+            declared.texture_rank = value.texture_rank;
+            declared.texture_channels = value.length;
+        }
         snprintf(declared.name, sizeof declared.name, "%.63s", declaration->name.text);
         PUSH_OR_FAIL(&lowerer->failure, interface->declared, declared);
         interface->buffer_count += declared.role != ROLE_PARAM;

@@ -94,6 +94,8 @@ static const struct {
     [IR_SET] = {VOID, {ANY | MATRIX}},
     [IR_LOAD] = {VOID, {UNSIGNED}},
     [IR_WORD] = {U32, {VOID}},
+    [IR_SAMPLE] = {VOID, {F32, F32, F32}},
+    [IR_CHANNEL] = {F32, {VOID}},
     [IR_STORE] = {VOID, {UNSIGNED, U32, U32, U32, U32}},
     [IR_STORE_8] = {VOID, {UNSIGNED, U32}},
     [IR_STORE_16] = {VOID, {UNSIGNED, U32}},
@@ -176,6 +178,9 @@ static const char *check_access(const Validator *validator) {
     IrOp op = instruction->op;
     REQUIRE(instruction->memory < validator->ir->memories.count, "there is no such memory");
     const IrMemory *memory = &validator->ir->memories.items[instruction->memory];
+    REQUIRE((op == IR_SAMPLE) == (memory->texture_rank != 0),
+            "textures, and only they, are sampled");
+    REQUIRE(op != IR_SAMPLE || instruction->immediate < SAMPLER_COUNT, "there is no such sampler");
     const IrInstruction *index = operand(validator, 0);
     uint64_t words = ir_access_width(instruction);
     REQUIRE(is_access_width(words) && words <= memory->widest_access, "its width is wrong");
@@ -236,6 +241,9 @@ static const char *check_details(const Validator *validator) {
         return unless(operand(validator, 0)->op == IR_LOAD &&
                           immediate < operand(validator, 0)->immediate,
                       "no such word was loaded");
+    case IR_CHANNEL:
+        return unless(operand(validator, 0)->op == IR_SAMPLE && immediate < 4,
+                      "no such channel was sampled");
     case IR_MATRIX_ELEMENT:
     case IR_MATRIX_REPLACE:
         return unless(immediate < ir_matrix_length(validator->target), "there is no such element");
@@ -304,6 +312,8 @@ static const char *check_declarations(const Ir *ir, const Target *target) {
     for (size_t i = 0; i < ir->memories.count; i++) {
         const IrMemory *memory = &ir->memories.items[i];
         REQUIRE(memory->is_shared == (i >= ir->buffer_count), "its buffers do not come first");
+        REQUIRE(!memory->texture_rank || target_has(target, PLAIT_FEATURE_TEXTURES),
+                "the target lacks textures");
         REQUIRE(is_access_width(memory->widest_access), "a memory's widest access is wrong");
         REQUIRE(!memory->is_shared || (memory->words && memory->words % memory->widest_access == 0),
                 "a shared array's size is wrong");

@@ -1,6 +1,7 @@
 #include "ops/launch.h"
 
 #include "kernel/compile.h"
+#include "runtime/texture.h"
 #include "schedule/evaluate.h"
 
 #include <inttypes.h>
@@ -38,6 +39,17 @@ static plait_status create_results(Node *launch, bool is_idle, Node **results) {
     return PLAIT_OK;
 }
 
+static plait_status check_texture(const Declared *declared, const Node *image) {
+    uint32_t rank = declared->texture_rank;
+    if (image->rank == (int)rank + 1 && image->dims[rank] == declared->texture_channels &&
+        image->count > 0)
+        return texture_check(node_device(image), image->dtype, rank, image->dims);
+    return FAIL(PLAIT_ERROR_SHAPE,
+                "texture `%s` takes a %u-D image, not empty, with a last axis of %u channels, but "
+                "its argument has shape %s",
+                declared->name, rank, declared->texture_channels, node_shape_text(image).text);
+}
+
 plait_status launch_kernel(UserKernel *kernel, plait_grid grid, Node *const *arguments,
                            Node **results) {
     const size_t count = kernel->interface.declared.count;
@@ -48,6 +60,7 @@ plait_status launch_kernel(UserKernel *kernel, plait_grid grid, Node *const *arg
     for (size_t i = count; i-- > 0;) {
         const Declared *declared = &kernel->interface.declared.items[i];
         Node *argument = arguments[i];
+        if (declared->texture_rank) TRY(check_texture(declared, argument));
         if (declared->role == ROLE_PARAM) argument = op_convert(argument, declared->dtype);
         list = prepend(list, device, argument, declared->role);
         TRY(status_of(list));

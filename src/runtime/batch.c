@@ -1,5 +1,7 @@
 #include "runtime/batch.h"
 
+#include "runtime/texture.h"
+
 #include <string.h>
 
 static Buffer *buffer_of(const Batch *batch, const Binding *binding) {
@@ -18,7 +20,9 @@ static void bind_spans(Batch *batch, size_t index) {
     Command *command = &batch->commands[index];
     const Binding *bindings = batch->usages[index].bindings;
     for (uint32_t i = 0; i < command->binding_count; i++) {
-        Span span = buffer_of(batch, &bindings[i])->span;
+        Buffer *buffer = buffer_of(batch, &bindings[i]);
+        if (buffer->textures && bindings[i].is_written) textures_outdate(buffer);
+        Span span = buffer->span;
         if (command->kind == COMMAND_COPY) span.size = copied_bytes(batch, bindings);
         if (memcmp(&span, &command->bindings[i], sizeof span) != 0) batch->changed[index] = true;
         command->bindings[i] = span;
@@ -81,7 +85,36 @@ static void ready_command(Batch *batch, size_t index) {
     batch->device->kernel_launches++;
 }
 
+/* The image that a binding is taken as, if it is a texture. */
+static const TextureShape *image_of(const Usage *usage, uint32_t binding) {
+    return usage->images && usage->images[binding].rank ? &usage->images[binding] : NULL;
+}
+
+static plait_status prepare_textures(Batch *batch, size_t index) {
+    const Usage *usage = &batch->usages[index];
+    for (uint32_t i = 0; i < batch->commands[index].binding_count; i++) {
+        const TextureShape *image = image_of(usage, i);
+        if (image)
+            TRY(texture_prepare(batch->device, buffer_of(batch, &usage->bindings[i]), image));
+    }
+    return PLAIT_OK;
+}
+
+static plait_status bind_textures(Batch *batch, size_t index) {
+    const Usage *usage = &batch->usages[index];
+    Command *command = &batch->commands[index];
+    for (uint32_t i = 0; i < command->binding_count; i++) {
+        const TextureShape *image = image_of(usage, i);
+        if (!image) continue;
+        TRY(texture_bind(batch->device, buffer_of(batch, &usage->bindings[i]), image,
+                         &command->bindings[i]));
+    }
+    return PLAIT_OK;
+}
+
 plait_status batch_prepare(Batch *batch) {
+    for (size_t i = 0; batch->has_textures && i < batch->count; i++)
+        TRY(prepare_textures(batch, i));
     return batch->check_count ? faults_reserve(batch->device, batch->check_count) : PLAIT_OK;
 }
 
@@ -92,6 +125,7 @@ plait_status batch_submit(Batch *batch) {
         Kernel *kernel = batch->usages[i].kernel;
         bool recorded_barrier = command->needs_barrier;
         ready_command(batch, i);
+        if (batch->has_textures) TRY(bind_textures(batch, i));
         find_hazard(batch, i);
         plait_status status = kernel && device->profiler.is_on
                                   ? profiler_submit(device, kernel, command)
@@ -118,7 +152,8 @@ static plait_status record(Batch *batch) {
 plait_status batch_replay(Batch *batch) {
     Device *device = batch->device;
     device->replays++;
-    if (!device->backend->record || device->profiler.is_on || batch->count == 0) {
+    if (!device->backend->record || device->profiler.is_on || batch->count == 0 ||
+        batch->has_textures) {
         return batch_submit(batch);
     }
     for (size_t i = 0; i < batch->count; i++) ready_command(batch, i);

@@ -170,9 +170,14 @@ plait_status device_check_interop(const Device *device) {
 }
 
 plait_status device_check_dtype(const Device *device, plait_dtype dtype) {
-    if (dtype_part(dtype) != PLAIT_F64 || target_has(&device->target, PLAIT_FEATURE_F64))
-        return PLAIT_OK;
-    return FAIL(PLAIT_ERROR_UNSUPPORTED, "%s (%s%s) lacks the f64 feature", device->selector,
+    return dtype_part(dtype) == PLAIT_F64 ? device_check_feature(device, PLAIT_FEATURE_F64)
+                                          : PLAIT_OK;
+}
+
+plait_status device_check_feature(const Device *device, plait_feature feature) {
+    if (target_has(&device->target, feature)) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_UNSUPPORTED, "%s (%s%s) lacks the %s feature", device->selector,
                 device->choice.facts->name,
-                device->options.portable_floor ? ", held to the portable floor" : "");
+                device->options.portable_floor ? ", held to the portable floor" : "",
+                plait_feature_name(feature));
 }

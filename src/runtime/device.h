@@ -86,6 +86,9 @@ bool device_takes_routine(Device *device, const Routine *routine);
 /* Fails unless the back end has an Interop. */
 plait_status device_check_interop(const Device *device);
 
+/* Fails, naming the feature, if the device lacks it. */
+plait_status device_check_feature(const Device *device, plait_feature feature);
+
 /* Fails, naming the feature, if the device cannot hold `dtype`. */
 plait_status device_check_dtype(const Device *device, plait_dtype dtype);
 

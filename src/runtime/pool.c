@@ -1,7 +1,7 @@
 #include "runtime/pool.h"
 
 #include "core/error.h"
-#include "runtime/device.h"
+#include "runtime/texture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -177,6 +177,7 @@ Buffer *buffer_retain(Buffer *buffer) {
 
 void buffer_release(Device *device, Buffer *buffer) {
     if (!buffer || --buffer->references > 0) return;
+    if (buffer->textures) textures_detach(device, buffer);
     if (buffer_is_imported(buffer)) {
         return_imported(device, buffer);
         return;
@@ -203,6 +204,7 @@ plait_status pool_trim(Device *device) {
     Pool *pool = &device->pool;
     plait_status status = device_wait(device);
     tables_drop(device);
+    textures_drop_spares(device);
     unlist_unused_slabs(pool);
     for (Slab **link = &pool->slabs; *link;) {
         Slab *slab = *link;

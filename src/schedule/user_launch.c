@@ -3,6 +3,7 @@
 #include "schedule/emitter.h"
 
 #include "core/dtype.h"
+#include "runtime/texture.h"
 
 #include <string.h>
 
@@ -68,25 +69,48 @@ typedef struct {
     Emission emission;
     uint32_t words[MAX_PARAM_WORDS];
     bool is_borrowed[MAX_BINDINGS];
-    uint32_t sources; /* The bindings whose contents the kernel can depend on. */
+    TextureShape *images; /* In the plan's arena, if there are textures. */
+    uint32_t sources;     /* The bindings whose contents the kernel can depend on. */
 } UserEmission;
+
+/* What the kernel is told of a buffer's extent. */
+static uint64_t length_bits(const Declared *declared, const Node *argument) {
+    if (!declared->texture_rank) return (uint64_t)argument->count;
+    uint64_t bits = 0;
+    for (uint32_t axis = 0; axis < declared->texture_rank; axis++)
+        bits |= (uint64_t)argument->dims[axis] << (axis * TEXTURE_SIZE_BITS);
+    return bits;
+}
+
+static plait_status note_texture(Plan *plan, const Declared *declared, const Node *image,
+                                 UserEmission *user) {
+    if (!user->images) user->images = ARENA_ARRAY(&plan->arena, TextureShape, MAX_BINDINGS);
+    if (!user->images) return PLAIT_ERROR_MEMORY;
+    user->images[declared->place] =
+        texture_image(image->dtype, declared->texture_rank, image->dims);
+    user->emission.usage.images = user->images;
+    plan->batch.has_textures = true;
+    return PLAIT_OK;
+}
 
 static plait_status bind_arguments(Emitter *emitter, const Draft *draft, UserEmission *user) {
     const Interface *interface = &draft->launch->kernel->interface;
     size_t index = 0;
     for (const Node *cell = draft->launch->sources[0]; cell; cell = cell->sources[1], index++) {
         const Node *argument = cell->sources[0];
-        size_t place = declared_of(draft->launch, index)->place;
-        if (declared_of(draft->launch, index)->role == ROLE_PARAM) {
+        const Declared *declared = declared_of(draft->launch, index);
+        size_t place = declared->place;
+        if (declared->role == ROLE_PARAM) {
             uint64_t bits = scalar_kernel_bits(argument->scalar, argument->dtype);
             memcpy(&user->words[place], &bits, param_bytes(argument));
             continue;
         }
         TRY(bind_buffer(emitter, draft, cell, index, &user->emission.bindings[place],
                         &user->is_borrowed[place]));
+        if (declared->texture_rank) TRY(note_texture(emitter->plan, declared, argument, user));
         if (!draft->launch->kernel->language) {
-            memcpy(&user->words[interface->lengths_word + 2 * place], &argument->count,
-                   sizeof argument->count);
+            uint64_t bits = length_bits(declared, argument);
+            memcpy(&user->words[interface->lengths_word + 2 * place], &bits, sizeof bits);
         }
         if (stored_argument(&emitter->plan->schedule, cell)) user->sources |= 1U << place;
     }

@@ -15,6 +15,7 @@ typedef struct CudaFunction CudaFunction;
 typedef struct CudaGraph CudaGraph;
 typedef struct CudaNode CudaNode;
 typedef struct CudaGraphExec CudaGraphExec;
+typedef struct CudaArray CudaArray;
 
 enum {
     CUDA_OK = 0,
@@ -33,6 +34,8 @@ enum {
     CUDA_POINTER_RANGE_START = 11,
     CUDA_POINTER_RANGE_SIZE = 12,
     CUDA_MEMORY_TYPE_HOST = 1,
+    CUDA_MEMORY_TYPE_ARRAY = 3,
+    CUDA_MEMORY_TYPE_UNIFIED = 4,
     CUDA_HOST_PORTABLE = 1,
     CUDA_HOST_MAPPED = 2,
 
@@ -41,6 +44,13 @@ enum {
     CUDA_EVENT_WITH_TIMING = 0,
     CUDA_EVENT_WITHOUT_TIMING = 2,
     CUDA_CAPTURE_RELAXED = 2,
+
+    CUDA_FORMAT_U8 = 0x01,
+    CUDA_FORMAT_F16 = 0x10,
+    CUDA_FORMAT_F32 = 0x20,
+    CUDA_ADDRESS_WRAP = 0,
+    CUDA_ADDRESS_CLAMP = 1,
+    CUDA_NORMALIZED_COORDINATES = 2,
 
     CUDA_OLDEST_MAJOR = 12,
 };
@@ -56,6 +66,45 @@ typedef struct {
     void *kernel;
     CudaContext *context;
 } CudaKernelNode;
+
+/* CUDA_ARRAY3D_DESCRIPTOR. */
+typedef struct {
+    size_t sizes[3]; /* 0 where there is no axis. */
+    int format;
+    unsigned channels, flags;
+} CudaArrayShape;
+
+/* CUDA_RESOURCE_DESC, for an array. */
+typedef struct {
+    int type;
+    union {
+        CudaArray *array;
+        int reserved[32];
+    };
+    unsigned flags;
+} CudaResource;
+
+/* CUDA_TEXTURE_DESC. */
+typedef struct {
+    int address_modes[3];
+    int is_linear;
+    unsigned flags;
+    int unused[21];
+} CudaSampling;
+
+/* CUDA_MEMCPY3D. */
+typedef struct {
+    struct {
+        size_t start[3], level;
+        int memory_type;
+        void *host;
+        CudaAddress address;
+        CudaArray *array;
+        void *reserved;
+        size_t row_bytes, rows;
+    } from, to;
+    size_t sizes[3]; /* The first is in bytes. */
+} CudaBoxCopy;
 
 /* X(name, suffix of the exported symbol, parameters). Each returns a CudaResult. */
 /* clang-format off */
@@ -92,6 +141,11 @@ typedef struct {
     X(cuMemcpyHtoDAsync, "_v2", CudaAddress, const void *, size_t, CudaStream *)                   \
     X(cuMemcpyAsync, "", char *, const char *, size_t, CudaStream *)                               \
     X(cuMemsetD32Async, "", CudaAddress, unsigned, size_t, CudaStream *)                           \
+    X(cuMemcpy3DAsync, "_v2", const CudaBoxCopy *, CudaStream *)                                   \
+    X(cuArray3DCreate, "_v2", CudaArray **, const CudaArrayShape *)                                \
+    X(cuArrayDestroy, "", CudaArray *)                                                             \
+    X(cuTexObjectCreate, "", uint64_t *, const CudaResource *, const CudaSampling *, const void *) \
+    X(cuTexObjectDestroy, "", uint64_t)                                                            \
     X(cuModuleLoadData, "", CudaModule **, const void *)                                           \
     X(cuModuleGetFunction, "", CudaFunction **, CudaModule *, const char *)                        \
     X(cuFuncGetAttribute, "", int *, int, CudaFunction *)                                          \

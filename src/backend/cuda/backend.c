@@ -21,8 +21,7 @@ plait_status cuda_leave(plait_status status) {
     return status;
 }
 
-/* For giving things back, which goes on without an error of its own when the device is lost. */
-static bool enter_quietly(Driver *driver) {
+bool cuda_enter_quietly(Driver *driver) {
     return cuda_api.cuCtxPushCurrent(device_of(driver)->context) == CUDA_OK;
 }
 
@@ -34,7 +33,7 @@ static void leave_quietly(bool has_entered) {
  * would cost every later open a large part of a second. */
 static void close_device(Driver *driver) {
     CudaDevice *device = device_of(driver);
-    bool has_entered = enter_quietly(driver);
+    bool has_entered = cuda_enter_quietly(driver);
     cuda_fft_destroy(device);
     cuda_dnn_destroy(device);
     cuda_blas_destroy(device->blas);
@@ -79,7 +78,7 @@ static plait_status open_device(size_t ordinal, const Target *target, Driver **d
 }
 
 static void deallocate(Driver *driver, Memory *memory) {
-    bool has_entered = enter_quietly(driver);
+    bool has_entered = cuda_enter_quietly(driver);
     cuda_memory_free((CudaMemory *)memory);
     leave_quietly(has_entered);
 }
@@ -123,28 +122,29 @@ static plait_status load(Driver *driver, const Ir *ir, const Bytes *code, Bytes 
 
 static void unload(Driver *driver, Executable *executable) {
     CudaKernel *kernel = (CudaKernel *)executable;
-    bool has_entered = enter_quietly(driver);
+    bool has_entered = cuda_enter_quietly(driver);
     cuda_api.cuModuleUnload(kernel->module);
     leave_quietly(has_entered);
     free(kernel);
 }
 
 static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendor) {
-    if (!allows_vendor || !cuda_blas_is_worthwhile(matmul) || !enter_quietly(driver)) return false;
+    if (!allows_vendor || !cuda_blas_is_worthwhile(matmul) || !cuda_enter_quietly(driver))
+        return false;
     bool is_taken = cuda_blas_takes(device_of(driver), matmul);
     cuda_leave(PLAIT_OK);
     return is_taken;
 }
 
 static bool takes_fft(Driver *driver, const Fft *fft) {
-    if (!cuda_fft_is_worthwhile(fft) || !enter_quietly(driver)) return false;
+    if (!cuda_fft_is_worthwhile(fft) || !cuda_enter_quietly(driver)) return false;
     bool is_taken = cuda_fft_takes(device_of(driver), fft);
     cuda_leave(PLAIT_OK);
     return is_taken;
 }
 
 static bool takes_by_dnn(Driver *driver, const Routine *routine) {
-    if (!enter_quietly(driver)) return false;
+    if (!cuda_enter_quietly(driver)) return false;
     bool is_taken = cuda_dnn_takes(device_of(driver), routine);
     cuda_leave(PLAIT_OK);
     return is_taken;
@@ -189,7 +189,7 @@ static plait_status replay(Driver *driver, Recording *recording, const Command *
 }
 
 static void discard(Driver *driver, Recording *recording) {
-    bool has_entered = enter_quietly(driver);
+    bool has_entered = cuda_enter_quietly(driver);
     cuda_discard((CudaRecording *)recording);
     leave_quietly(has_entered);
 }
@@ -230,6 +230,7 @@ static plait_status read_timestamps(Driver *driver, uint32_t count, double *seco
 const Backend CUDA_BACKEND = {
     .name = "cuda",
     .interop = &CUDA_INTEROP,
+    .textures = &CUDA_TEXTURES,
     .survey = cuda_survey,
     .open = open_device,
     .close = close_device,

@@ -29,8 +29,10 @@ plait_status cuda_kernel_load(CudaDevice *device, const Ir *ir, const Bytes *cod
 void cuda_launch_prepare(CudaLaunch *launch, const Command *command) {
     const CudaKernel *kernel = (const CudaKernel *)command->executable;
     for (uint32_t i = 0; i < command->binding_count; i++) {
-        launch->addresses[i] = cuda_address(command->bindings[i]);
-        launch->arguments[i] = (void *)&launch->addresses[i];
+        CudaMemory *memory = (CudaMemory *)command->bindings[i].memory;
+        if (!memory->array) launch->addresses[i] = cuda_address(command->bindings[i]);
+        launch->arguments[i] =
+            memory->array ? (void *)memory->samplers : (void *)&launch->addresses[i];
     }
     /* The driver reads only as many arguments as the kernel has. */
     launch->arguments[command->binding_count] = command->arguments;

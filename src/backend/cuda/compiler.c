@@ -105,7 +105,8 @@ Target cuda_target(int chip, uint64_t memory_bytes) {
         .features = PLAIT_FEATURE_F64 | PLAIT_FEATURE_I64 | PLAIT_FEATURE_NARROW_STORAGE |
                     PLAIT_FEATURE_F16_CONVERSION | PLAIT_FEATURE_SUBGROUPS |
                     PLAIT_FEATURE_F32_ATOMICS | PLAIT_FEATURE_I64_ATOMICS |
-                    PLAIT_FEATURE_EXACT_DIVISION | PLAIT_FEATURE_BUFFER_ADDRESSES,
+                    PLAIT_FEATURE_EXACT_DIVISION | PLAIT_FEATURE_BUFFER_ADDRESSES |
+                    PLAIT_FEATURE_TEXTURES | PLAIT_FEATURE_F32_TEXTURES,
         .max_buffer_bytes = memory_bytes / 256 * 256,
         .max_group_size = 1024,
         .max_shared_bytes = 48 << 10,
@@ -114,6 +115,8 @@ Target cuda_target(int chip, uint64_t memory_bytes) {
         .subgroup_size = 32,
         .matrix_side = has_matrices ? 16 : 0,
         .matrix_dtypes = has_matrices ? 1 << PLAIT_F16 | 1 << PLAIT_BF16 : 0,
+        .max_flat_texture_side = 65536,
+        .max_solid_texture_side = chip >= 60 ? 16384 : 4096,
         .has_ample_shared = true,
         .has_fused_fma = true,
     };

@@ -63,6 +63,8 @@ typedef struct {
     CudaAddress address;
     void *pinned; /* The host's address, if it is from allocate_host(). */
     bool is_wrapped;
+    CudaArray *array;                 /* If it is a texture. */
+    uint64_t samplers[SAMPLER_COUNT]; /* Its texture objects. */
 } CudaMemory;
 
 static inline CudaAddress cuda_address(Span span) {
@@ -76,6 +78,8 @@ plait_status cuda_open(CudaCard card, CudaContext *context, Driver **driver);
 /* Makes the device's context current, until cuda_leave() passes on `status`. */
 plait_status cuda_enter(Driver *driver);
 plait_status cuda_leave(plait_status status);
+/* For giving things back, which goes on without an error of its own when the device is lost. */
+bool cuda_enter_quietly(Driver *driver);
 
 /* memory.c */
 
@@ -96,6 +100,10 @@ void cuda_memory_free(CudaMemory *memory);
 /* interop.c */
 
 extern const Interop CUDA_INTEROP;
+
+/* texture.c */
+
+extern const TextureUnit CUDA_TEXTURES;
 
 /* transfer.c */
 

@@ -22,6 +22,7 @@ enum {
     OPENCL_MEM_OBJECT_ALLOCATION_FAILURE = -4,
     OPENCL_OUT_OF_RESOURCES = -5,
     OPENCL_OUT_OF_HOST_MEMORY = -6,
+    OPENCL_IMAGE_FORMAT_NOT_SUPPORTED = -10,
     OPENCL_BUILD_PROGRAM_FAILURE = -11,
     OPENCL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST = -14,
     OPENCL_INVALID_COMMAND_QUEUE = -36,
@@ -38,6 +39,12 @@ enum {
     OPENCL_DEVICE_MAX_WORK_ITEM_SIZES = 0x1005,
     OPENCL_DEVICE_ADDRESS_BITS = 0x100D,
     OPENCL_DEVICE_MAX_MEM_ALLOC_SIZE = 0x1010,
+    OPENCL_DEVICE_IMAGE2D_MAX_WIDTH = 0x1011,
+    OPENCL_DEVICE_IMAGE2D_MAX_HEIGHT = 0x1012,
+    OPENCL_DEVICE_IMAGE3D_MAX_WIDTH = 0x1013,
+    OPENCL_DEVICE_IMAGE3D_MAX_HEIGHT = 0x1014,
+    OPENCL_DEVICE_IMAGE3D_MAX_DEPTH = 0x1015,
+    OPENCL_DEVICE_IMAGE_SUPPORT = 0x1016,
     OPENCL_DEVICE_MAX_PARAMETER_SIZE = 0x1017,
     OPENCL_DEVICE_MEM_BASE_ADDR_ALIGN = 0x1019,
     OPENCL_DEVICE_SINGLE_FP_CONFIG = 0x101B,
@@ -73,12 +80,21 @@ enum {
     OPENCL_QUEUE_PROFILING_ENABLE = 1 << 1,
     OPENCL_MEM_READ_WRITE = 1 << 0,
     OPENCL_MEM_WRITE_ONLY = 1 << 1,
+    OPENCL_MEM_READ_ONLY = 1 << 2,
     OPENCL_MEM_USE_HOST_PTR = 1 << 3,
     OPENCL_MEM_ALLOC_HOST_PTR = 1 << 4,
     OPENCL_MEM_HOST_WRITE_ONLY = 1 << 7,
     OPENCL_MEM_HOST_NO_ACCESS = 1 << 9,
     OPENCL_MEM_SVM_FINE_GRAIN_BUFFER = 1 << 10,
+    OPENCL_R = 0x10B0,
+    OPENCL_RG = 0x10B2,
+    OPENCL_RGBA = 0x10B5,
+    OPENCL_UNORM_INT8 = 0x10D2,
+    OPENCL_HALF_FLOAT = 0x10DD,
+    OPENCL_FLOAT = 0x10DE,
     OPENCL_MEM_OBJECT_BUFFER = 0x10F0,
+    OPENCL_MEM_OBJECT_IMAGE2D = 0x10F1,
+    OPENCL_MEM_OBJECT_IMAGE3D = 0x10F2,
     OPENCL_MEM_TYPE = 0x1100,
     OPENCL_MEM_FLAGS = 0x1101,
     OPENCL_MEM_SIZE = 0x1102,
@@ -103,6 +119,18 @@ enum {
 
 #define OPENCL_DEVICE_TYPE_ALL 0xFFFFFFFFU
 
+typedef struct {
+    uint32_t order, type;
+} ClImageFormat;
+
+/* cl_image_desc. */
+typedef struct {
+    uint32_t type;
+    size_t sizes[3], unused_sizes[3];
+    uint32_t unused_counts[2];
+    ClBuffer *unused_buffer;
+} ClImageShape;
+
 /* The last parameters of a query, and of a queued command. */
 #define OPENCL_QUERY uint32_t, size_t, void *, size_t *
 #define OPENCL_EVENTS uint32_t, ClEvent *const *, ClEvent **
@@ -124,6 +152,8 @@ enum {
     X(ClResult, clFinish, ClQueue *)                                                               \
     X(ClBuffer *, clCreateBuffer, ClContext *, uint64_t, size_t, void *, ClResult *)               \
     X(ClBuffer *, clCreateSubBuffer, ClBuffer *, uint64_t, uint32_t, const void *, ClResult *)     \
+    X(ClBuffer *, clCreateImage, ClContext *, uint64_t, const ClImageFormat *,                     \
+      const ClImageShape *, void *, ClResult *)                                                    \
     X(ClResult, clGetMemObjectInfo, ClBuffer *, OPENCL_QUERY)                                      \
     X(ClResult, clRetainMemObject, ClBuffer *)                                                     \
     X(ClResult, clReleaseMemObject, ClBuffer *)                                                    \
@@ -153,6 +183,8 @@ enum {
       const void *, OPENCL_EVENTS)                                                                 \
     X(ClResult, clEnqueueCopyBuffer, ClQueue *, ClBuffer *, ClBuffer *, size_t, size_t, size_t,    \
       OPENCL_EVENTS)                                                                               \
+    X(ClResult, clEnqueueCopyBufferToImage, ClQueue *, ClBuffer *, ClBuffer *, size_t,             \
+      const size_t *, const size_t *, OPENCL_EVENTS)                                               \
     X(ClResult, clEnqueueFillBuffer, ClQueue *, ClBuffer *, const void *, size_t, size_t, size_t,  \
       OPENCL_EVENTS)                                                                               \
     X(void *, clEnqueueMapBuffer, ClQueue *, ClBuffer *, uint32_t, uint64_t, size_t, size_t,       \

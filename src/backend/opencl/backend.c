@@ -185,6 +185,7 @@ static plait_status read_timestamps(Driver *driver, uint32_t count, double *seco
 const Backend OPENCL_BACKEND = {
     .name = "opencl",
     .interop = &OPENCL_INTEROP,
+    .textures = &OPENCL_TEXTURES,
     .code_extension = "cl",
     .survey = opencl_survey,
     .open = open_device,

@@ -94,6 +94,10 @@ extern const Interop OPENCL_INTEROP;
 
 void opencl_deallocate(Driver *driver, Memory *memory);
 
+/* texture.c */
+
+extern const TextureUnit OPENCL_TEXTURES;
+
 /* transfer.c */
 
 plait_status opencl_staging_create(OpenclDevice *device);

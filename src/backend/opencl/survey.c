@@ -87,6 +87,11 @@ static uint64_t features_of(const OpenclAdapter *adapter) {
     if (adapter->float_abilities & OPENCL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
         features |= PLAIT_FEATURE_EXACT_DIVISION;
     }
+    if (query_u32(device, OPENCL_DEVICE_IMAGE_SUPPORT)) {
+        features |= PLAIT_FEATURE_TEXTURES;
+        /* The embedded profile need not filter floats. */
+        if (strcmp(profile, "FULL_PROFILE") == 0) features |= PLAIT_FEATURE_F32_TEXTURES;
+    }
     if (adapter->takes_ptx) features |= PLAIT_FEATURE_SUBGROUPS | PLAIT_FEATURE_F32_ATOMICS;
     return features;
 }
@@ -98,6 +103,14 @@ static uint32_t largest_group(ClDevice *device, plait_device_kind kind) {
     size_t stated = query_size(device, OPENCL_DEVICE_MAX_WORK_GROUP_SIZE);
     return (uint32_t)min_i64(min_i64((int64_t)stated, (int64_t)axis_limits[0]),
                              kind == PLAIT_DEVICE_INTEGRATED_GPU ? 256 : 1024);
+}
+
+/* The least of the limits with these consecutive names. */
+static uint32_t least_of(ClDevice *device, uint32_t first, uint32_t last) {
+    int64_t least = INT32_MAX;
+    for (uint32_t name = first; name <= last; name++)
+        least = min_i64(least, (int64_t)query_size(device, name));
+    return (uint32_t)least;
 }
 
 static Target target_of(const OpenclAdapter *adapter, plait_device_kind kind) {
@@ -115,6 +128,12 @@ static Target target_of(const OpenclAdapter *adapter, plait_device_kind kind) {
         .max_groups = {INT32_MAX / (group_size ? group_size : 1), 65535, 65535},
         .max_bindings = MAX_BINDINGS,
         .subgroup_size = adapter->takes_ptx ? 32 : 1,
+        .max_flat_texture_side = least_of(adapter->handle, OPENCL_DEVICE_IMAGE2D_MAX_WIDTH,
+                                          OPENCL_DEVICE_IMAGE2D_MAX_HEIGHT),
+        .max_solid_texture_side = least_of(adapter->handle, OPENCL_DEVICE_IMAGE3D_MAX_WIDTH,
+                                           OPENCL_DEVICE_IMAGE3D_MAX_DEPTH),
+        /* OpenCL 1.2 promises no others, and PoCL takes some that it then reads wrongly. */
+        .needs_four_channels = kind != PLAIT_DEVICE_DISCRETE_GPU,
         .has_ample_shared = adapter->takes_ptx,
     };
 }

@@ -265,6 +265,7 @@ static Target describe_target(const Adapter *adapter, const Properties *properti
         /* Vulkan leaves this open, but NVIDIA has no other kind. */
         .has_fused_fma = properties->core.properties.vendorID == VENDOR_NVIDIA,
     };
+    vulkan_find_textures(adapter, &target);
     for (int axis = 0; axis < 3; axis++) {
         target.max_groups[axis] =
             (uint32_t)min_u64(limits->maxComputeWorkGroupCount[axis], INT32_MAX);

@@ -31,6 +31,9 @@ const Adapter *vulkan_adapter(size_t ordinal);
 plait_status vulkan_adapter_adopt(const plait_native_queue *queue, Adapter *adapter,
                                   DeviceFacts *facts);
 
+/* In texture.c. Adds the features and limits of textures, which need nothing to be enabled. */
+void vulkan_find_textures(const Adapter *adapter, Target *target);
+
 /* With one queue, of the adapter's family. */
 plait_status vulkan_create_device(const Adapter *adapter, const Target *target, VkDevice *device);
 

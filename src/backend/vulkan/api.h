@@ -14,9 +14,11 @@
     X(AllocateMemory)                                                                              \
     X(BeginCommandBuffer)                                                                          \
     X(BindBufferMemory)                                                                            \
+    X(BindImageMemory)                                                                             \
     X(CmdBindDescriptorSets)                                                                       \
     X(CmdBindPipeline)                                                                             \
     X(CmdCopyBuffer)                                                                               \
+    X(CmdCopyBufferToImage)                                                                        \
     X(CmdDispatch)                                                                                 \
     X(CmdFillBuffer)                                                                               \
     X(CmdPipelineBarrier)                                                                          \
@@ -29,9 +31,12 @@
     X(CreateDescriptorSetLayout)                                                                   \
     X(CreateDevice)                                                                                \
     X(CreateFence)                                                                                 \
+    X(CreateImage)                                                                                 \
+    X(CreateImageView)                                                                             \
     X(CreatePipelineCache)                                                                         \
     X(CreatePipelineLayout)                                                                        \
     X(CreateQueryPool)                                                                             \
+    X(CreateSampler)                                                                               \
     X(CreateShaderModule)                                                                          \
     X(DestroyBuffer)                                                                               \
     X(DestroyCommandPool)                                                                          \
@@ -39,10 +44,13 @@
     X(DestroyDescriptorSetLayout)                                                                  \
     X(DestroyDevice)                                                                               \
     X(DestroyFence)                                                                                \
+    X(DestroyImage)                                                                                \
+    X(DestroyImageView)                                                                            \
     X(DestroyPipeline)                                                                             \
     X(DestroyPipelineCache)                                                                        \
     X(DestroyPipelineLayout)                                                                       \
     X(DestroyQueryPool)                                                                            \
+    X(DestroySampler)                                                                              \
     X(DestroyShaderModule)                                                                         \
     X(EndCommandBuffer)                                                                            \
     X(EnumerateDeviceExtensionProperties)                                                          \
@@ -54,7 +62,9 @@
     X(GetDeviceProcAddr)                                                                           \
     X(GetDeviceQueue)                                                                              \
     X(GetFenceStatus)                                                                              \
+    X(GetImageMemoryRequirements)                                                                  \
     X(GetPhysicalDeviceFeatures2)                                                                  \
+    X(GetPhysicalDeviceFormatProperties)                                                           \
     X(GetPhysicalDeviceMemoryProperties)                                                           \
     X(GetPhysicalDeviceProperties)                                                                 \
     X(GetPhysicalDeviceProperties2)                                                                \

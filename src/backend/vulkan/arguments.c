@@ -94,6 +94,7 @@ plait_status vulkan_binding_pool_create(VulkanDriver *driver, uint32_t launches,
     const VkDescriptorPoolSize sizes[] = {
         {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, launches * driver->target.max_bindings},
         {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, launches},
+        {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, launches * MAX_TEXTURES * SAMPLER_COUNT},
     };
     return launches ? create_pool(driver, launches, sizes, COUNT_OF(sizes), pool) : PLAIT_OK;
 }
@@ -135,18 +136,38 @@ static plait_status bind_foreign(VulkanDriver *driver, const Encoder *encoder,
     return PLAIT_OK;
 }
 
+static plait_status create_texture_set(VulkanDriver *driver, const Encoder *encoder,
+                                       const Command *command, VkDescriptorSet *set) {
+    const VulkanKernel *kernel = vulkan_kernel_of(command);
+    TRY(create_set(driver, encoder->descriptors, kernel->set_layout, set));
+    for (uint32_t i = 0; i < command->binding_count; i++) {
+        Span span = command->bindings[i];
+        if (kernel->textures >> i & 1) {
+            vulkan_write_texture(driver, *set, i, span);
+        } else if (!vulkan_uses_addresses(driver)) {
+            VkDescriptorBufferInfo range = {vulkan_buffer_of(span)->handle, span.offset, span.size};
+            write_set(driver, *set, i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, &range, 1);
+        }
+    }
+    return PLAIT_OK;
+}
+
 plait_status vulkan_bind(VulkanDriver *driver, const Encoder *encoder, const Command *command,
                          uint32_t argument_offset) {
-    if (vulkan_kernel_of(command)->layout)
-        return bind_foreign(driver, encoder, command, argument_offset);
+    const VulkanKernel *kernel = vulkan_kernel_of(command);
+    if (vulkan_is_foreign(kernel)) return bind_foreign(driver, encoder, command, argument_offset);
     VkDescriptorSet sets[2] = {[SPIRV_ARGUMENT_SET] = encoder->arguments->set};
     uint32_t set_count = 1;
-    if (!vulkan_uses_addresses(driver) && command->binding_count) {
+    if (kernel->textures) {
+        TRY(create_texture_set(driver, encoder, command, &sets[SPIRV_BUFFER_SET]));
+        set_count = 2;
+    } else if (!vulkan_uses_addresses(driver) && command->binding_count) {
         TRY(create_buffer_set(driver, encoder, command, driver->set_layouts[SPIRV_BUFFER_SET],
                               &sets[SPIRV_BUFFER_SET]));
         set_count = 2;
     }
     vulkan.CmdBindDescriptorSets(encoder->commands, VK_PIPELINE_BIND_POINT_COMPUTE,
-                                 driver->pipeline_layout, 0, set_count, sets, 1, &argument_offset);
+                                 kernel->textures ? kernel->layout : driver->pipeline_layout, 0,
+                                 set_count, sets, 1, &argument_offset);
     return PLAIT_OK;
 }

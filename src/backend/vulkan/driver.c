@@ -94,6 +94,7 @@ static const Interop INTEROP = {
 const Backend VULKAN_BACKEND = {
     .name = "vulkan",
     .interop = &INTEROP,
+    .textures = &VULKAN_TEXTURES,
     .survey = vulkan_survey,
     .open = vulkan_open,
     .close = vulkan_close,

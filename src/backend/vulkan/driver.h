@@ -41,7 +41,8 @@ typedef enum {
 /* What an Executable of this back end points to. */
 typedef struct {
     VkPipeline pipeline;
-    /* Only a native kernel has layouts of its own. */
+    uint32_t textures; /* A bit for each binding that is one. */
+                       /* Only a native kernel, or one with textures, has layouts of its own. */
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
     /* Needed only while the pipeline is built. */
@@ -92,6 +93,7 @@ typedef struct {
     PFN_vkGetBufferDeviceAddress get_address; /* NULL if kernels use descriptors. */
     VkDescriptorSetLayout set_layouts[2];
     VkPipelineLayout pipeline_layout;
+    VkSampler samplers[SAMPLER_COUNT]; /* Made with the first texture. */
     VkCommandPool command_pool;
     VkQueryPool timestamps;
 
@@ -135,10 +137,14 @@ static inline const VulkanKernel *vulkan_kernel_of(const Command *command) {
     return (const VulkanKernel *)command->executable;
 }
 
+static inline bool vulkan_is_foreign(const VulkanKernel *kernel) {
+    return kernel->layout && !kernel->textures;
+}
+
 /* Whether a command is a launch that gets its buffers as descriptors rather than addresses. */
 static inline bool vulkan_uses_descriptors(const VulkanDriver *driver, const Command *command) {
     return command->kind == COMMAND_LAUNCH &&
-           (!vulkan_uses_addresses(driver) || vulkan_kernel_of(command)->layout);
+           (!vulkan_uses_addresses(driver) || vulkan_is_foreign(vulkan_kernel_of(command)));
 }
 
 /* Calls vkCreate<Type>, and returns from the enclosing function if that fails. What a failed call
@@ -160,6 +166,9 @@ plait_status vulkan_check_module(const VulkanDriver *driver, const ForeignKernel
 
 /* memory.c */
 
+/* Gives `buffer` memory of its own, which vulkan_buffer_destroy() frees. */
+VkResult vulkan_take_memory(VulkanDriver *driver, const VkMemoryRequirements *needs,
+                            VkMemoryPropertyFlags flags, bool has_address, VulkanBuffer *buffer);
 plait_status vulkan_buffer_create(VulkanDriver *driver, BufferPurpose purpose, uint64_t size,
                                   VulkanBuffer *buffer);
 void vulkan_buffer_destroy(VulkanDriver *driver, VulkanBuffer *buffer);
@@ -224,6 +233,12 @@ plait_status vulkan_flush(Driver *handle);
 plait_status vulkan_wait(Driver *handle);
 plait_status vulkan_timestamp(Driver *handle, uint32_t slot);
 plait_status vulkan_read_timestamps(Driver *handle, uint32_t count, double *seconds);
+
+/* texture.c */
+
+extern const TextureUnit VULKAN_TEXTURES;
+
+void vulkan_write_texture(VulkanDriver *driver, VkDescriptorSet set, uint32_t binding, Span span);
 
 /* transfer.c */
 

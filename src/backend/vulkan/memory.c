@@ -38,7 +38,7 @@ static int find_memory_type(const Adapter *adapter, uint32_t allowed, VkMemoryPr
 }
 
 /* The limits are checked here because passing them is undefined, and some drivers overcommit. */
-static VkResult take_memory(VulkanDriver *driver, const VkMemoryRequirements *needs,
+VkResult vulkan_take_memory(VulkanDriver *driver, const VkMemoryRequirements *needs,
                             VkMemoryPropertyFlags flags, bool has_address, VulkanBuffer *buffer) {
     const Adapter *adapter = driver->adapter;
     int index = find_memory_type(adapter, needs->memoryTypeBits, flags);
@@ -76,7 +76,7 @@ static VkResult back_buffer(VulkanDriver *driver, BufferPurpose purpose, bool ha
     const VkMemoryPropertyFlags *choices = PURPOSES[purpose].choices;
     VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
     for (int i = 0; i < MAX_CHOICES && choices[i] && result != VK_SUCCESS; i++) {
-        result = take_memory(driver, &needs, choices[i], has_address, buffer);
+        result = vulkan_take_memory(driver, &needs, choices[i], has_address, buffer);
     }
     if (result != VK_SUCCESS) return result;
     result = vulkan.BindBufferMemory(driver->device, buffer->handle, buffer->memory, 0);

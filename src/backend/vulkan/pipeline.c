@@ -1,4 +1,5 @@
-/* Kernels as compute pipelines, which all have one layout unless they are a user's SPIR-V. */
+/* Kernels as compute pipelines, which all have one layout unless they have textures or are a
+ * user's SPIR-V. */
 #include "backend/vulkan/driver.h"
 
 #include "core/error.h"
@@ -42,7 +43,35 @@ plait_status vulkan_layouts_create(VulkanDriver *driver) {
     return PLAIT_OK;
 }
 
+/* For a kernel that has textures. */
+static plait_status create_own_layout(VulkanDriver *driver, const Ir *ir, VulkanKernel *kernel) {
+    VkDescriptorSetLayoutBinding bindings[MAX_BINDINGS];
+    VkDescriptorSetLayoutCreateInfo set = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, .pBindings = bindings};
+    for (uint32_t i = 0; i < ir->buffer_count; i++) {
+        bool is_texture = ir->memories.items[i].texture_rank != 0;
+        if (!is_texture && vulkan_uses_addresses(driver)) continue;
+        bindings[set.bindingCount++] = (VkDescriptorSetLayoutBinding){
+            .binding = i,
+            .descriptorType = is_texture ? VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER
+                                         : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+            .descriptorCount = is_texture ? SAMPLER_COUNT : 1,
+            .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
+    }
+    VULKAN_CREATE(driver, DescriptorSetLayout, &set, &kernel->set_layout);
+    const VkDescriptorSetLayout sets[] = {[SPIRV_ARGUMENT_SET] =
+                                              driver->set_layouts[SPIRV_ARGUMENT_SET],
+                                          [SPIRV_BUFFER_SET] = kernel->set_layout};
+    VkPipelineLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                         .setLayoutCount = COUNT_OF(sets),
+                                         .pSetLayouts = sets};
+    VULKAN_CREATE(driver, PipelineLayout, &layout, &kernel->layout);
+    return PLAIT_OK;
+}
+
 void vulkan_layouts_destroy(VulkanDriver *driver) {
+    for (int i = 0; i < SAMPLER_COUNT; i++)
+        vulkan.DestroySampler(driver->device, driver->samplers[i], NULL);
     vulkan.DestroyPipelineLayout(driver->device, driver->pipeline_layout, NULL);
     for (size_t i = 0; i < COUNT_OF(driver->set_layouts); i++) {
         vulkan.DestroyDescriptorSetLayout(driver->device, driver->set_layouts[i], NULL);
@@ -80,6 +109,10 @@ static plait_status build_pipeline(VulkanDriver *driver, const char *name,
 }
 
 static plait_status create_pipeline(VulkanDriver *driver, const Ir *ir, VulkanKernel *kernel) {
+    for (uint32_t i = 0; i < ir->buffer_count; i++) {
+        if (ir->memories.items[i].texture_rank) kernel->textures |= 1U << i;
+    }
+    if (kernel->textures) TRY(create_own_layout(driver, ir, kernel));
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup = {
         .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
         .requiredSubgroupSize = driver->target.subgroup_size};

@@ -21,6 +21,9 @@ typedef struct WgpuEncoder WgpuEncoder;
 typedef struct WgpuPass WgpuPass;
 typedef struct WgpuCommands WgpuCommands;
 typedef struct WgpuQuerySet WgpuQuerySet;
+typedef struct WgpuTexture WgpuTexture;
+typedef struct WgpuTextureView WgpuTextureView;
+typedef struct WgpuSampler WgpuSampler;
 
 enum {
     WGPU_MAJOR_VERSION = 27,
@@ -42,6 +45,7 @@ enum {
     WGPU_API_VULKAN = 6,
 
     WGPU_FEATURE_TIMESTAMPS = 3,
+    WGPU_FEATURE_F32_FILTERING = 0xD,
     WGPU_FEATURE_F64 = 0x3001D,
     WGPU_FEATURE_SUBGROUPS = 0x30021,
     WGPU_FEATURE_I64 = 0x30026,
@@ -59,6 +63,27 @@ enum {
     WGPU_BINDING_READ_ONLY_STORAGE = 4,
     WGPU_STAGE_COMPUTE = 4,
     WGPU_QUERY_TIMESTAMP = 2,
+
+    WGPU_TEXTURE_COPY_DESTINATION = 2,
+    WGPU_TEXTURE_SAMPLED = 4,
+    WGPU_FORMAT_R8 = 0x01, /* Normalised. The wider ones are floats. */
+    WGPU_FORMAT_RG8 = 0x08,
+    WGPU_FORMAT_RGBA8 = 0x12,
+    WGPU_FORMAT_R16 = 0x07,
+    WGPU_FORMAT_RG16 = 0x11,
+    WGPU_FORMAT_RGBA16 = 0x22,
+    WGPU_FORMAT_R32 = 0x0C,
+    WGPU_FORMAT_RG32 = 0x1D,
+    WGPU_FORMAT_RGBA32 = 0x23,
+    WGPU_ASPECT_ALL = 1,
+    WGPU_VIEW_2D = 2,
+    WGPU_VIEW_3D = 6,
+    WGPU_ADDRESS_CLAMP = 1,
+    WGPU_ADDRESS_REPEAT = 2,
+    WGPU_TEXELS_NEAREST = 1,
+    WGPU_TEXELS_LINEAR = 2,
+    WGPU_BINDING_FILTERING_SAMPLER = 2,
+    WGPU_BINDING_FLOAT_TEXTURE = 2,
 };
 
 #define WGPU_NO_QUERY UINT32_MAX
@@ -125,7 +150,8 @@ typedef struct {
 /* The `other` members are only handed back. */
 typedef struct {
     WgpuChain *next;
-    uint32_t other_counts[11];
+    uint32_t texture_sides[3]; /* With 1, 2 and 3 axes. */
+    uint32_t other_counts[8];
     uint32_t storage_buffers;
     uint32_t other_stage_counts[2];
     uint64_t uniform_binding_bytes, storage_binding_bytes;
@@ -152,6 +178,34 @@ typedef struct {
 } WgpuBufferDescriptor;
 
 typedef struct {
+    WgpuHead head;
+    uint64_t usage;
+    uint32_t rank, sizes[3], format, levels, samples;
+    size_t unused_count;
+    const void *unused_formats;
+} WgpuTextureDescriptor;
+
+typedef struct {
+    WgpuHead head;
+    uint32_t address_modes[3];
+    uint32_t filters[3]; /* To magnify, to shrink, and between levels. */
+    float unused_levels[2];
+    uint32_t unused_comparison;
+    uint16_t anisotropy;
+} WgpuSamplerDescriptor;
+
+typedef struct {
+    uint64_t offset;
+    uint32_t row_bytes, rows;
+    WgpuBuffer *buffer;
+} WgpuTexelRows;
+
+typedef struct {
+    WgpuTexture *texture;
+    uint32_t unused_level, unused_origin[3], aspect;
+} WgpuTexelPlace;
+
+typedef struct {
     WgpuChain chain;
     WgpuText code;
 } WgpuWgslSource;
@@ -168,11 +222,11 @@ typedef struct {
     struct {
         const WgpuChain *next;
         uint32_t type;
-    } unused_sampler;
+    } sampler;
     struct {
         const WgpuChain *next;
-        uint32_t traits[3];
-    } unused_textures[2];
+        uint32_t type, view, unused_flag;
+    } texture, unused_storage_texture;
 } WgpuGroupLayoutEntry;
 
 typedef struct {
@@ -202,7 +256,8 @@ typedef struct {
     uint32_t binding;
     WgpuBuffer *buffer;
     uint64_t offset, size;
-    void *unused_sampler, *unused_texture;
+    WgpuSampler *sampler;
+    WgpuTextureView *texture;
 } WgpuGroupEntry;
 
 typedef struct {
@@ -263,6 +318,12 @@ typedef struct {
     X(void, BufferAddRef, WgpuBuffer *)                                                            \
     X(void, BufferUnmap, WgpuBuffer *)                                                             \
     X(void, BufferRelease, WgpuBuffer *)                                                           \
+    X(WgpuTexture *, DeviceCreateTexture, WgpuDevice *, const WgpuTextureDescriptor *)             \
+    X(WgpuTextureView *, TextureCreateView, WgpuTexture *, const void *)                           \
+    X(void, TextureViewRelease, WgpuTextureView *)                                                 \
+    X(void, TextureRelease, WgpuTexture *)                                                         \
+    X(WgpuSampler *, DeviceCreateSampler, WgpuDevice *, const WgpuSamplerDescriptor *)             \
+    X(void, SamplerRelease, WgpuSampler *)                                                         \
     X(WgpuShader *, DeviceCreateShaderModule, WgpuDevice *, const WgpuHead *)                      \
     X(void, ShaderModuleRelease, WgpuShader *)                                                     \
     X(WgpuGroupLayout *, DeviceCreateBindGroupLayout, WgpuDevice *,                                \
@@ -280,6 +341,8 @@ typedef struct {
     X(WgpuEncoder *, DeviceCreateCommandEncoder, WgpuDevice *, const WgpuHead *)                   \
     X(void, CommandEncoderCopyBufferToBuffer, WgpuEncoder *, WgpuBuffer *, uint64_t, WgpuBuffer *, \
       uint64_t, uint64_t)                                                                          \
+    X(void, CommandEncoderCopyBufferToTexture, WgpuEncoder *, const WgpuTexelRows *,               \
+      const WgpuTexelPlace *, const uint32_t *)                                                    \
     X(void, CommandEncoderResolveQuerySet, WgpuEncoder *, WgpuQuerySet *, uint32_t, uint32_t,      \
       WgpuBuffer *, uint64_t)                                                                      \
     X(WgpuPass *, CommandEncoderBeginComputePass, WgpuEncoder *, const WgpuPassDescriptor *)       \

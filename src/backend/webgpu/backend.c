@@ -54,6 +54,9 @@ static void close_device(Driver *driver) {
     webgpu_groups_forget(device);
     if (device->fill) webgpu_unload(driver, (Executable *)device->fill);
     if (device->copy) webgpu_unload(driver, (Executable *)device->copy);
+    for (int i = 0; i < SAMPLER_COUNT; i++) {
+        if (device->samplers[i]) wgpu.SamplerRelease(device->samplers[i]);
+    }
     if (device->timestamps) wgpu.QuerySetRelease(device->timestamps);
     WgpuBuffer *buffers[] = {device->uniforms, device->readback, device->ticks};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
@@ -190,6 +193,7 @@ static plait_status read_timestamps(Driver *driver, uint32_t count, double *seco
 const Backend WEBGPU_BACKEND = {
     .name = "webgpu",
     .interop = &WEBGPU_INTEROP,
+    .textures = &WEBGPU_TEXTURES,
     .survey = webgpu_survey,
     .open = open_device,
     .close = close_device,

@@ -23,7 +23,7 @@ typedef struct {
     WgpuDevice *adopted; /* The user's device, whose limits and features these are, or NULL. */
     plait_device_kind kind;
     WgpuLimits limits;
-    uint32_t features[4]; /* Those that a device is opened with. */
+    uint32_t features[8]; /* Those that a device is opened with. */
     size_t feature_count;
     bool has_timestamps;
 } WebgpuAdapter;
@@ -41,6 +41,9 @@ typedef struct WebgpuBuffer {
     /* Kernels read 16 bytes at a time. If a wrapped buffer ends within the last 16, they get a copy
      * in this one. */
     struct WebgpuBuffer *padded;
+    /* In place of `handle`, if it is a texture. */
+    WgpuTexture *texture;
+    WgpuTextureView *view;
 } WebgpuBuffer;
 
 /* An Executable. */
@@ -49,6 +52,7 @@ typedef struct {
     WgpuPipeline *pipeline;
     uint32_t uniform_bytes; /* 0 if it has no uniform buffer. */
     bool is_foreign;
+    bool has_textures;
 } WebgpuKernel;
 
 typedef struct {
@@ -56,6 +60,7 @@ typedef struct {
     WgpuText code;
     uint32_t buffer_count;
     bool is_written[MAX_BINDINGS];
+    uint32_t texture_ranks[MAX_BINDINGS];
     uint32_t param_bytes;
     bool is_foreign;
 } WebgpuSource;
@@ -105,6 +110,7 @@ typedef struct {
 
     /* These are made when first used. */
     WebgpuKernel *fill, *copy;
+    WgpuSampler *samplers[SAMPLER_COUNT];
     WgpuBuffer *readback;
     uint64_t readback_bytes;
     bool is_readback_mapped;
@@ -190,6 +196,10 @@ void webgpu_batch_drop(WebgpuDevice *device);
 plait_status webgpu_submit(Driver *driver, const Command *command);
 plait_status webgpu_flush(Driver *driver);
 plait_status webgpu_wait(Driver *driver);
+
+/* texture.c */
+
+extern const TextureUnit WEBGPU_TEXTURES;
 
 /* transfer.c */
 

@@ -8,26 +8,39 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_ENTRIES = MAX_BINDINGS + 1 + SAMPLER_COUNT };
+
 /* With a least size, wgpu need not check sizes at every dispatch. */
-static WgpuGroupLayout *create_layout(WebgpuDevice *device, const WebgpuSource *source,
-                                      uint32_t uniform_bytes) {
-    uint32_t count = source->buffer_count;
-    WgpuGroupLayoutEntry entries[MAX_BINDINGS + 1];
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t type =
+static WgpuGroupLayoutEntry describe_binding(const WebgpuSource *source, uint32_t i) {
+    WgpuGroupLayoutEntry entry = {.binding = i, .stages = WGPU_STAGE_COMPUTE};
+    if (source->texture_ranks[i]) {
+        entry.texture.type = WGPU_BINDING_FLOAT_TEXTURE;
+        entry.texture.view = source->texture_ranks[i] == 3 ? WGPU_VIEW_3D : WGPU_VIEW_2D;
+    } else {
+        entry.buffer.type =
             source->is_written[i] ? WGPU_BINDING_STORAGE : WGPU_BINDING_READ_ONLY_STORAGE;
-        entries[i] = (WgpuGroupLayoutEntry){
-            .binding = i,
-            .stages = WGPU_STAGE_COMPUTE,
-            .buffer = {.type = type, .least_bytes = source->is_foreign ? 0 : 16}};
+        entry.buffer.least_bytes = source->is_foreign ? 0 : 16;
     }
+    return entry;
+}
+
+static WgpuGroupLayout *create_layout(WebgpuDevice *device, const WebgpuSource *source,
+                                      const WebgpuKernel *kernel) {
+    uint32_t count = source->buffer_count;
+    WgpuGroupLayoutEntry entries[MAX_ENTRIES];
+    for (uint32_t i = 0; i < count; i++) entries[i] = describe_binding(source, i);
     entries[count] = (WgpuGroupLayoutEntry){.binding = count,
                                             .stages = WGPU_STAGE_COMPUTE,
                                             .buffer = {.type = WGPU_BINDING_UNIFORM,
                                                        .has_dynamic_offset = true,
-                                                       .least_bytes = uniform_bytes}};
-    WgpuGroupLayoutDescriptor descriptor = {.count = count + (uniform_bytes > 0),
-                                            .entries = entries};
+                                                       .least_bytes = kernel->uniform_bytes}};
+    count += kernel->uniform_bytes > 0;
+    for (int i = 0; kernel->has_textures && i < SAMPLER_COUNT; i++, count++) {
+        entries[count] = (WgpuGroupLayoutEntry){.binding = count,
+                                                .stages = WGPU_STAGE_COMPUTE,
+                                                .sampler.type = WGPU_BINDING_FILTERING_SAMPLER};
+    }
+    WgpuGroupLayoutDescriptor descriptor = {.count = count, .entries = entries};
     return wgpu.DeviceCreateBindGroupLayout(device->handle, &descriptor);
 }
 
@@ -58,7 +71,9 @@ plait_status webgpu_kernel_create(WebgpuDevice *device, const WebgpuSource *sour
     if (!kernel) return FAIL_HOST_MEMORY();
     kernel->is_foreign = source->is_foreign;
     kernel->uniform_bytes = (uint32_t)round_up(webgpu_zero_bytes(kernel) + source->param_bytes, 16);
-    kernel->layout = create_layout(device, source, kernel->uniform_bytes);
+    for (uint32_t i = 0; i < source->buffer_count; i++)
+        kernel->has_textures |= source->texture_ranks[i] != 0;
+    kernel->layout = create_layout(device, source, kernel);
     create_pipeline(device, source, kernel);
     plait_status status = webgpu_check(device, "compile it");
     if (status == PLAIT_OK) {
@@ -80,8 +95,11 @@ plait_status webgpu_load(Driver *driver, const Ir *ir, const Bytes *code, Bytes 
                            .code = {code->data, code->size},
                            .buffer_count = ir->buffer_count,
                            .param_bytes = ir->param_words * (uint32_t)sizeof(uint32_t)};
-    for (uint32_t i = 0; i < ir->buffer_count; i++)
+    for (uint32_t i = 0; i < ir->buffer_count; i++) {
         source.is_written[i] = ir->memories.items[i].is_written;
+        source.texture_ranks[i] = ir->memories.items[i].texture_rank;
+    }
+
     WebgpuKernel *kernel = NULL;
     TRY(webgpu_kernel_create(webgpu_device(driver), &source, &kernel));
     *executable = (Executable *)kernel;
@@ -140,18 +158,21 @@ plait_status webgpu_move_as_launch(WebgpuDevice *device, const Command *move, Co
 static plait_status create_group(WebgpuDevice *device, const Command *launch, WgpuGroup **group) {
     const WebgpuKernel *kernel = (const WebgpuKernel *)launch->executable;
     uint32_t count = launch->binding_count;
-    WgpuGroupEntry entries[MAX_BINDINGS + 1];
+    WgpuGroupEntry entries[MAX_ENTRIES];
     for (uint32_t i = 0; i < count; i++) {
         Span span = launch->bindings[i];
         entries[i] = (WgpuGroupEntry){.binding = i,
                                       .buffer = webgpu_buffer(span)->handle,
                                       .offset = span.offset,
-                                      .size = span.size};
+                                      .size = span.size,
+                                      .texture = webgpu_buffer(span)->view};
     }
     entries[count] = (WgpuGroupEntry){
         .binding = count, .buffer = device->uniforms, .size = kernel->uniform_bytes};
-    WgpuGroupDescriptor descriptor = {
-        .layout = kernel->layout, .count = count + (kernel->uniform_bytes > 0), .entries = entries};
+    count += kernel->uniform_bytes > 0;
+    for (int i = 0; kernel->has_textures && i < SAMPLER_COUNT; i++, count++)
+        entries[count] = (WgpuGroupEntry){.binding = count, .sampler = device->samplers[i]};
+    WgpuGroupDescriptor descriptor = {.layout = kernel->layout, .count = count, .entries = entries};
     *group = wgpu.DeviceCreateBindGroup(device->handle, &descriptor);
     plait_status status = webgpu_check(device, "bind a kernel's buffers");
     if (status == PLAIT_OK && kernel->is_foreign) status = webgpu_rehearse(device, kernel, *group);

@@ -50,14 +50,18 @@ static Target describe_target(WebgpuAdapter *adapter, uint32_t subgroup_size) {
     int64_t bytes = min_i64((int64_t)limits->storage_binding_bytes, (int64_t)limits->buffer_bytes);
     uint32_t groups = limits->groups_per_axis;
     Target target = {
+        .features = PLAIT_FEATURE_TEXTURES,
         .max_buffer_bytes = (uint64_t)bytes / SPAN_ALIGNMENT * SPAN_ALIGNMENT,
         .max_group_size = (uint32_t)min_i64(limits->group_threads, limits->group_size[0]),
         .max_shared_bytes = limits->shared_bytes,
         .max_groups = {groups, groups, groups},
         .max_bindings = limits->storage_buffers,
         .subgroup_size = 1,
+        .max_flat_texture_side = limits->texture_sides[1],
+        .max_solid_texture_side = limits->texture_sides[2],
         .is_software = adapter->kind == PLAIT_DEVICE_SOFTWARE_GPU,
     };
+    if (enable(adapter, WGPU_FEATURE_F32_FILTERING)) target.features |= PLAIT_FEATURE_F32_TEXTURES;
     if (enable(adapter, WGPU_FEATURE_I64)) {
         target.features |= PLAIT_FEATURE_I64;
         /* The bits of an f64 can be reached only through a u64. */
