@@ -46,6 +46,7 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/libraries.cmake)
 include(cmake/io.cmake)
+include(cmake/mpi.cmake)
 include(cmake/install.cmake)
 
 if(PLAIT_PYTHON)

@@ -55,7 +55,8 @@ add_custom_command(
 # Tests of internal layers link these objects directly.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.c)
-list(REMOVE_ITEM sources ${io_sources})
+file(GLOB mpi_sources CONFIGURE_DEPENDS src/mpi/*.c)
+list(REMOVE_ITEM sources ${io_sources} ${mpi_sources})
 add_library(plait_objects OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.c)
 target_include_directories(plait_objects PUBLIC include src)
 target_link_libraries(plait_objects PUBLIC external::vulkan external::spirv OpenMP::OpenMP_C

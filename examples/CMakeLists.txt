@@ -11,8 +11,12 @@ foreach(backend IN LISTS backends)
 endforeach()
 
 if(TARGET external::zlib AND TARGET plait_io)
-    add_executable(fashion_mnist fashion_mnist.c common/dataset.c common/progress.c)
+    add_executable(fashion_mnist fashion_mnist.c common/dataset.c common/progress.c common/team.c)
     target_link_libraries(fashion_mnist PRIVATE plait_io external::zlib m)
+    if(TARGET plait_mpi)
+        target_link_libraries(fashion_mnist PRIVATE plait_mpi)
+        target_compile_definitions(fashion_mnist PRIVATE HAS_PLAIT_MPI)
+    endif()
 endif()
 
 if(TARGET plait_io)

@@ -1,10 +1,11 @@
-/* Trains a network on Fashion-MNIST, on any device.
+/* Trains a network on Fashion-MNIST, on any device. Under mpirun, the ranks share each batch.
  *
  * The whole data set lives on the device as bytes. One compiled step picks a batch, finds the
  * gradients and updates the weights in place, so the host waits only once an epoch. Few calls are
  * checked: an error passes through every call that follows, to the next step or read. */
 #include "common/dataset.h"
 #include "common/progress.h"
+#include "common/team.h"
 
 #include <plait/io.h>
 #include <plait/plait.h>
@@ -76,42 +77,53 @@ typedef struct {
     const char *data;
     const char *save;
     const char *resume;
+    Team team;
 } Options;
 
-static plait_loader make_loader(plait_device device, const Dataset *data, bool is_training) {
+/* It is for training if there is a `team`. */
+static plait_loader make_loader(plait_device device, const Dataset *data, const Team *team) {
     plait_scope scope = plait_scope_begin();
     const plait_shape shape = PLAIT_SHAPE(data->count, 1, DATASET_SIDE, DATASET_SIDE);
     const plait_tensor tensors[] = {
         [IMAGES] = plait_from_host(device, PLAIT_U8, shape, data->images),
         [LABELS] = plait_from_host(device, PLAIT_U8, PLAIT_SHAPE(data->count), data->labels)};
-    const plait_loader_options options = {.size = sizeof options, .drop_last = is_training};
+    const plait_loader_options options = {.size = sizeof options,
+                                          .drop_last = team != NULL,
+                                          .share_count = team ? team->replicas.count : 0,
+                                          .share_index = team ? team->replicas.index : 0};
     plait_loader loader =
-        plait_loader_create(tensors, BATCH_TENSORS, is_training ? BATCH : TEST_BATCH,
-                            is_training ? plait_int(SHUFFLE_SEED) : (plait_tensor){0}, &options);
+        plait_loader_create(tensors, BATCH_TENSORS, team ? BATCH : TEST_BATCH,
+                            team ? plait_int(SHUFFLE_SEED) : (plait_tensor){0}, &options);
     plait_scope_end(scope);
     return loader;
 }
 
 /* The schedule and the loader both go by the count of steps, so the trainer's state is all. */
 static plait_status resume(plait_trainer trainer, plait_loader loader, plait_device device,
-                           const char *path) {
-    plait_archive archive = {.size = sizeof archive};
-    plait_status status = plait_load(device, path, &archive);
-    if (status == PLAIT_OK) status = plait_restore_checkpoint(trainer, &archive);
-    plait_archive_release(&archive);
+                           const Options *options) {
+    plait_status status = PLAIT_OK;
+    if (team_is_leader(&options->team)) {
+        plait_archive archive = {.size = sizeof archive};
+        status = plait_load(device, options->resume, &archive);
+        if (status == PLAIT_OK) status = plait_restore_checkpoint(trainer, &archive);
+        plait_archive_release(&archive);
+    }
+    if (status == PLAIT_OK) status = plait_trainer_synchronize(trainer);
     if (status == PLAIT_OK) status = plait_loader_seek(loader, plait_trainer_step_count(trainer));
     return status;
 }
 
 /* Trains to the end of the epoch that the loader is in. */
 static plait_status train_epoch(plait_trainer trainer, plait_loader loader, plait_device device,
-                                int epochs) {
+                                const Options *options) {
+    const bool is_leader = team_is_leader(&options->team);
+    const int epochs = options->epochs;
     const int64_t steps = plait_loader_batch_count(loader);
     const int64_t start = plait_loader_position(loader);
     const int64_t total = epochs * steps;
     char label[32];
     snprintf(label, sizeof label, "epoch %d/%d", (int)(start / steps) + 1, epochs);
-    Progress progress = progress_begin(label, steps);
+    Progress progress = is_leader ? progress_begin(label, steps) : (Progress){0};
 
     plait_status status = PLAIT_OK;
     for (int64_t step = start; step / steps == start / steps && status == PLAIT_OK; step++) {
@@ -131,20 +143,19 @@ static plait_status train_epoch(plait_trainer trainer, plait_loader loader, plai
     if (status == PLAIT_OK)
         status = plait_read_scalar(plait_trainer_take_mean_loss(trainer), &loss);
     double seconds = progress_end(&progress);
-    if (status == PLAIT_OK) printf("%s  loss %.4f  %.2f s\n", label, loss, seconds);
+    if (status == PLAIT_OK && is_leader) printf("%s  loss %.4f  %.2f s\n", label, loss, seconds);
     return status;
 }
 
 static plait_status train(plait_trainer trainer, plait_device device, const Dataset *data,
                           const Options *options) {
-    plait_loader loader = make_loader(device, data, true);
+    plait_loader loader = make_loader(device, data, &options->team);
     plait_status status = plait_loader_status(loader);
-    if (status == PLAIT_OK && options->resume)
-        status = resume(trainer, loader, device, options->resume);
+    if (status == PLAIT_OK && options->resume) status = resume(trainer, loader, device, options);
     while (status == PLAIT_OK &&
            plait_loader_position(loader) < options->last_epoch * plait_loader_batch_count(loader)) {
-        status = train_epoch(trainer, loader, device, options->epochs);
-        if (status == PLAIT_OK && options->save)
+        status = train_epoch(trainer, loader, device, options);
+        if (status == PLAIT_OK && options->save && team_is_leader(&options->team))
             status = plait_save_checkpoint(options->save, trainer, NULL, 0);
     }
     plait_loader_release(loader);
@@ -153,7 +164,7 @@ static plait_status train(plait_trainer trainer, plait_device device, const Data
 
 static plait_status report_accuracy(plait_module model, const plait_tensor *weights,
                                     plait_device device, const Dataset *data) {
-    plait_loader loader = make_loader(device, data, false);
+    plait_loader loader = make_loader(device, data, NULL);
     plait_status status = plait_loader_status(loader);
     double total_right = 0;
     while (status == PLAIT_OK && plait_loader_position(loader) < plait_loader_batch_count(loader)) {
@@ -176,14 +187,20 @@ static plait_status train_and_test(plait_device device, const Dataset *training,
                                    const Dataset *test, const Options *options) {
     plait_scope scope = plait_scope_begin();
     plait_module model = options->is_cnn ? make_cnn() : make_mlp();
-    const plait_trainer_options adamw = {.size = sizeof adamw, .precision = options->precision};
+    const Team *team = &options->team;
+    const plait_trainer_options adamw = {.size = sizeof adamw,
+                                         .precision = options->precision,
+                                         .replicas = team->communicator ? &team->replicas : NULL};
     plait_trainer trainer = plait_trainer_from_module(batch_loss, &model, model, device,
                                                       plait_int(WEIGHTS_SEED), &adamw);
 
     plait_tensor weights[MOST_WEIGHTS];
-    plait_status status = train(trainer, device, training, options);
+    plait_status status = plait_trainer_status(trainer);
+    if (status == PLAIT_OK && team_is_leader(team)) team_print(team);
+    if (status == PLAIT_OK) status = train(trainer, device, training, options);
     if (status == PLAIT_OK) status = plait_trainer_weights(trainer, weights);
-    if (status == PLAIT_OK) status = report_accuracy(model, weights, device, test);
+    if (status == PLAIT_OK && team_is_leader(team))
+        status = report_accuracy(model, weights, device, test);
 
     plait_trainer_release(trainer);
     plait_module_release(model);
@@ -198,6 +215,7 @@ enum { EXIT_USAGE = 2 };
 static const char USAGE[] =
     "Usage: fashion_mnist [OPTION]...\n"
     "Trains by AdamW on batches of 128, with a learning rate that warms up and then falls.\n"
+    "Under mpirun, the ranks share each batch, and rank 0 alone prints and keeps checkpoints.\n"
     "\n"
     "  --device D      auto (the default), cpu, cuda, vulkan:1, ...: see 'plait devices'\n"
     "  --model M       mlp (the default): linear 256, linear 10; or\n"
@@ -216,10 +234,10 @@ static bool fail(const char *cause) {
 }
 
 static bool run(const Options *options) {
-    plait_device device = plait_device_open(options->device);
+    plait_device device = team_open_device(&options->team, options->device);
     plait_device_info info = {.size = sizeof info};
     if (plait_device_describe(device, &info) != PLAIT_OK) return fail(plait_last_error());
-    printf("device %s (%s)\n", info.selector, info.name);
+    if (team_is_leader(&options->team)) printf("device %s (%s)\n", info.selector, info.name);
 
     Dataset training = {0};
     Dataset test = {0};
@@ -293,5 +311,7 @@ int main(int argc, char **argv) {
     if (options.last_epoch > options.epochs) options.last_epoch = options.epochs;
 
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ); /* A log shows each epoch as it ends. */
-    return run(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool is_done = team_join(&options.team) == PLAIT_OK ? run(&options) : fail(plait_last_error());
+    if (team_leave(&options.team) != PLAIT_OK && is_done) is_done = fail(plait_last_error());
+    return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -17,8 +17,28 @@ if(NOT APPLE)
     target_link_options(plait_python PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 
+# So that importing the package needs no MPI, what calls it lies in a file beside the extension.
+set(modules plait_python)
+if(TARGET plait_mpi)
+    add_library(plait_python_wire MODULE ${PROJECT_SOURCE_DIR}/src/mpi/wire.c)
+    target_compile_definitions(plait_python_wire PRIVATE WIRE_IS_MODULE)
+    target_link_libraries(plait_python_wire PRIVATE MPI::MPI_C)
+    set_target_properties(plait_python_wire PROPERTIES
+                          OUTPUT_NAME plait-wire C_VISIBILITY_PRESET hidden
+                          INSTALL_RPATH_USE_LINK_PATH ON
+                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plait)
+    add_library(plait_python_mpi STATIC ${mpi_sources} ${PROJECT_SOURCE_DIR}/src/mpi/wire_beside.c)
+    target_compile_definitions(plait_python_mpi INTERFACE HAS_PLAIT_MPI
+                               PRIVATE WIRE_FILE="$<TARGET_FILE_NAME:plait_python_wire>")
+    target_link_libraries(plait_python_mpi PRIVATE plait_static OpenMP::OpenMP_C)
+    set_target_properties(plait_python_mpi PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    target_link_libraries(plait_python PRIVATE plait_python_mpi)
+    add_dependencies(plait_python plait_python_wire)
+    list(APPEND modules plait_python_wire)
+endif()
+
 if(SKBUILD)
-    install(TARGETS plait_python DESTINATION plait COMPONENT python)
+    install(TARGETS ${modules} DESTINATION plait COMPONENT python)
     return()
 endif()
 

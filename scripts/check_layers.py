@@ -21,9 +21,10 @@ LAYERS = [
     "autograd",
     "nn",
 ]
-# A library of its own, which may use only its own headers and the public ones.
-IO = "src/io"
+# Libraries of their own, which may use only their own headers and the public ones.
+LIBRARIES = ["src/io", "src/mpi"]
 PUBLIC_ONLY = ["include", "python", "cli", "examples", "bench", "tests/api", "tests/programs"]
+PUBLIC_ONLY += ["tests/mpi"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -37,7 +38,7 @@ def resolve(root: Path, source: Path, name: str) -> Path | None:
 
 
 def is_core(path: Path) -> bool:
-    return path.is_relative_to("src") and not path.is_relative_to(IO)
+    return path.is_relative_to("src") and not any(map(path.is_relative_to, LIBRARIES))
 
 
 def backend_of(path: Path) -> str | None:
@@ -46,7 +47,7 @@ def backend_of(path: Path) -> str | None:
 
 def objection(source: Path, header: Path) -> str | None:
     """Why `source` may not include `header`, if it may not."""
-    if source.is_relative_to(IO) and header.is_relative_to(IO):
+    if any(source.is_relative_to(own) and header.is_relative_to(own) for own in LIBRARIES):
         return None
     if not is_core(source):
         return "only public headers may be used here" if header.is_relative_to("src") else None

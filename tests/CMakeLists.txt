@@ -42,4 +42,5 @@ foreach(tool ${tools})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
 
+include(mpi/mpi.cmake)
 include(api/api.cmake)

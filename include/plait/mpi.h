@@ -81,7 +81,8 @@ PLAIT_API plait_status plait_communicator_describe(plait_communicator communicat
 PLAIT_API plait_status plait_communicator_release(plait_communicator communicator);
 
 /** plait_device_open_with(), except that a selector without a number deals the equally good devices
- *  of a back end to the local ranks in turn. The caller owns the handle. */
+ *  of a back end to the local ranks in turn. Unless OMP_NUM_THREADS is set, it also limits the
+ * calling thread to this rank's share of the cores. The caller owns the handle. */
 PLAIT_API plait_device plait_mpi_device_open(plait_communicator communicator, const char *selector,
                                              const plait_device_options *options);
 

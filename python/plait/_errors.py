@@ -17,6 +17,10 @@ class DeviceError(RuntimeError):
     """There is no such device, its driver failed, or it was lost."""
 
 
+class CommunicationError(RuntimeError):
+    """Another process left, or was not reached in time."""
+
+
 class KernelError(RuntimeError):
     """A kernel did not compile."""
 
@@ -43,6 +47,7 @@ _BY_STATUS: dict[int, type[Exception]] = {
     11: TraceError,
     _FILE_STATUS: OSError,
     13: LinAlgError,
+    14: CommunicationError,
 }
 _BAD_AXIS = re.compile(r"axis .*out of range")
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any, NoReturn, TypedDict
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
 
 from plait import _core
 from plait._array import Array
@@ -11,6 +11,9 @@ from plait._typing import Operand
 from plait.nn import Module
 from plait.optim import AdamW, Optimizer, _flags
 from plait.random import Key, _key, fold_in
+
+if TYPE_CHECKING:
+    from plait.mpi import Communicator
 
 
 class _Owner:
@@ -34,13 +37,19 @@ class Loader(_Owner):
     """Batches of the rows of `arrays`, which stay on their device.
 
     With a `key`, each epoch has an order of its own. Iterating gives the rest of the present epoch.
+    With `share=(index, count)` it cuts each batch into `count` runs of rows, and gives one of them.
     """
 
     def __init__(
-        self, *arrays: Operand, batch_size: int, key: Key | None = None, drop_last: bool = False
+        self,
+        *arrays: Operand,
+        batch_size: int,
+        key: Key | None = None,
+        drop_last: bool = False,
+        share: tuple[int, int] = (0, 1),
     ) -> None:
         seed = None if key is None else _key(key)
-        handle = _core.loader_create(arrays, batch_size, seed, drop_last)
+        handle = _core.loader_create(arrays, batch_size, seed, drop_last, share[1], share[0])
         super().__init__(handle, _core.loader_release)
         self._array_count = len(arrays)
 
@@ -76,6 +85,9 @@ class Trainer(_Owner):
     A module stands for new weights of its own, on the default device. The optimiser leaves those
     that `untrained` names. `precision`, bfloat16 or float16, is passed on in `forward`. With
     float16 the loss is scaled, and a step that overflows is skipped.
+
+    With a `communicator`, every rank starts from the state of rank 0, and each step is that for all
+    ranks' batches together.
     """
 
     def __init__(
@@ -90,6 +102,8 @@ class Trainer(_Owner):
         precision: DType | None = None,
         initial_scale: float = 65536.0,
         growth_interval: int = 2000,
+        communicator: "Communicator | None" = None,
+        bucket_bytes: int = 32 << 20,
     ) -> None:
         if isinstance(weights, Module):
             statistics = [name for name, info in weights.weights.items() if not info.is_trained]
@@ -98,7 +112,8 @@ class Trainer(_Owner):
         options = (optimizer or AdamW())._options(names)
         scaling = precision or float32, initial_scale, growth_interval
         values, flags = list(weights.values()), _flags(untrained, names)
-        handle = _core.trainer_create(options, names, values, _key(key), flags, *scaling)
+        team = 0 if communicator is None else communicator._handle, bucket_bytes
+        handle = _core.trainer_create(options, names, values, _key(key), flags, *scaling, *team)
         super().__init__(handle, _core.trainer_release)
         self._device = self.weights[names[0]].device
 
@@ -144,6 +159,10 @@ class Trainer(_Owner):
     def restore(self, state: Mapping[str, Array], /) -> None:
         """Goes back to a `state()`. If that does not fit, nothing changes."""
         _core.trainer_restore(self._handle, list(state), list(state.values()))
+
+    def synchronize(self) -> None:
+        """Gives every rank the state of rank 0, and so all must call it."""
+        _core.trainer_synchronize(self._handle)
 
     def save(
         self, path: str | os.PathLike[str], /, *, metadata: Mapping[str, str] | None = None

@@ -166,8 +166,11 @@ PyObject *results_or_raise(Frame *frame, plait_status status, const plait_tensor
 /* A dict of the archive's notes. */
 PyObject *metadata_of(const plait_archive *archive);
 
+/* plait_mpi_replicas(), which fails in a build without MPI. */
+plait_status replicas_of(uint64_t communicator, plait_replicas *replicas);
+
 bool operations_add(PyObject *module);
 extern PyMethodDef DEVICE_METHODS[], DLPACK_METHODS[], FILE_METHODS[], MEMORY_METHODS[],
-    MODULE_METHODS[], TRAINING_METHODS[], TRANSFORM_METHODS[];
+    MODULE_METHODS[], MPI_METHODS[], TRAINING_METHODS[], TRANSFORM_METHODS[];
 
 #endif

@@ -90,8 +90,8 @@ static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "plait._core", .m_
                              .m_methods = METHODS};
 
 PyMODINIT_FUNC PyInit__core(void) {
-    PyMethodDef *tables[] = {DEVICE_METHODS, DLPACK_METHODS,   FILE_METHODS,     MEMORY_METHODS,
-                             MODULE_METHODS, TRAINING_METHODS, TRANSFORM_METHODS};
+    PyMethodDef *tables[] = {DEVICE_METHODS, DLPACK_METHODS, FILE_METHODS,     MEMORY_METHODS,
+                             MODULE_METHODS, MPI_METHODS,    TRAINING_METHODS, TRANSFORM_METHODS};
     PyObject *module = PyModule_Create(&MODULE);
     PyObject *tensor_type = module ? tensor_type_create() : NULL;
     bool is_whole = tensor_type && PyModule_AddObjectRef(module, "Tensor", tensor_type) == 0 &&

@@ -95,9 +95,9 @@ static PyObject *handle_or_raise(plait_status status, uint64_t id) {
     return status == PLAIT_OK ? PyLong_FromUnsignedLongLong(id) : raise_status(status);
 }
 
-/* (arrays, batch size, key or None, drop_last) */
-MODULE_FUNCTION(loader_create, "Tlob") {
-    const plait_loader_options options = {sizeof options, v[3].integer};
+/* (arrays, batch size, key or None, drop_last, the number of shares, its own) */
+MODULE_FUNCTION(loader_create, "Tlobll") {
+    const plait_loader_options options = {sizeof options, v[3].integer, v[4].integer, v[5].integer};
     plait_loader loader;
     plait_status status;
     WITHOUT_GIL(loader = plait_loader_create(v[0].list.items, v[0].list.count, v[1].integer,
@@ -159,8 +159,8 @@ static plait_tensor call_loss(void *context, const plait_tensor *weights, const 
 }
 
 /* (optimiser, names, weights, key, a byte for each untrained flag, precision, initial scale,
- * growth interval) */
-MODULE_FUNCTION(trainer_create, "OZTtOyfl") {
+ * growth interval, communicator or 0, bytes of a bucket) */
+MODULE_FUNCTION(trainer_create, "OZTtOyflhh") {
     const size_t count = v[2].list.count;
     plait_optimizer_options optimizer;
     char *is_untrained;
@@ -170,10 +170,14 @@ MODULE_FUNCTION(trainer_create, "OZTtOyfl") {
         return NULL;
     if (v[1].list.count != count || (size_t)flag_count != count)
         return PyErr_Format(PyExc_ValueError, "each weight needs a name and a flag");
-    const plait_trainer_options options = {sizeof options, &optimizer, (const bool *)is_untrained,
-                                           v[5].dtype,     v[6].real,  v[7].integer};
+    plait_replicas replicas = {.size = sizeof replicas};
+    plait_status status = PLAIT_OK;
+    if (v[8].handle) WITHOUT_GIL(status = replicas_of(v[8].handle, &replicas));
+    if (status != PLAIT_OK) return raise_status(status);
+    const plait_trainer_options options = {
+        sizeof options, &optimizer,   (const bool *)is_untrained,     v[5].dtype,
+        v[6].real,      v[7].integer, v[8].handle ? &replicas : NULL, v[9].handle};
     plait_trainer trainer;
-    plait_status status;
     WITHOUT_GIL(trainer = plait_trainer_create(call_loss, NULL, v[1].list.items, v[2].list.items,
                                                count, v[3].tensor, &options);
                 status = plait_trainer_status(trainer));
@@ -230,6 +234,7 @@ MODULE_FUNCTION(trainer_restore, "hZT") {
     return none_or_raise(status);
 }
 
+STATUS_FUNCTION(trainer_synchronize, "h", (plait_trainer){v[0].handle})
 STATUS_FUNCTION(trainer_release, "h", (plait_trainer){v[0].handle})
 /* (path, trainer, the metadata's keys and values in turn) */
 STATUS_FUNCTION(save_checkpoint, "zhZ", v[0].text, (plait_trainer){v[1].handle}, v[2].list.items,
@@ -251,14 +256,26 @@ MODULE_FUNCTION(restore_checkpoint, "hdz") {
     return raise_status(status);
 }
 
-PyMethodDef TRAINING_METHODS[] = {METHOD(optimizer_initialize), METHOD(optimizer_step),
-                                  METHOD(step_schedule),        METHOD(exponential_schedule),
-                                  METHOD(cosine_schedule),      METHOD(plateau_update),
-                                  METHOD(loader_create),        METHOD(loader_next),
-                                  METHOD(loader_batch_count),   METHOD(loader_position),
-                                  METHOD(loader_seek),          METHOD(loader_release),
-                                  METHOD(trainer_create),       METHOD(trainer_step),
-                                  METHOD(trainer_step_count),   METHOD(trainer_take_mean_loss),
-                                  METHOD(trainer_state),        METHOD(trainer_restore),
-                                  METHOD(trainer_release),      METHOD(save_checkpoint),
-                                  METHOD(restore_checkpoint),   {0}};
+PyMethodDef TRAINING_METHODS[] = {METHOD(optimizer_initialize),
+                                  METHOD(optimizer_step),
+                                  METHOD(step_schedule),
+                                  METHOD(exponential_schedule),
+                                  METHOD(cosine_schedule),
+                                  METHOD(plateau_update),
+                                  METHOD(loader_create),
+                                  METHOD(loader_next),
+                                  METHOD(loader_batch_count),
+                                  METHOD(loader_position),
+                                  METHOD(loader_seek),
+                                  METHOD(loader_release),
+                                  METHOD(trainer_create),
+                                  METHOD(trainer_step),
+                                  METHOD(trainer_step_count),
+                                  METHOD(trainer_take_mean_loss),
+                                  METHOD(trainer_state),
+                                  METHOD(trainer_restore),
+                                  METHOD(trainer_release),
+                                  METHOD(save_checkpoint),
+                                  METHOD(restore_checkpoint),
+                                  METHOD(trainer_synchronize),
+                                  {0}};

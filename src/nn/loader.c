@@ -48,12 +48,24 @@ static plait_status take_tensors(Loader *loader, const plait_tensor *tensors, si
     return common_device(loader->tensors.items, count, &device);
 }
 
+static plait_status take_share(Loader *loader, const plait_loader_options *options) {
+    const int64_t count = loader->share_count = options->share_count ? options->share_count : 1;
+    const int64_t index = loader->share_index = options->share_index;
+    if (count < 1 || count > loader->batch_size) {
+        return FAIL(PLAIT_ERROR_ARGUMENT, "a batch of %" PRId64 " cannot have %" PRId64 " shares",
+                    loader->batch_size, count);
+    }
+    if (index >= 0 && index < count) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_ARGUMENT, "there is no share %" PRId64 " among %" PRId64, index, count);
+}
+
 static plait_status count_batches(Loader *loader, const plait_loader_options *given) {
     plait_loader_options options;
     TRY(struct_take(&options, sizeof options, given));
     const int64_t size = loader->batch_size;
     if (size < 1)
         return FAIL(PLAIT_ERROR_ARGUMENT, "the batch size must be positive, not %" PRId64, size);
+    TRY(take_share(loader, &options));
     const int64_t samples = sample_count(loader);
     loader->batch_count = options.drop_last ? samples / size : ceil_div(samples, size);
     if (loader->batch_count > 0) return PLAIT_OK;
@@ -107,16 +119,25 @@ static plait_status draw_order(Loader *loader, int64_t epoch) {
     return PLAIT_OK;
 }
 
-plait_status loader_locate(Loader *loader, Node **order, int64_t *start) {
+static int64_t share_size(const Loader *loader, int64_t rows) {
+    return rows / loader->share_count + (loader->share_index < rows % loader->share_count);
+}
+
+plait_status loader_locate(Loader *loader, BatchPlace *place) {
     const int64_t epoch = loader->position / loader->batch_count;
     if (!loader->order || (loader->shuffles && loader->epoch != epoch))
         TRY(draw_order(loader, epoch));
-    *order = loader->order;
-    *start = loader->position % loader->batch_count * loader->batch_size;
-    if (sample_count(loader) - *start >= loader->batch_size) return PLAIT_OK;
-    *order = op_slice_axis(*order, 0, (plait_range){*start, sample_count(loader), 1});
-    *start = 0;
-    return status_of(*order);
+    const int64_t first = loader->position % loader->batch_count * loader->batch_size;
+    const int64_t rows = min_i64(loader->batch_size, sample_count(loader) - first);
+    const int64_t rows_before = rows / loader->share_count * loader->share_index +
+                                min_i64(loader->share_index, rows % loader->share_count);
+    *place = (BatchPlace){loader->order, first + rows_before,
+                          share_size(loader, loader->batch_size), share_size(loader, rows)};
+    if (place->size == place->full_size) return PLAIT_OK;
+    const int64_t start = place->size ? place->start : first;
+    place->order = op_part_along(place->order, 0, start, start + max_i64(place->size, 1));
+    place->start = 0;
+    return status_of(place->order);
 }
 
 Node *batch_samples(Node *order, Node *start, int64_t batch_size) {
@@ -126,11 +147,10 @@ Node *batch_samples(Node *order, Node *start, int64_t batch_size) {
 }
 
 static plait_status gather(Loader *loader, HeldNodes *batch) {
-    Node *order = NULL;
-    int64_t start = 0;
+    BatchPlace place;
     TRY(held_create(batch, loader->tensors.count));
-    TRY(loader_locate(loader, &order, &start));
-    Node *samples = batch_samples(order, weak_int(start), loader->batch_size);
+    TRY(loader_locate(loader, &place));
+    Node *samples = batch_samples(place.order, weak_int(place.start), place.size);
     for (size_t i = 0; i < batch->count; i++)
         TRY(held_set(batch, i, op_take(loader->tensors.items[i], samples, 0)));
     return PLAIT_OK;

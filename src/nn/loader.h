@@ -11,6 +11,7 @@ typedef struct {
     HeldNodes tensors;
     int64_t batch_size;
     int64_t batch_count;
+    int64_t share_count, share_index;
     bool shuffles;
     int64_t key;
     int64_t position;
@@ -18,9 +19,16 @@ typedef struct {
     int64_t epoch;
 } Loader;
 
-/* Where the next batch lies: it is the samples from `*start` in `*order`, as many as the batch size
- * or as `*order` has. So only a short batch changes a shape. */
-plait_status loader_locate(Loader *loader, Node **order, int64_t *start);
+/* Where a loader's share of a batch lies: it is the samples from `start` in `order`, as many as a
+ * full share or as `order` has. So only a short batch changes a shape. */
+typedef struct {
+    Node *order;
+    int64_t start;
+    int64_t full_size;
+    int64_t size; /* If this is 0, `order` has one sample of another share. */
+} BatchPlace;
+
+plait_status loader_locate(Loader *loader, BatchPlace *place);
 /* Those samples. */
 Node *batch_samples(Node *order, Node *start, int64_t batch_size);
 

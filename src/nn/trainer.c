@@ -121,7 +121,8 @@ static plait_status set_up(Trainer *trainer, Request *request) {
     TRY(choose_trained(trainer, request->options.is_untrained));
     TRY(trainer_name_state(trainer, names));
     TRY(read_key(call_tensor(request->key), &trainer->numbers[RANDOM_KEY]));
-    return make_state(trainer, request);
+    TRY(make_state(trainer, request));
+    return team_configure(trainer, &request->options, weights);
 }
 
 /* Ends the call. Passes on `status` if that is a failure. */
@@ -135,6 +136,13 @@ static plait_trainer return_trainer(plait_status status, Request *request) {
         status = error_restore(handle.id);
     }
     call_end(status);
+    if (status != PLAIT_OK) {
+        team_report_failure(request->options.replicas, handle.id);
+    } else if (plait_trainer_synchronize(handle) != PLAIT_OK) {
+        const plait_trainer failure = {error_latest()};
+        plait_trainer_release(handle);
+        return failure;
+    }
     return handle;
 }
 
@@ -197,7 +205,8 @@ plait_status plait_trainer_release(plait_trainer trainer) {
     call_begin(__func__);
     Trainer *found = call_trainer(trainer);
     if (!found) return call_end(status_of(found));
-    const plait_program programs[] = {found->steps[0].program, found->steps[1].program};
+    const plait_program programs[] = {found->steps[0].program, found->steps[1].program,
+                                      found->team.update};
     handle_destroy(trainer.id);
     trainer_free(found);
     call_end(PLAIT_OK);

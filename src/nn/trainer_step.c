@@ -6,25 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The program's inputs. The batch follows: its tensors, or those that it is gathered from. */
-enum { INPUT_RATE, INPUT_KEY, INPUT_START, INPUT_ORDER, INPUT_BATCH };
-
 /* A scale stays within 2^-64 and 2^64, so that it and its inverse are normal numbers. */
 static const double WIDEST_SCALE = 0x1p64;
-
-/* One trace of a step. */
-typedef struct {
-    const Trainer *trainer;
-    const plait_tensor *inputs;
-    const plait_tensor *state;
-    plait_tensor *batch;
-    plait_tensor *weights; /* As the loss function sees them. */
-    plait_tensor *updated; /* Owned. */
-    plait_tensor *trained;
-    plait_tensor *gradients;
-    plait_tensor loss;
-    Node **nodes; /* Room for the new state, then the trained weights, then their gradients. */
-} Tracing;
 
 static Node *as_loss(plait_tensor given) {
     Node *loss = call_floats(given, "loss");
@@ -75,13 +58,19 @@ static plait_status adjust_scale(const Trainer *trainer, Node **own, Node *is_ta
     return status_of(own[LOSS_SCALE] ? own[GOOD_STEPS] : NULL);
 }
 
-static plait_status update_untrained(const Tracing *tracing, size_t index, Node *is_taken) {
+Node *updated_weight(const Tracing *tracing, size_t index) {
     const char *name = tracing->trainer->names[index];
     if (!tracing->trainer->is_untrained[index])
-        return FAIL(PLAIT_ERROR_ARGUMENT, "the loss updates \"%.200s\", which is trained", name);
+        return REFUSE(PLAIT_ERROR_ARGUMENT, "the loss updates \"%.200s\", which is trained", name);
+    const Node *weight = call_tensor(tracing->state[index]);
+    if (!weight) return NULL;
+    Node *value = op_cast(on_device(call_tensor(tracing->updated[index])), weight->dtype);
+    return require_shape(value, node_shape(weight), "new value of an untrained weight");
+}
+
+static plait_status update_untrained(const Tracing *tracing, size_t index, Node *is_taken) {
     Node **slot = &tracing->nodes[index];
-    Node *value = op_cast(on_device(call_tensor(tracing->updated[index])), (*slot)->dtype);
-    value = require_shape(value, node_shape(*slot), "new value of an untrained weight");
+    Node *value = updated_weight(tracing, index);
     return status_of(*slot = is_taken ? op_where(is_taken, value, *slot) : value);
 }
 
@@ -103,7 +92,7 @@ static plait_status optimize(const Tracing *tracing, Optimized *target) {
     return trainer_scales_loss(trainer) ? adjust_scale(trainer, own, target->is_taken) : PLAIT_OK;
 }
 
-static plait_status find_next_state(const Tracing *tracing, plait_tensor *next) {
+plait_status find_next_state(const Tracing *tracing, plait_tensor *next) {
     const Trainer *trainer = tracing->trainer;
     Node **nodes = tracing->nodes;
     for (size_t i = 0; i < trainer->tensor_count; i++)
@@ -129,33 +118,43 @@ static plait_status trace_with(const Step *step, Tracing *tracing, plait_tensor 
                              : plait_int(1);
     TRY(plait_vjp(loss_of_trained, tracing, tracing->trained, trainer->trained_count, &scale, 1,
                   &tracing->loss, tracing->gradients));
-    outputs[0] = tracing->loss;
     call_begin("plait_trainer_step");
+    if (trainer->team.replicas.count) return call_end(team_pack(tracing, outputs));
+    outputs[0] = tracing->loss;
     return call_end(find_next_state(tracing, outputs + 1));
+}
+
+plait_status tracing_begin(Tracing *tracing, Trainer *trainer, const plait_tensor *inputs,
+                           size_t input_count) {
+    const size_t count = trainer->weight_count;
+    plait_tensor *room = calloc(4 * count + input_count, sizeof *room);
+    *tracing = (Tracing){.trainer = trainer,
+                         .inputs = inputs,
+                         .state = inputs + input_count,
+                         .weights = room,
+                         .nodes = calloc(trainer->tensor_count + 2 * count, sizeof(Node *))};
+    if (!room || !tracing->nodes) return FAIL_HOST_MEMORY();
+    tracing->updated = room + count;
+    tracing->trained = room + 2 * count;
+    tracing->gradients = room + 3 * count;
+    tracing->batch = room + 4 * count;
+    return PLAIT_OK;
+}
+
+void tracing_end(Tracing *tracing) {
+    for (size_t i = 0; tracing->updated && i < tracing->trainer->weight_count; i++)
+        plait_release(tracing->updated[i]);
+    free(tracing->weights);
+    free(tracing->nodes);
 }
 
 static plait_status trace_step(void *context, const plait_tensor *inputs, plait_tensor *outputs) {
     const Step *step = context;
-    const Trainer *trainer = step->trainer;
-    const size_t count = trainer->weight_count;
-    plait_tensor *room = calloc(4 * count + step->tensor_count, sizeof *room);
-    Node **nodes = calloc(trainer->tensor_count + 2 * count, sizeof(Node *));
-    plait_status status = room && nodes ? PLAIT_OK : FAIL_HOST_MEMORY();
-    if (status == PLAIT_OK) {
-        Tracing tracing = {.trainer = trainer,
-                           .inputs = inputs,
-                           .state = inputs + INPUT_BATCH + step->tensor_count,
-                           .weights = room,
-                           .updated = room + count,
-                           .trained = room + 2 * count,
-                           .gradients = room + 3 * count,
-                           .batch = room + 4 * count,
-                           .nodes = nodes};
-        status = trace_with(step, &tracing, outputs);
-        for (size_t i = 0; i < count; i++) plait_release(tracing.updated[i]);
-    }
-    free(room);
-    free(nodes);
+    Tracing tracing;
+    plait_status status =
+        tracing_begin(&tracing, step->trainer, inputs, INPUT_BATCH + step->tensor_count);
+    if (status == PLAIT_OK) status = trace_with(step, &tracing, outputs);
+    tracing_end(&tracing);
     return status;
 }
 
@@ -175,8 +174,14 @@ static plait_status set_input(Turn *turn, size_t index, Node *node) {
     return is_error_id(turn->inputs[index].id) ? status_of(NULL) : PLAIT_OK;
 }
 
-static plait_status begin_turn(Turn *turn, size_t tensor_count, double rate, Node *order,
-                               int64_t start) {
+static Node *step_key(const Trainer *trainer) {
+    const plait_replicas *replicas = &trainer->team.replicas;
+    Node *key = op_random_fold(weak_int(trainer->numbers[RANDOM_KEY]),
+                               weak_int(trainer->numbers[STEP_COUNT]));
+    return replicas->count > 1 ? op_random_fold(key, weak_int(replicas->index)) : key;
+}
+
+static plait_status begin_turn(Turn *turn, size_t tensor_count, double rate, BatchPlace place) {
     enum { MAX_BATCH_TENSORS = 1 << 16 };
     TRY(check_not_negative(rate, "learning rate"));
     if (tensor_count > MAX_BATCH_TENSORS)
@@ -184,36 +189,48 @@ static plait_status begin_turn(Turn *turn, size_t tensor_count, double rate, Nod
     turn->inputs = calloc(INPUT_BATCH + tensor_count, sizeof *turn->inputs);
     if (!turn->inputs) return FAIL_HOST_MEMORY();
     turn->tensor_count = tensor_count;
-    const int64_t *numbers = turn->trainer->numbers;
+    turn->batch_size = place.full_size;
     TRY(set_input(turn, INPUT_RATE, weak_float(rate)));
-    TRY(set_input(turn, INPUT_KEY,
-                  op_random_fold(weak_int(numbers[RANDOM_KEY]), weak_int(numbers[STEP_COUNT]))));
-    TRY(set_input(turn, INPUT_START, weak_int(start)));
-    return set_input(turn, INPUT_ORDER, order);
+    TRY(set_input(turn, INPUT_KEY, step_key(turn->trainer)));
+    TRY(set_input(turn, INPUT_START, weak_int(place.start)));
+    TRY(set_input(turn, INPUT_ROWS, weak_float((double)place.size)));
+    return set_input(turn, INPUT_ORDER, place.order);
 }
 
-static plait_status run_program(const Turn *turn, plait_tensor *loss) {
+static plait_program find_program(const Turn *turn) {
     Trainer *trainer = turn->trainer;
     Step *step = &trainer->steps[turn->batch_size != 0];
-    if (handle_owns_nothing(step->program.id) || step->tensor_count != turn->tensor_count ||
-        step->batch_size != turn->batch_size) {
-        plait_program_release(step->program);
-        *step = (Step){trainer,
-                       plait_compile(trace_step, step, INPUT_BATCH + turn->tensor_count,
-                                     trainer->tensor_count, 1),
-                       turn->tensor_count, turn->batch_size};
-    }
-    return plait_run(step->program, turn->inputs, trainer->state, loss);
+    if (!handle_owns_nothing(step->program.id) && step->tensor_count == turn->tensor_count &&
+        step->batch_size == turn->batch_size)
+        return step->program;
+    plait_program_release(step->program);
+    *step = (Step){trainer, {0}, turn->tensor_count, turn->batch_size};
+    const size_t input_count = INPUT_BATCH + turn->tensor_count;
+    const size_t parcel_count = team_parcel_count(&trainer->team);
+    return step->program =
+               parcel_count
+                   ? plait_compile(trace_step, step, input_count + trainer->tensor_count, 0,
+                                   parcel_count)
+                   : plait_compile(trace_step, step, input_count, trainer->tensor_count, 1);
 }
 
-/* Runs the step, unless `status` is a failure, and gives the loss or the error. */
+static plait_status run_step(const Turn *turn, plait_program program, plait_tensor *loss) {
+    Trainer *trainer = turn->trainer;
+    if (!trainer->team.replicas.count)
+        return plait_run(program, turn->inputs, trainer->state, loss);
+    return team_step(trainer, program, turn->inputs, INPUT_BATCH + turn->tensor_count, loss);
+}
+
+/* Runs the step, and gives the loss or the error. If `status` is a failure, it only tells replicas.
+ */
 static plait_tensor finish_turn(Turn *turn, plait_status status) {
     plait_tensor loss = {0};
-    if (turn->trainer && status == PLAIT_OK) {
+    if (turn->trainer && (status == PLAIT_OK || turn->trainer->team.replicas.count)) {
         const char *name = call_name();
+        const plait_program failure = {status == PLAIT_OK ? 0 : error_latest()};
         turn->trainer->is_stepping = true;
         call_end(PLAIT_OK);
-        status = run_program(turn, &loss);
+        status = run_step(turn, failure.id ? failure : find_program(turn), &loss);
         call_begin(name);
         turn->trainer->is_stepping = false;
         turn->trainer->numbers[STEP_COUNT] += status == PLAIT_OK;
@@ -229,7 +246,9 @@ static plait_tensor finish_turn(Turn *turn, plait_status status) {
 static plait_status give_batch(Turn *turn, const plait_tensor *batch, size_t count, double rate) {
     if (!turn->trainer) return status_of(NULL);
     if (count > 0) TRY(REQUIRE(batch));
-    TRY(begin_turn(turn, count, rate, absent(), 0));
+    const Node *first = count > 0 ? call_tensor(batch[0]) : NULL;
+    const int64_t rows = first && first->rank > 0 ? first->dims[0] : 1;
+    TRY(begin_turn(turn, count, rate, (BatchPlace){.order = absent(), .size = rows}));
     for (size_t i = 0; i < count; i++) TRY(set_input(turn, INPUT_BATCH + i, call_tensor(batch[i])));
     return PLAIT_OK;
 }
@@ -245,11 +264,11 @@ plait_tensor plait_trainer_step(plait_trainer trainer, const plait_tensor *batch
 
 static plait_status give_loader(Turn *turn, Loader *loader, double rate) {
     if (!loader) return status_of(NULL);
-    Node *order = NULL;
-    int64_t start = 0;
-    TRY(loader_locate(loader, &order, &start));
-    TRY(begin_turn(turn, loader->tensors.count, rate, order, start));
-    turn->batch_size = loader->batch_size;
+    BatchPlace place;
+    TRY(loader_locate(loader, &place));
+    if (place.size == 0 && !turn->trainer->team.replicas.count)
+        return FAIL(PLAIT_ERROR_SHAPE, "the loader's share of this batch is empty");
+    TRY(begin_turn(turn, loader->tensors.count, rate, place));
     for (size_t i = 0; i < loader->tensors.count; i++)
         TRY(set_input(turn, INPUT_BATCH + i, loader->tensors.items[i]));
     return PLAIT_OK;

@@ -179,7 +179,7 @@ static void loaders_follow_each_epochs_permutation(void) {
     const plait_tensor data[] = {ids,
                                  plait_broadcast_to(plait_expand_dims(ids, 1), PLAIT_SHAPE(5, 2))};
     for (int drops = 0; drops < 2; drops++) {
-        const plait_loader_options options = {sizeof options, drops};
+        const plait_loader_options options = {.size = sizeof options, .drop_last = drops};
         plait_loader loader = plait_loader_create(data, 2, 2, key, &options);
         const int64_t count = 3 - drops;
         CHECK_EQUAL(plait_loader_batch_count(loader), count);
@@ -227,8 +227,12 @@ static plait_tensor dot_loss(void *context, const plait_tensor *weights, const p
 
 static plait_trainer dot_trainer(plait_trainer *self, plait_dtype precision) {
     const plait_tensor weights[] = {ZEROS(PLAIT_I32, 1), ONES(PLAIT_F32, 1)};
-    const plait_trainer_options options = {
-        sizeof options, &(Options)OPTIONS(.kind = PLAIT_SGD), IS_UNTRAINED, precision, 1 << 14, 2};
+    const plait_trainer_options options = {.size = sizeof options,
+                                           .optimizer = &(Options)OPTIONS(.kind = PLAIT_SGD),
+                                           .is_untrained = IS_UNTRAINED,
+                                           .precision = precision,
+                                           .initial_scale = 1 << 14,
+                                           .growth_interval = 2};
     trace_count = 0;
     return plait_trainer_create(dot_loss, self, NAMES, weights, 2, plait_int(1), &options);
 }

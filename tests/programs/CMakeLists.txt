@@ -54,7 +54,7 @@ endif()
 if(TARGET plait_cli AND NOT PLAIT_SANITIZE AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
     add_script_test(programs.package package.sh ${PROJECT_BINARY_DIR} ${PROJECT_VERSION}
                     ${CMAKE_COMMAND} ${CMAKE_C_COMPILER} ${CMAKE_INSTALL_LIBDIR}
-                    $<TARGET_EXISTS:plait_io>)
+                    $<TARGET_EXISTS:plait_io> $<TARGET_EXISTS:plait_mpi>)
 
     add_library(bare_machine MODULE bare_machine.c)
     add_script_test(programs.bare_machine bare_machine.sh $<TARGET_FILE:bare_machine>

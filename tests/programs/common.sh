@@ -68,6 +68,17 @@ idx_header() {
     done
 }
 
+data=${FASHION_MNIST_DIR:-/usr/share/datasets/fashion-mnist}
+
+# copy_slice PART COUNT: the first images of Fashion-MNIST.
+copy_slice() {
+    local images=$1-images-idx3-ubyte labels=$1-labels-idx1-ubyte
+    gzip -dcf "$data/$images"* >whole
+    { idx_header 3 "$2" 28 28 && head -c $((16 + $2 * 784)) whole | tail -c +17; } >"$images"
+    gzip -dcf "$data/$labels"* >whole
+    { idx_header 1 "$2" && head -c $((8 + $2)) whole | tail -c +9; } >"$labels"
+}
+
 # What examples/hello.c prints: the sums of x tanh(x) over 1, 2, 3 and over 4, 5, 6.
 expect_hello_output() {
     local first second

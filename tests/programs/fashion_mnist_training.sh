@@ -4,16 +4,6 @@
 # shellcheck source=tests/programs/common.sh
 source "$(dirname "$0")/common.sh"
 example=$1 plait=$2 backend=$3
-data=${FASHION_MNIST_DIR:-/usr/share/datasets/fashion-mnist}
-
-# copy_slice PART COUNT
-copy_slice() {
-    local images=$1-images-idx3-ubyte labels=$1-labels-idx1-ubyte
-    gzip -dcf "$data/$images"* >whole
-    { idx_header 3 "$2" 28 28 && head -c $((16 + $2 * 784)) whole | tail -c +17; } >"$images"
-    gzip -dcf "$data/$labels"* >whole
-    { idx_header 1 "$2" && head -c $((8 + $2)) whole | tail -c +9; } >"$labels"
-}
 
 # train DEVICE ARGUMENT...: leaves the results in $loss and $accuracy.
 train() {

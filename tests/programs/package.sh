@@ -2,7 +2,7 @@
 # Installs the build, moves it, and uses it from outside the checkout in every supported way.
 # shellcheck source=tests/programs/common.sh
 source "$(dirname "$0")/common.sh"
-build=$1 version=$2 cmake=$3 cc=$4 has_io=$6
+build=$1 version=$2 cmake=$3 cc=$4 has_io=$6 has_mpi=$7
 prefix=$scratch/moved
 lib=$prefix/$5
 export PLAIT_DEVICE=cpu PKG_CONFIG_PATH=$lib/pkgconfig
@@ -32,13 +32,13 @@ expect_equal "$out" "plait $version"
 expect_library() {
     local declared
     declared=$(sed -nE 's/^PLAIT_API [^(]*[ *](plait_[a-z0-9_]+)\(.*/\1/p' "${@:2}" | sort)
-    expect_match "$declared" "^plait_(matmul|load)$"
+    expect_match "$declared" "^plait_(matmul|load|mpi_barrier)$"
     diff <(echo "$declared") <(defined_names -D "$lib/lib$1.so") || fail "lib$1.so differs"
     diff <(echo "$declared") <(defined_names -g "$lib/lib$1.a") || fail "lib$1.a differs"
     expect_equal "$(dynamic_entries "$lib/lib$1.so" SONAME)" "lib$1.so.${version%%.*}"
 }
 
-mapfile -t core_headers < <(find "$prefix/include/plait" -name '*.h' ! -name io.h)
+mapfile -t core_headers < <(find "$prefix/include/plait" -name '*.h' ! -name io.h ! -name mpi.h)
 expect_library plait "${core_headers[@]}"
 expect_match "$(readelf -d "$lib/libplait.so")" "NODELETE"
 # libdl, libpthread and the loader are parts of libc.
@@ -70,14 +70,19 @@ expect_status 0 "${CXX:-c++}" -std=c++11 "${strict[@]:1}" -x c++ hello.c "${shar
     -Wl,-rpath,"$lib" -o from_cpp
 expect_program ./from_cpp shared
 
-[[ $has_io == 1 ]] || exit 0
-expect_library plait-io "$prefix/include/plait/io.h"
-expect_program consumer/io_shared shared
-expect_program consumer/io_static static
-read -ra shared_flags < <(pkg-config --cflags --libs plait-io)
-read -ra static_flags < <(pkg-config --cflags --libs --static plait-io |
-    sed -E 's/-l(plait[a-z-]*)/-l:lib\1.a/g')
-expect_status 0 "$cc" "${strict[@]}" round_trip.c "${shared_flags[@]}" -Wl,-rpath,"$lib" -o shared
-expect_program ./shared shared
-expect_status 0 "$cc" "${strict[@]}" round_trip.c own_names.c "${static_flags[@]}" -o static
-expect_program ./static static
+# expect_add_on NAME SOURCE: the library plait-NAME works, through CMake and through pkg-config.
+expect_add_on() {
+    expect_library "plait-$1" "$prefix/include/plait/$1.h"
+    expect_program "consumer/$1_shared" shared
+    expect_program "consumer/$1_static" static
+    read -ra shared_flags < <(pkg-config --cflags --libs "plait-$1")
+    read -ra static_flags < <(pkg-config --cflags --libs --static "plait-$1" |
+        sed -E 's/-l(plait[a-z-]*)/-l:lib\1.a/g')
+    expect_status 0 "$cc" "${strict[@]}" "$2" "${shared_flags[@]}" -Wl,-rpath,"$lib" -o shared
+    expect_program ./shared shared
+    expect_status 0 "$cc" "${strict[@]}" "$2" own_names.c "${static_flags[@]}" -o static
+    expect_program ./static static
+}
+
+[[ $has_io == 0 ]] || expect_add_on io round_trip.c
+[[ $has_mpi == 0 ]] || expect_add_on mpi alone.c

@@ -17,3 +17,11 @@ if(TARGET plait::plait_io)
     add_executable(io_static round_trip.c own_names.c)
     target_link_libraries(io_static PRIVATE plait::plait_io_static)
 endif()
+
+if(TARGET plait::plait_mpi)
+    add_executable(mpi_shared alone.c)
+    target_link_libraries(mpi_shared PRIVATE plait::plait_mpi)
+
+    add_executable(mpi_static alone.c own_names.c)
+    target_link_libraries(mpi_static PRIVATE plait::plait_mpi_static)
+endif()
