@@ -50,9 +50,9 @@ typedef struct plait_sample_options {
  *  (batch..., points..., channels). It is f32, or f64 if an argument is, and is not scaled: u8
  *  gives 0 to 255. It fuses with the expression around it, and has gradients for both arguments.
  *
- *  No coordinate is an error. NaN gives NaN, and one that is more than 2^30 pixels from 0, even an
- *  infinite one, counts as that far. A NaN or infinite pixel or border spoils every value whose
- *  filter covers it, even with a weight of 0. */
+ *  The image has fewer than 2^31 pixels. No coordinate is an error. NaN gives NaN, and one that is
+ * more than 2^30 pixels from 0, even an infinite one, counts as that far. A NaN or infinite pixel
+ * or border spoils every value whose filter covers it, even with a weight of 0. */
 PLAIT_API plait_tensor plait_sample(plait_tensor image, plait_tensor coordinates,
                                     const plait_sample_options *options);
 

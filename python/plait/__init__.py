@@ -6,7 +6,7 @@
 from math import e, inf, nan, pi
 
 from plait import _conversion, _core, _devices, _dlpack as _dlpack, _dtypes, _errors
-from plait import _printing as _printing, fft, linalg, native, nn, optim, random, training
+from plait import _printing as _printing, fft, image, linalg, native, nn, optim, random, training
 from plait._array import Array
 from plait._binary import (
     add, allclose, atan2, bitwise_and, bitwise_left_shift, bitwise_or, bitwise_right_shift,
@@ -80,7 +80,8 @@ __all__ = [
     "eye", "fft", "find_device", "finfo", "flip", "float16", "float32", "float64", "floor",
     "floor_divide", "from_dlpack", "full", "full_like", "gamma", "gcd", "get_default_device",
     "get_printoptions", "grad", "greater", "greater_equal", "histogram", "hypot", "iinfo", "imag",
-    "index_add", "index_update", "inf", "int16", "int32", "int64", "int8", "isclose", "isdtype",
+    "image", "index_add", "index_update", "inf", "int16", "int32", "int64", "int8", "isclose",
+    "isdtype",
     "isfinite", "isin", "isinf", "isnan", "kurtosis", "lcm", "less", "less_equal", "lgamma",
     "linalg", "linspace", "load", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp",
     "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "matrix_transpose", "max",

@@ -36,6 +36,8 @@ static plait_status give(plait_tensor *out, plait_tensor result) {
 #define FFT_OPTIONS(i)                                                                             \
     (&(plait_fft_options){sizeof(plait_fft_options), v[i].list.count ? ITEMS(i) : NULL,            \
                           INT((i) + 1)})
+#define SAMPLE_OPTIONS(i)                                                                          \
+    OPTIONS(sample, INT(i), INT((i) + 1), INTEGER((i) + 2), INTEGER((i) + 3), REAL((i) + 4))
 /* (reduction, weight, ignored class, classes last), from the third argument on. */
 #define CLASS_OPTIONS(smoothing)                                                                   \
     OPTIONS(loss, INT(2), TENSOR(3), .label_smoothing = (smoothing),                               \

@@ -240,6 +240,17 @@ OPERATION(module_initialize, "hdytn", COUNTED,
                                         out)
               : PLAIT_ERROR_ARGUMENT)
 SINGLE(fft_convolve, "ttai", TENSOR(0), TENSOR(1), AXES(2), INT(3))
+SINGLE(sample, "ttiibbf", TENSOR(0), TENSOR(1), SAMPLE_OPTIONS(2))
+SINGLE(spline_filter, "tiif", TENSOR(0), INT(1),
+       OPTIONS(sample, .address = INT(2), .border = REAL(3)))
+SINGLE(affine_grid, "tsb", TENSOR(0), SHAPE(1), OPTIONS(sample, .normalized = INTEGER(2)))
+SINGLE(warp_affine, "ttsiibbf", TENSOR(0), TENSOR(1), SHAPE(2), SAMPLE_OPTIONS(3))
+SINGLE(resize, "tsib", TENSOR(0), SHAPE(1), OPTIONS(resize, INT(2), INT(3)))
+SINGLE(crop, "tss", TENSOR(0), SHAPE(1), SHAPE(2))
+SINGLE(gaussian_blur, "tfffliff", TENSOR(0), (double[]){REAL(1), REAL(2), REAL(3)},
+       (size_t)INTEGER(4), OPTIONS(blur, INT(5), REAL(6), REAL(7)))
+SINGLE(box_blur, "tsif", TENSOR(0), SHAPE(1), OPTIONS(blur, INT(2), .border = REAL(3)))
+SINGLE(convert_color, "tii", TENSOR(0), INT(1), INT(2))
 SINGLE(fftfreq, "dylf", DEVICE(0), DTYPE(1), INTEGER(2), REAL(3))
 SINGLE(rfftfreq, "dylf", DEVICE(0), DTYPE(1), INTEGER(2), REAL(3))
 SINGLE(fftshift, "ta", TENSOR(0), AXES(1))

@@ -53,6 +53,15 @@ Value formula_apply(Lowerer *lowerer, ScalarOp op, plait_dtype dtype, const Valu
     return result;
 }
 
+/* The operation of a look-up, which is no ScalarOp. */
+enum { LOOK_UP = OP_COUNT };
+
+Value formula_look_up(Lowerer *lowerer, plait_dtype dtype, IrValue index) {
+    IrInstruction instruction = {WHOLE_OP, value_ir_type(dtype), 1, .operands = {index},
+                                 .immediate = LOOK_UP | (unsigned)dtype << 8};
+    return value_of(lowerer, builder_emit(&lowerer->builder, &instruction));
+}
+
 Value formula_argument(Lowerer *lowerer, Value argument, plait_dtype declared) {
     IrType type = value_ir_type(declared ? declared : argument.dtype);
     IrInstruction param = {IR_PARAM, type, .immediate = argument.variable};
@@ -94,6 +103,7 @@ static uint32_t translate(Lowerer *lowerer, Formula *formula, IrValue value,
         step.args[0] = (uint32_t)instruction->immediate;
     } else {
         step.op = op_of(instruction);
+        if ((int)step.op == LOOK_UP) step.kind = FORMULA_LOOK_UP;
     }
     for (int i = 0; i < instruction->operand_count; i++) {
         step.args[i] = steps[instruction->operands[i]];

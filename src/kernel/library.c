@@ -6,9 +6,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-static const char *const FILES[] = {
-    "std_convert.pk", "std_exp.pk",     "std_float.pk",   "std_integer.pk", "std_matrix.pk",
-    "std_memory.pk",  "std_special.pk", "std_texture.pk", "std_trig.pk",    "std_wide.pk"};
+static const char *const FILES[] = {"std_convert.pk", "std_exp.pk",     "std_float.pk",
+                                    "std_image.pk",   "std_integer.pk", "std_matrix.pk",
+                                    "std_memory.pk",  "std_special.pk", "std_texture.pk",
+                                    "std_trig.pk",    "std_wide.pk"};
 
 static _Atomic(Module *) published;
 

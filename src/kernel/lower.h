@@ -264,6 +264,7 @@ _Noreturn void formula_refuse(Lowerer *lowerer, const char *name);
 /* The operation that stands for a library function, or OP_COUNT. */
 ScalarOp formula_op_of(const Node *function);
 Value formula_apply(Lowerer *lowerer, ScalarOp op, plait_dtype dtype, const Value *operands);
+Value formula_look_up(Lowerer *lowerer, plait_dtype dtype, IrValue index);
 Value formula_argument(Lowerer *lowerer, Value argument, plait_dtype declared);
 
 /* flatten.c: `result` computed again, by instructions that depend on no branch or variable. */

@@ -274,6 +274,10 @@ static Value join(Call call) {
     return constant_in_formula(call, joined);
 }
 
+static Value look_up(Call call) {
+    return formula_look_up(call.lowerer, wanted_type(call), call.arguments[1].scalar);
+}
+
 static Value select_both(Call call) {
     return value_select(call.lowerer, call.arguments[0], call.arguments[1], call.arguments[2]);
 }
@@ -432,6 +436,7 @@ static const Builtin BUILTINS[] = {
     {"_knows_less", knows_less, .arity = 2},
     {"_coerce", coerce, .arity = 2},
     {"_select", select_both, .arity = 3},
+    {"_look_up", look_up, 2, .detail = FAMILY_FLOAT},
     {"_convert", convert, 2, .detail = FAMILY_NUMBER},
     {"_abs", arithmetic, 1, IR_ABS, .detail = FAMILY_FLOAT},
     {"_trunc", arithmetic, 1, IR_TRUNC, .detail = FAMILY_F32},

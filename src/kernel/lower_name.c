@@ -193,7 +193,8 @@ Value name_look_up(Lowerer *lowerer, Name name) {
     if (local) return local->value;
     const Node *declaration = frame->is_library ? NULL : module_find(lowerer->program, name);
     if (declaration) return use_global(lowerer, declaration, lowerer->program_globals);
-    if (frame->is_library || name.text[0] != '_') declaration = module_find(lowerer->library, name);
+    if (frame->is_library || lowerer->is_trusted || name.text[0] != '_')
+        declaration = module_find(lowerer->library, name);
     if (!declaration) refuse_unknown(lowerer, name);
     if (!lowerer->is_trusted && !frame->is_library && needs_trust(name.text)) {
         REJECT(lowerer, "'%s' is only for the library's own kernels", name.text);

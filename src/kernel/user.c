@@ -183,7 +183,10 @@ plait_status user_compile(const UserSource *source, const Target *target, Ir *ir
 static void derive_formula(Lowerer *lowerer, void *context) {
     Request *request = context;
     apply_options(lowerer, request->source);
-    const Node *function = last_function(lowerer);
+    const char *name = request->source->function;
+    const Node *function =
+        name ? module_find(lowerer->program, name_of(name)) : last_function(lowerer);
+    if (!function) REJECT(lowerer, "there is no function '%s'", name);
     uint32_t wanted = function->item_count;
     if (request->dtype_count != wanted) {
         REFUSE_ARGUMENT(lowerer, "'%s' takes %u argument%s, not %zu", function->name.text, wanted,

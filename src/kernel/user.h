@@ -13,7 +13,9 @@ typedef struct {
     const plait_constant *constants;
     size_t constant_count;
     bool is_checked;
-    bool is_trusted; /* It is one of the library's own kernels, and may use matrices. */
+    bool is_trusted;      /* It is one of the library's own kernels, and may use matrices and the
+                           * names that begin with an underscore. */
+    const char *function; /* Which one user_formula() takes, if not the last. */
 } UserSource;
 
 enum { TEXTURE_SIZE_BITS = 20 };
@@ -53,7 +55,12 @@ plait_status user_inspect(const UserSource *source, Interface *interface);
 /* As kernel_compile(). */
 plait_status user_compile(const UserSource *source, const Target *target, Ir *ir);
 
-typedef enum { FORMULA_ARGUMENT, FORMULA_CONSTANT, FORMULA_APPLY } FormulaKind;
+typedef enum {
+    FORMULA_ARGUMENT,
+    FORMULA_CONSTANT,
+    FORMULA_APPLY,
+    FORMULA_LOOK_UP, /* The caller's table at the index args[0]. Only in the library's formulas. */
+} FormulaKind;
 
 /* Types follow ScalarOp's rules. Only OP_CAST has a narrow dtype, and any step that uses its value
  * is an OP_CAST too. */

@@ -1,6 +1,6 @@
 /* A user's elementwise function becomes ordinary nodes, so it fuses and differentiates as they do.
  */
-#include "ops/ops.h"
+#include "ops/formula.h"
 
 #include <stdlib.h>
 
@@ -34,26 +34,6 @@ static plait_status find_formula(UserKernel *kernel, Node *const *arguments, siz
     return status;
 }
 
-static Node *take_step(const FormulaStep *step, Node *const *arguments, Node *const *values) {
-    if (step->kind == FORMULA_ARGUMENT) return op_convert(arguments[step->args[0]], step->dtype);
-    if (step->kind == FORMULA_CONSTANT) return host_scalar(step->dtype, step->constant);
-    Node *operands[MAX_SOURCES] = {NULL};
-    for (int i = 0; i < op_arity(step->op); i++) operands[i] = values[step->args[i]];
-    if (step->op == OP_CAST) return op_cast(operands[0], step->dtype);
-    return op_apply(step->op, step->dtype, operands[0], operands[1], operands[2]);
-}
-
-static Node *follow_formula(const Formula *formula, Node *const *arguments) {
-    Node **values = calloc(formula->count, sizeof(Node *));
-    if (!values) return REFUSE(PLAIT_ERROR_MEMORY, "out of host memory");
-    Node *value = NULL;
-    for (size_t i = 0; i < formula->count && (i == 0 || value); i++) {
-        value = values[i] = take_step(&formula->items[i], arguments, values);
-    }
-    free(values);
-    return value;
-}
-
 static Node *map(UserKernel *kernel, Node *const *arguments, size_t count) {
     const Formula *formula = NULL;
     Device *device = NULL;
@@ -64,7 +44,7 @@ static Node *map(UserKernel *kernel, Node *const *arguments, size_t count) {
         return NULL;
     }
     /* The function may ignore an argument, whose shape and device count all the same. */
-    Node *result = follow_formula(formula, arguments);
+    Node *result = follow_formula(formula, arguments, NULL);
     if (result && device) result = op_full(device, result->dtype, shape, result);
     if (!result || !kernel->gradient) return result;
     GradientRule rule = {kernel->gradient, kernel->gradient_context, count, 1, NULL};
