@@ -54,18 +54,17 @@ plait_status share_reports(Communicator *communicator) {
 
 /* A proposal's text is its subject, dtype and shape, a line each. */
 static plait_status name_difference(const char *first, int rank, const char *other) {
-    static const plait_status BY_LINE[] = {PLAIT_ERROR_ARGUMENT, PLAIT_ERROR_DTYPE,
-                                           PLAIT_ERROR_SHAPE};
-    size_t line = 0, start = 0;
+    plait_status cause = PLAIT_ERROR_ARGUMENT;
+    size_t start = 0;
     for (size_t i = 0; first[i] == other[i]; i++) {
         if (first[i] != '\n') continue;
-        line++;
+        cause = start == 0 ? PLAIT_ERROR_DTYPE : PLAIT_ERROR_SHAPE;
         start = i + 1;
     }
     first += start;
     other += start;
-    return FAIL(BY_LINE[line], "rank 0 has %.*s, but rank %d has %.*s", (int)strcspn(first, "\n"),
-                first, rank, (int)strcspn(other, "\n"), other);
+    return FAIL(cause, "rank 0 has %.*s, but rank %d has %.*s", (int)strcspn(first, "\n"), first,
+                rank, (int)strcspn(other, "\n"), other);
 }
 
 static plait_status find_fault(Communicator *communicator) {

@@ -145,23 +145,27 @@ static plait_status queue_report(const Nccl *nccl, uint32_t count) {
                                   &(plait_native_queue){.size = sizeof(plait_native_queue)});
 }
 
+static bool is_fine(int result) {
+    return result == NCCL_SUCCESS || result == NCCL_IN_PROGRESS;
+}
+
 static int exchange(const Nccl *nccl, Place place, const Move *move, const char *sent,
                     char *received) {
     void *stream = nccl->queue.queue;
     int result = nccl_api.ncclGroupStart();
-    for (int peer = 0; peer < place.count && result == NCCL_SUCCESS; peer++) {
+    for (int peer = 0; peer < place.count && is_fine(result); peer++) {
         const Passage passage = passage_with(move, place.rank, peer);
         if (passage.sent.size > 0) {
             result = nccl_api.ncclSend(sent + passage.sent.offset, passage.sent.size, NCCL_U8, peer,
                                        nccl->comm, stream);
         }
-        if (passage.received.size > 0 && result == NCCL_SUCCESS) {
+        if (passage.received.size > 0 && is_fine(result)) {
             result = nccl_api.ncclRecv(received + passage.received.offset, passage.received.size,
                                        NCCL_U8, peer, nccl->comm, stream);
         }
     }
     const int ending = nccl_api.ncclGroupEnd();
-    return result == NCCL_SUCCESS ? ending : result;
+    return is_fine(result) ? ending : result;
 }
 
 static int enqueue(const Nccl *nccl, Place place, const Move *move, const char *sent,

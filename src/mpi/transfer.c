@@ -22,7 +22,7 @@ static plait_status move_on_host(Communicator *communicator, const Move *move, c
     const Place place = communicator->place;
     if (move->pattern == MOVE_BROADCAST) {
         const size_t bytes = (size_t)move->total * plait_dtype_size(move->dtype);
-        if (place.rank == move->root) memcpy(received, sent, bytes);
+        if (sent && received) memcpy(received, sent, bytes);
         wire->broadcast(communicator->link, move->root, received, bytes);
     }
     /* Each rank begins with another peer, so that none is besieged. */

@@ -133,18 +133,19 @@ void ranks_get_the_same_bits(void) {
     CHECK_OK(plait_status_of(mean));
 }
 
-/* It takes 15 GB. */
 void counts_past_two_to_the_31(void) {
-    if (!target.full || rank_count != 2) return;
+    if (!target.full || rank_count != 2 || !target_is_cpu()) return;
+    if (target.info.memory_bytes < UINT64_C(32) << 30) {
+        puts("SKIPPED: counts past 2^31 need 32 GiB of memory");
+        return;
+    }
     const int64_t size = (INT64_C(1) << 31) + 9;
-    const plait_device host = plait_device_open("cpu");
-    plait_tensor x = plait_zeros(host, PLAIT_U8, PLAIT_SHAPE(size));
+    plait_tensor x = ZEROS(PLAIT_U8, size);
     x = with_part(x, size - 1, size, plait_int(rank + 1));
     plait_tensor result = plait_mpi_all_reduce(world, x, PLAIT_MPI_MAX);
     CHECK_VALUES(part_of(result, size - 2, size), 0, 2);
     plait_release(result);
     CHECK_VALUES(part_of(plait_mpi_broadcast(world, x, 0), size - 2, size), 0, 1);
-    plait_device_close(host);
 }
 
 FUNCTION(summed, plait_mpi_all_reduce(world, x[0], PLAIT_MPI_SUM))

@@ -13,8 +13,9 @@ static void a_users_communicator(void) {
     const plait_communicator own = plait_communicator_from_mpi(MPI_Comm_c2f(half), &options);
     MPI_Comm_free(&half);
     const plait_communicator_info info = info_of(own);
-    CHECK_EQUAL(info.rank_count, (rank_count + 1 - rank % 2) / 2);
-    CHECK_EQUAL(info.rank, info.rank_count - 1 - rank / 2);
+    const int count = (rank_count + 1 - rank % 2) / 2, place = count - 1 - rank / 2;
+    CHECK_EQUAL(info.rank_count, count);
+    CHECK_EQUAL(info.rank, place);
     CHECK_EQUAL(info.local_rank, info.rank);
     CHECK_EQUAL(info.local_rank_count, info.rank_count);
     CHECK_EQUAL(info.timeout_seconds, 77);
