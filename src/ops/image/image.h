@@ -46,5 +46,9 @@ typedef struct {
 } Sampling;
 
 Node *op_sample(Node *image, Node *coordinates, const plait_sample_options *options);
+Node *sample_exactly(const Sampling *sampling);
+
+/* hardware.c */
+Node *sample_by_hardware(const Sampling *sampling);
 
 #endif

@@ -50,7 +50,7 @@ static Node *table_of(const Sampling *sampling, int rank) {
 
 /* The taps of a cubic filter do not fit one kernel side by side. So its lines lie along a new axis
  * after the batch, which is then summed. A single point takes that axis too, for its gathers. */
-static Node *sample_exactly(const Sampling *sampling) {
+Node *sample_exactly(const Sampling *sampling) {
     const plait_sample_options *options = &sampling->options;
     const int rank = sampling->spatial_rank;
     const int batch_rank = sampling->batch_rank;
@@ -138,11 +138,7 @@ Node *op_sample(Node *image, Node *coordinates, const plait_sample_options *opti
     if (!image || !coordinates || take_sample_options(options, &sampling.options) != PLAIT_OK ||
         prepare(&sampling, image, coordinates) != PLAIT_OK)
         return NULL;
-    if (sampling.options.texture_hardware) {
-        return REFUSE(PLAIT_ERROR_UNSUPPORTED, "%s has no texture hardware",
-                      node_device(image)->selector);
-    }
-    return sample_exactly(&sampling);
+    return (sampling.options.texture_hardware ? sample_by_hardware : sample_exactly)(&sampling);
 }
 
 plait_tensor plait_sample(plait_tensor image, plait_tensor coordinates,
