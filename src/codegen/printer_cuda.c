@@ -74,8 +74,11 @@ static const char MATRIX_PRELUDE[] =
 
 static const char TEXTURE_PRELUDE[] =
     "struct Texture { u64 samplers[3]; };\n"
-    "#define sample_2(texture, x, y, z) tex2D<float4>(texture, x, y)\n"
-    "#define sample_3(texture, x, y, z) tex3D<float4>(texture, x, y, z)\n";
+    "#define SAMPLE(n, place) HELPER float4 sample_##n(u64 texture, f32 x, f32 y, f32 z) { \\\n"
+    "  float4 t; asm(\"tex.\" #n \"d.v4.f32.f32 {%0, %1, %2, %3}, [%4, \" place \"];\" \\\n"
+    "    : \"=f\"(t.x), \"=f\"(t.y), \"=f\"(t.z), \"=f\"(t.w) \\\n"
+    "    : \"l\"(texture), \"f\"(x), \"f\"(y), \"f\"(z)); return t; }\n"
+    "SAMPLE(2, \"{%5, %6}\") SAMPLE(3, \"{%5, %6, %7, %7}\")\n";
 _Static_assert(SAMPLER_COUNT == 3, "a Texture has an object for each sampler");
 
 static const Spelling SPELLINGS[] = {
