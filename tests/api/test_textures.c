@@ -10,7 +10,7 @@ static bool has_textures(void) {
     return target.info.features & PLAIT_FEATURE_TEXTURES;
 }
 
-/* Vulkan promises only 4 bits of weight, and the APIs other than CUDA no more. */
+/* Vulkan promises only 4 bits of weight, and OpenCL and WebGPU no number at all. */
 static int weight_bits(void) {
     bool is_known =
         target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU || !strcmp(target.info.vendor, "NVIDIA");
@@ -161,7 +161,10 @@ static void imported_memory_may_change(void) {
         plait_from_native(target.device, PLAIT_U8, PLAIT_SHAPE(4, 1), &buffer, NULL, NULL);
     for (int i = 5; i < 8; i++) {
         memset(pointer, i, 4);
-        CHECK_VALUES(second(image), i);
+        plait_tensor value = second(image);
+        CHECK_OK(plait_device_sync(target.device));
+        memset(pointer, 0, 4);
+        CHECK_VALUES(value, i);
     }
     plait_release(image);
     CHECK_OK(plait_host_free(pointer));

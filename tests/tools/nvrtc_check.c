@@ -3,14 +3,15 @@
  * Usage: nvrtc_check [--limit N] FOLDER...
  *
  * It takes each folder's *.pk files, such as those that the library writes to PLAIT_DUMP_DIR, or a
- * seeded sample of N of them. It fails if one does not compile, if there are none, or if NVRTC is
- * missing. */
+ * seeded sample of N of them, and the library's kernel for textures. It fails if one does not
+ * compile, if there are none, or if NVRTC is missing. */
 #include "backend/backend.h"
 #include "backend/cuda/compiler.h"
 #include "core/error.h"
 #include "core/philox.h"
 #include "core/system.h"
 #include "kernel/compile.h"
+#include "kernel/user.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -70,23 +71,43 @@ static void choose_sample(Paths *paths, size_t count) {
     }
 }
 
-static bool compiles(const CudaCompiler *compiler, const char *path) {
-    const Target target = cuda_target(CHIP, UINT64_C(80) << 30);
-    Bytes source = {0};
+static Target chip_target(void) {
+    return cuda_target(CHIP, UINT64_C(80) << 30);
+}
+
+/* Takes over an `ir` whose making ended with `status`. */
+static bool assembles(const CudaCompiler *compiler, const char *name, plait_status status, Ir *ir) {
+    const Target target = chip_target();
     Bytes code = {0};
     Bytes cubin = {0};
+    if (status == PLAIT_OK) status = CUDA_BACKEND.generate(ir, &target, &code);
+    if (status == PLAIT_OK) status = cuda_compile(compiler, ir->name, code.data, CHIP, &cubin);
+    if (status != PLAIT_OK) fprintf(stderr, "%s: %s\n", name, error_detail());
+    ir_free(ir);
+    bytes_free(&cubin);
+    bytes_free(&code);
+    return status == PLAIT_OK;
+}
+
+static bool compiles(const CudaCompiler *compiler, const char *path) {
+    const Target target = chip_target();
+    Bytes source = {0};
     Ir ir = {0};
     plait_status status = file_read(path, MAX_SOURCE_BYTES, &source)
                               ? kernel_compile(source.data, &target, &ir)
                               : FAIL(PLAIT_ERROR_ARGUMENT, "cannot read the file");
-    if (status == PLAIT_OK) status = CUDA_BACKEND.generate(&ir, &target, &code);
-    if (status == PLAIT_OK) status = cuda_compile(compiler, ir.name, code.data, CHIP, &cubin);
-    if (status != PLAIT_OK) fprintf(stderr, "%s: %s\n", path, error_detail());
-    ir_free(&ir);
-    bytes_free(&cubin);
-    bytes_free(&code);
     bytes_free(&source);
-    return status == PLAIT_OK;
+    return assembles(compiler, path, status, &ir);
+}
+
+/* No template has a texture, so no *.pk file does. */
+static bool textures_compile(const CudaCompiler *compiler, const char *rank) {
+    static const char NAME[] = "texture_sample.pk";
+    const Target target = chip_target();
+    const UserSource source = {kernel_file(NAME), &(plait_constant){"RANK", rank},
+                               .constant_count = 1};
+    Ir ir = {0};
+    return assembles(compiler, NAME, user_compile(&source, &target, &ir), &ir);
 }
 
 static bool check_programs(Paths *paths, size_t limit) {
@@ -106,7 +127,7 @@ static bool check_programs(Paths *paths, size_t limit) {
     for (size_t i = 0; i < count; i++) failures += !compiles(&compiler, paths->items[i]);
     printf("NVRTC %d.%d, sm_%d: %zu compiled, %zu failed, %zu left out of the sample\n",
            compiler.major, compiler.minor, CHIP, count - failures, failures, paths->count - count);
-    return failures == 0;
+    return failures == 0 && textures_compile(&compiler, "2") && textures_compile(&compiler, "3");
 }
 
 int main(int count, char **arguments) {
