@@ -108,12 +108,12 @@ typedef struct plait_blur_options {
 } plait_blur_options;
 
 /** Convolves with a Gaussian that has one of `sigmas` as its standard deviation in pixels along
- *  each spatial axis, where 0 leaves the axis alone. It may reach at most 2^20 pixels. */
+ *  each spatial axis, where 0 leaves the axis alone. It may reach at most 4,096 pixels. */
 PLAIT_API plait_tensor plait_gaussian_blur(plait_tensor image, const double *sigmas,
                                            size_t spatial_rank, const plait_blur_options *options);
 
-/** The mean of the `window` around each pixel, whose sizes are from 1 to 2^20. An even size reaches
- *  one pixel further back than forward. */
+/** The mean of the `window` around each pixel, whose sizes are from 1 to 8,193. An even size
+ * reaches one pixel further back than forward. */
 PLAIT_API plait_tensor plait_box_blur(plait_tensor image, plait_shape window,
                                       const plait_blur_options *options);
 

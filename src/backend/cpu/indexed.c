@@ -2,8 +2,24 @@
 
 #include "core/half.h"
 
+/* The usual case, in loops that the compiler can vectorise. */
+static bool add_if_all_inside(int64_t *addresses, const uint32_t *indices, int64_t count,
+                              const Access *access) {
+    if (access->index_limit > INT32_MAX || (uint64_t)access->index_stride > UINT32_MAX)
+        return false;
+    const uint32_t last = (uint32_t)access->index_limit - 1;
+    const uint32_t stride = (uint32_t)access->index_stride;
+    uint32_t signs = 0;
+    for (int64_t i = 0; i < count; i++) signs |= indices[i] | (last - indices[i]);
+    if (signs >> 31) return false;
+    for (int64_t i = 0; i < count; i++) addresses[i] += (int64_t)((uint64_t)indices[i] * stride);
+    return true;
+}
+
 bool indexed_resolve(int64_t *addresses, const Operand *indices, int size, int64_t count,
                      const Access *access, bool skips) {
+    if (size == 4 && indices->step && add_if_all_inside(addresses, indices->data, count, access))
+        return true;
     const int64_t limit = access->index_limit;
     const int64_t stride = access->index_stride;
     const int64_t varies = indices->step ? -1 : 0;
