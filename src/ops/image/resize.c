@@ -1,14 +1,34 @@
-/* Resizing, one spatial axis at a time. Each pass is a gather of taps inside a reduction. */
+/* Resizing, one spatial axis at a time. */
 #include "ops/image/image.h"
+
+/* Up to this many taps are added one by one, which is faster than so short a reduction. */
+enum { FEW_TAPS = 8 };
+
+static Node *weighted(Node *x, int axis, Node *places, Node *weights) {
+    for (int later = axis + 1; later < x->rank; later++) weights = op_expand_dims(weights, -1);
+    return op_mul(op_cast(op_take(x, places, axis), working_dtype(x)), weights);
+}
+
+static Node *column(Node *matrix, int64_t k) {
+    return op_flatten(op_part_along(matrix, 1, k, k + 1));
+}
 
 /* Each result along `axis` from its taps at `places`. Those and their weights, which are scaled to
  * sum to 1, have the shape (results, taps). */
 static Node *weigh_taps(Node *x, int axis, Node *places, Node *weights) {
-    const uint32_t tap_axis = 1U << (axis + 1);
     weights = op_div(weights, op_reduce(OP_ADD, weights, 1U << 1));
-    for (int later = axis + 1; later < x->rank; later++) weights = op_expand_dims(weights, -1);
-    Node *terms = op_mul(op_cast(op_take(x, places, axis), working_dtype(x)), weights);
-    return op_drop_axes(op_reduce(OP_ADD, terms, tap_axis), tap_axis, false);
+    if (!weights) return NULL;
+    if (weights->dims[1] > FEW_TAPS) {
+        const uint32_t taps = 1U << (axis + 1);
+        return op_drop_axes(op_reduce(OP_ADD, weighted(x, axis, places, weights), taps), taps,
+                            false);
+    }
+    Node *sum = NULL;
+    for (int64_t k = 0; k < weights->dims[1]; k++) {
+        Node *term = weighted(x, axis, column(places, k), column(weights, k));
+        sum = k == 0 ? term : op_add(sum, term);
+    }
+    return sum;
 }
 
 static Node *along_results(const Node *x, int64_t count) {
