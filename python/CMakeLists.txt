@@ -2,8 +2,8 @@
 # stable ABI, so one build serves every CPython from 3.11 on.
 
 if(NOT TARGET plait_io_static)
-    plait_report_missing(FATAL_ERROR "The Python package needs plait-io, and so libzip and cJSON."
-                         "libzip-dev libcjson-dev")
+    plait_report_missing(FATAL_ERROR "The Python package needs plait-io, and so its libraries."
+                         "libzip-dev libcjson-dev libpng-dev libjpeg-dev libexif-dev")
 endif()
 
 file(GLOB extension_sources CONFIGURE_DEPENDS src/*.c)

@@ -1,5 +1,5 @@
-/* Tensor files: npy, npz and safetensors. This is the library plait-io, and <plait/plait.h> does
- * not include it. Paths name regular files. Names and metadata are UTF-8.
+/* Tensor files: npy, npz, safetensors, PNG and JPEG. This is the library plait-io, and
+ * <plait/plait.h> does not include it. Paths name regular files. Names and metadata are UTF-8.
  *
  * A file that is damaged or cannot be read or written is PLAIT_ERROR_FILE. A dtype that the format
  * or Plait lacks is PLAIT_ERROR_DTYPE, and a file past a limit is PLAIT_ERROR_UNSUPPORTED. The
@@ -20,6 +20,9 @@
 #define PLAIT_SAFETENSORS_MAX_HEADER_BYTES 100000000
 #define PLAIT_SAFETENSORS_MAX_DEPTH 8
 #define PLAIT_SAFETENSORS_MAX_VALUES 2500000
+/** The most pixels in a PNG or JPEG file, and the most scans in a progressive JPEG file. */
+#define PLAIT_IMAGE_MAX_PIXELS 268435456
+#define PLAIT_JPEG_MAX_SCANS 256
 
 /** A format. Loading goes by the file's contents, and never by its name. */
 typedef enum plait_file_format {
@@ -27,10 +30,12 @@ typedef enum plait_file_format {
     PLAIT_FILE_NPY = 1,
     PLAIT_FILE_NPZ = 2,
     PLAIT_FILE_NPZ_DEFLATED = 3,
-    PLAIT_FILE_SAFETENSORS = 4
+    PLAIT_FILE_SAFETENSORS = 4,
+    PLAIT_FILE_PNG = 5,
+    PLAIT_FILE_JPEG = 6
 } plait_file_format;
 
-/** A tensor of a file. In npy there is one, and its name is "". */
+/** A tensor of a file. In npy, PNG and JPEG there is one, and its name is "". */
 typedef struct plait_named_tensor {
     const char *name;
     plait_tensor tensor;
@@ -59,13 +64,44 @@ PLAIT_API plait_tensor plait_load_npy(plait_device device, const char *path);
  */
 PLAIT_API plait_status plait_save_npy(const char *path, plait_tensor x);
 
+/** Zero is the default of every field. Set `size` to the struct's sizeof. */
+typedef struct plait_load_image_options {
+    size_t size;
+    /** Converts to 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA), as plait_convert_color()
+     *  does. By default the image has whichever of these the file has. */
+    int32_t channels;
+    /** If not 0, the pixels stay as they are stored, whatever the file's EXIF orientation. */
+    int32_t ignore_orientation;
+} plait_load_image_options;
+
+/** The image of a PNG or JPEG file, upright and of shape (height, width, channels), on `device`. It
+ *  is u16 for a PNG file of 16 bits, and else u8. A palette or CMYK becomes RGB, a transparent
+ *  colour becomes alpha, and fewer than 8 bits are scaled up to 255. Gamma and colour profiles are
+ *  ignored. `options` may be NULL. */
+PLAIT_API plait_tensor plait_load_image(plait_device device, const char *path,
+                                        const plait_load_image_options *options);
+
+/** Zero is the default of every field. Set `size` to the struct's sizeof. */
+typedef struct plait_save_image_options {
+    size_t size;
+    plait_file_format format; /**< By default, by the extension: .png, .jpg or .jpeg. */
+    int32_t quality;          /**< For JPEG, from 1 to 100: 90 by default. */
+} plait_save_image_options;
+
+/** Evaluates `image`, of shape (height, width) or (height, width, channels), waits, and writes it.
+ *  PNG takes u8 or u16 with 1 to 4 channels. JPEG takes u8 with 1 or 3, and sizes up to 65,500.
+ *  `options` may be NULL. */
+PLAIT_API plait_status plait_save_image(const char *path, plait_tensor image,
+                                        const plait_save_image_options *options);
+
 /** Loads every tensor of a file in any of the formats onto `device`. The archive owns its tensors
  * and strings, whatever scopes are open, until plait_archive_release(). On failure it is empty.
  * The tensors are in the order of the file, and do not depend on it afterwards. */
 PLAIT_API plait_status plait_load(plait_device device, const char *path, plait_archive *archive);
 
-/** Evaluates the archive's tensors, waits, and writes them. Names must differ. npy takes one
- * tensor and ignores its name. Only safetensors takes metadata and bf16, and it lacks complex128.
+/** Evaluates the archive's tensors, waits, and writes them. Names must differ. npy, PNG and JPEG
+ * take one tensor and ignore its name. Only safetensors takes metadata and bf16, and it lacks
+ * complex128.
  */
 PLAIT_API plait_status plait_save(const char *path, const plait_archive *archive);
 

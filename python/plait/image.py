@@ -1,4 +1,4 @@
-"""Sampling, resizing, warping, blurring and colour. `plait.load` and `plait.save` take PNG and JPEG.
+"""Sampling, resizing, warping, blurring and colour, and PNG and JPEG files.
 
 An image has shape (batch..., sizes..., channels), with 1 to 3 spatial sizes. Coordinates, sizes and
 the like are in the order of those axes: (row, column), and not (x, y). `plait.flip` flips an image.
@@ -10,6 +10,8 @@ from typing import Literal, TypeAlias, TypeVar, cast, get_args
 
 from plait import _core
 from plait._array import Array
+from plait._files import load_image as load
+from plait._files import save_image as save
 from plait._typing import Operand, Shape, choose
 
 __all__ = [
@@ -18,8 +20,10 @@ __all__ = [
     "convert_color",
     "crop",
     "gaussian_blur",
+    "load",
     "resize",
     "sample",
+    "save",
     "spline_filter",
     "warp_affine",
 ]

@@ -251,6 +251,7 @@ SINGLE(gaussian_blur, "tfffliff", TENSOR(0), (double[]){REAL(1), REAL(2), REAL(3
        (size_t)INTEGER(4), OPTIONS(blur, INT(5), REAL(6), REAL(7)))
 SINGLE(box_blur, "tsif", TENSOR(0), SHAPE(1), OPTIONS(blur, INT(2), .border = REAL(3)))
 SINGLE(convert_color, "tii", TENSOR(0), INT(1), INT(2))
+SINGLE(load_image, "dzib", DEVICE(0), TEXT(1), OPTIONS(load_image, INT(2), INT(3)))
 SINGLE(fftfreq, "dylf", DEVICE(0), DTYPE(1), INTEGER(2), REAL(3))
 SINGLE(rfftfreq, "dylf", DEVICE(0), DTYPE(1), INTEGER(2), REAL(3))
 SINGLE(fftshift, "ta", TENSOR(0), AXES(1))
@@ -266,6 +267,8 @@ SINGLE(idct, "taLii", TENSOR(0), INT(4), AXES(1), FFT_OPTIONS(2))
 SINGLE(map, "hT", (plait_kernel){v[0].handle}, LIST(1))
 
 OPERATION(eval_all, "T", 0, plait_eval_all(LIST(0)))
+OPERATION(save_image, "ztii", 0,
+          plait_save_image(TEXT(0), TENSOR(1), OPTIONS(save_image, INT(2), INT(3))))
 OPERATION(meshgrid, "Tbn", COUNTED, plait_meshgrid(LIST(0), INTEGER(1), out))
 OPERATION(split, "tiLn", COUNTED, plait_split(TENSOR(0), INT(1), LIST(2), out))
 OPERATION(launch, "hlllTn", COUNTED,

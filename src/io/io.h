@@ -99,6 +99,7 @@ plait_status elements_save(Output *output, plait_tensor x);
 /* An archive while it is loaded. */
 typedef struct Contents {
     plait_device device;
+    plait_load_image_options image_options;
     plait_file_format format;
     plait_named_tensor *tensors;
     size_t tensor_count;
