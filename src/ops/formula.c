@@ -19,7 +19,7 @@ static Node *take_step(const FormulaStep *step, Node *const *arguments, Node *co
 }
 
 Node *follow_formula(const Formula *formula, Node *const *arguments, const FormulaTable *table) {
-    Node **values = calloc(formula->count, sizeof(Node *));
+    Node **values = calloc(formula->count + 1, sizeof(Node *));
     if (!values) return REFUSE(PLAIT_ERROR_MEMORY, "out of host memory");
     Node *value = NULL;
     for (size_t i = 0; i < formula->count && (i == 0 || value); i++) {

@@ -68,14 +68,17 @@ def photo(rng, mode="RGB"):
 
 @pytest.mark.parametrize("interlaced", [False, True])
 @pytest.mark.parametrize(
-    ("channels", "depth"), [(1, 1), (1, 2), (1, 4), *((c, d) for c in COLOUR_TYPES for d in (8, 16))]
+    ("channels", "depth"),
+    [(1, 1), (1, 2), (1, 4), *((c, d) for c in COLOUR_TYPES for d in (8, 16))],
 )
 def test_png_samples_are_as_stored(load, rng, channels, depth, interlaced):
     samples = rng.integers(0, 1 << depth, (11, 13, channels))
     full = 65535 if depth == 16 else 255
     expected = (samples * (full // ((1 << depth) - 1))).astype(np.min_scalar_type(full))
     ignored = chunk(b"gAMA", struct.pack(">I", 100000)) + chunk(b"iCCP", b"broken\0\0profile")
-    assert_equal(load(png_of(samples, depth, COLOUR_TYPES[channels], interlaced, ignored)), expected)
+    assert_equal(
+        load(png_of(samples, depth, COLOUR_TYPES[channels], interlaced, ignored)), expected
+    )
     if channels in (1, 3):
         clear = chunk(b"tRNS", samples[2, 3].astype(">u2").tobytes())
         alpha = np.where((samples == samples[2, 3]).all(-1), 0, full).astype(expected.dtype)
