@@ -7,6 +7,9 @@
 #define FOR_EACH_FILTER(name) for (plait_filter name = 0; (name) <= PLAIT_FILTER_CUBIC; (name)++)
 #define FOR_EACH_ADDRESS(name)                                                                     \
     for (plait_address_mode name = 0; (name) <= PLAIT_ADDRESS_BORDER; (name)++)
+/* With four bindings a sample takes many kernels. */
+#define SOME_CASE(odds, ...)                                                                       \
+    case_sample((odds) * (target.variant == VARIANT_FLOOR ? 6 : 1), __VA_ARGS__)
 #define LINE(dtype, ...) TENSOR(dtype, PLAIT_SHAPE(NUMBER_COUNT(__VA_ARGS__), 1), __VA_ARGS__)
 
 /* -1 for the border. */
@@ -140,8 +143,8 @@ static void check_every_sampler(void (*check)(const Problem *, const plait_sampl
                                          PLAIT_U16, PLAIT_BF16, PLAIT_F64};
     for (int rank = 1; rank <= 3; rank++) {
         FOR_EACH_FILTER(filter) FOR_EACH_ADDRESS(address) {
-            const int odds = target.variant == VARIANT_FLOOR ? 24 : 3 * rank;
-            if (!case_sample(odds, "%d-d, filter %d, address %d", rank, filter, address)) continue;
+            if (!SOME_CASE(4 * rank, "%d-d, filter %d, address %d", rank, filter, address))
+                continue;
             const plait_dtype dtype = RANDOM_CHOICE(DTYPES);
             const plait_sample_options *options =
                 SAMPLE(filter, address, .normalized = random_one_in(3), .border = 2.5);
@@ -171,7 +174,7 @@ static void no_coordinate_is_an_error(void) {
     /* Past the start and past the end. 2^30 leaves 1 when divided by 3, and 4 by 6. */
     static const double FAR[][2] = {{1, 3}, {3, 2}, {3, 2}, {7, 7}};
     FOR_EACH_FILTER(filter) FOR_EACH_ADDRESS(address) {
-        if (!case_sample(4, "filter %d, address %d", filter, address)) continue;
+        if (!SOME_CASE(4, "filter %d, address %d", filter, address)) continue;
         const plait_sample_options *options = SAMPLE(filter, address, .border = 7);
         plait_tensor image = plait_reshape(LINE(PLAIT_F32, 1, 2, 3), PLAIT_SHAPE(3, 1, 1));
         if (filter == PLAIT_FILTER_CUBIC && address % PLAIT_ADDRESS_BORDER != 0)
@@ -186,7 +189,7 @@ static void no_coordinate_is_an_error(void) {
 
 static void splines_pass_through_the_pixels(void) {
     FOR_EACH_ADDRESS(address) {
-        if (!case_sample(3, "address %d", address)) continue;
+        if (!SOME_CASE(3, "address %d", address)) continue;
         const plait_sample_options *options = SAMPLE(PLAIT_FILTER_CUBIC, address, .border = 2);
         Array *image = array_random(PLAIT_F32, PLAIT_SHAPE(2, 37, 2), VALUES_ORDINARY);
         plait_tensor spline = plait_spline_filter(array_upload(image, target.device), 2, options);
@@ -201,7 +204,7 @@ static plait_tensor six_pixels(plait_dtype dtype) {
 }
 
 static void views_and_odd_shapes(void) {
-    if (!case_sample(2, "shapes")) return;
+    if (!SOME_CASE(2, "shapes")) return;
     plait_tensor image = six_pixels(PLAIT_U8);
     plait_tensor at = VECTOR(PLAIT_F32, 0.5, 0.25);
     CHECK_VALUES(plait_sample(plait_flip(image, PLAIT_AXES(1)), at, NULL), 113.75);
@@ -215,27 +218,27 @@ static void views_and_odd_shapes(void) {
 
 static void warps_resizes_and_blurs(void) {
     const plait_shape row = PLAIT_SHAPE(1, 3);
-    if (case_sample(2, "warp")) {
+    if (SOME_CASE(2, "warp")) {
         plait_tensor turn = TENSOR(PLAIT_F32, PLAIT_SHAPE(2, 3), 0, -1, 1, 1, 0, 0.26);
         CHECK_VALUES(plait_warp_affine(six_pixels(PLAIT_U8), turn, PLAIT_SHAPE(3, 2), NULL), 43, 13,
                      102, 23, 250, 30);
     }
-    if (case_sample(2, "resize")) {
+    if (SOME_CASE(2, "resize")) {
         plait_tensor line = LINE(PLAIT_F32, 0, 7, 14, 70);
         CHECK_NEAR(plait_resize(line, PLAIT_SHAPE(2), NULL), 1e-5, 5, 37);
         CHECK_NEAR(plait_resize(line, PLAIT_SHAPE(2), RESIZE(.no_antialias = 1)), 1e-5, 3.5, 42);
         CHECK_VALUES(plait_resize(line, PLAIT_SHAPE(3), RESIZE(PLAIT_RESIZE_NEAREST)), 0, 14, 70);
     }
-    if (case_sample(2, "overshoot")) {
+    if (SOME_CASE(2, "overshoot")) {
         CHECK_VALUES(
             plait_resize(LINE(PLAIT_U8, 0, 255), PLAIT_SHAPE(4), RESIZE(PLAIT_RESIZE_CUBIC)), 0, 53,
             202, 255);
     }
-    if (case_sample(2, "box")) {
+    if (SOME_CASE(2, "box")) {
         CHECK_VALUES(plait_box_blur(six_pixels(PLAIT_F16), row, BLUR(PLAIT_ADDRESS_BORDER, 90)), 40,
                      20, 46.65625, 60, 113.3125, 130);
     }
-    if (case_sample(2, "Gaussian")) {
+    if (SOME_CASE(2, "Gaussian")) {
         const double side = exp(-0.5) / (1 + 2 * exp(-0.5));
         CHECK_NEAR(plait_gaussian_blur(LINE(PLAIT_F32, 1, 0, 0, 0), NUMBERS(1), 1,
                                        BLUR(PLAIT_ADDRESS_REPEAT, .truncate = 1)),
@@ -255,7 +258,7 @@ static void colours_convert(void) {
                   {PLAIT_COLOR_YCBCR, DIMS(3), {0.5925, 0.165632, 0.790656}, false},
                   {PLAIT_COLOR_LINEAR_RGB, DIMS(3), {1, 0.214041, 0}, false}};
     for (size_t i = 0; i < COUNT_OF(ORANGE); i++) {
-        if (!case_sample(3, "space %d", ORANGE[i].space)) continue;
+        if (!SOME_CASE(3, "space %d", ORANGE[i].space)) continue;
         plait_tensor x =
             plait_convert_color(VECTOR(PLAIT_F32, 1, 0.5, 0), PLAIT_COLOR_RGB, ORANGE[i].space);
         check_values("there", x, 2e-6, ORANGE[i].values, (size_t)ORANGE[i].shape.dims[0]);
@@ -288,15 +291,15 @@ FUNCTION(of_filters,
 static void gradients_and_programs(void) {
     FOR_EACH_FILTER(filter) FOR_EACH_ADDRESS(address) {
         plait_sample_options *options = SAMPLE(filter, address, .border = 1);
-        if (case_sample(24, "image, filter %d, address %d", filter, address))
+        if (SOME_CASE(24, "image, filter %d, address %d", filter, address))
             check_derivatives(of_image, options, PLAIT_SHAPE(2, 2, 3, 2));
         if (filter != PLAIT_FILTER_NEAREST &&
-            case_sample(48, "coordinates, filter %d, address %d", filter, address))
+            SOME_CASE(48, "coordinates, filter %d, address %d", filter, address))
             check_derivatives(of_coordinates, options, PLAIT_SHAPE(1, 3, 2));
-        if (case_sample(16, "compiled, filter %d, address %d", filter, address))
+        if (SOME_CASE(16, "compiled, filter %d, address %d", filter, address))
             check_compiled(of_coordinates, options, PLAIT_SHAPE(1, 3, 2));
     }
-    if (!case_sample(8, "filters")) return;
+    if (!SOME_CASE(8, "filters")) return;
     check_derivatives(of_filters, NULL, PLAIT_SHAPE(3, 2, 3));
     check_compiled(of_filters, NULL, PLAIT_SHAPE(3, 2, 3));
 }

@@ -55,6 +55,22 @@ def test_sampling_matches_scipy(device, rng, rank, filter, address):
     assert_close(got, map_coordinates(x, at, filter, address), "float32", scale=256)
 
 
+@pytest.mark.everywhere
+def test_kernels_sample_as_scipy_does(device, rng):
+    source = """
+    const buffer u8 picture;
+    const buffer f32 points;
+    buffer f32 values;
+    kernel(64) void look() {
+        const f32x2 at = load(points, 2 * thread_id, 2);
+        store(values, 4 * thread_id,
+              sample(picture, {5, 7}, 4, at, FILTER_CUBIC, ADDRESS_BORDER, 9));
+    }"""
+    x, at = pixels(rng, 5, 7, 4, dtype="uint8"), rng.uniform(-2, 8, (64, 2)).astype("float32")
+    got = plait.Kernel(source)(plait.asarray(x), at, plait.empty((64, 4)), groups=1)
+    assert_close(got, map_coordinates(x, at, "cubic", "border"), "float32", scale=256)
+
+
 @pytest.mark.many_kernels
 @pytest.mark.parametrize("address", MODES)
 def test_prefiltered_cubic_matches_scipy(device, rng, address):
