@@ -1,4 +1,4 @@
-add_executable(plait_bench main.c arrays.c cnn.c gpt2.c training.c)
+add_executable(plait_bench main.c arrays.c cnn.c expressions.c gpt2.c training.c)
 target_link_libraries(plait_bench PRIVATE plait gpt2_model m)
 set_target_properties(plait_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
 if(TARGET spectrum_method)

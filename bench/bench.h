@@ -12,6 +12,8 @@ typedef struct {
     int64_t calls; /* Between syncs. */
     double relative_tolerance;
     double absolute_tolerance;
+    /* A job is run twice: to check it, and then from the same start to time it. */
+    bool is_checked;
 } Job;
 
 /* Starts one repetition of a workload, in a scope of its own. */
@@ -24,6 +26,7 @@ void bench_fail(const Job *job, const char *message);
 void bench_skip(const Job *job, const char *reason);
 /* Whether `got` is within the job's tolerance. If not, the job has failed. */
 bool bench_expect(const Job *job, int64_t position, double got, double expected);
+/* Of a job that is not yet marked as checked, this only prints that it passed. */
 void bench_time(const Job *job, plait_device device, Call call, void *context);
 
 /* Prints how a training began: its first losses, and the time of its first step. */
@@ -33,7 +36,7 @@ double bench_now(void);
 /* Leaves what the device holds at present out of the job's peak memory. */
 void bench_count_memory_from_now(plait_device device);
 
-/* Each of these checks and then times a job, or returns false if the name is not one of its own. */
+/* Each of these checks or times a job, or returns false if the name is not one of its own. */
 
 bool arrays_run(const Job *job, plait_device device);
 bool training_run(const Job *job, plait_device device);
@@ -41,6 +44,8 @@ bool cnn_run(const Job *job, plait_device device);
 bool gpt2_run(const Job *job, plait_device device);
 bool spectrum_run(const Job *job, plait_device device);
 
+/* Called for every job before the first one runs. */
+void arrays_reserve(const Job *job);
 /* Frees the inputs that arrays_run() keeps for the next job. */
 void arrays_release(void);
 

@@ -5,12 +5,14 @@ An expression takes a module (numpy, torch or jax.numpy) and two matrices of tha
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 Array = Any
+LAYERS, SKINNY, SQUARE = 64, 16, 64  # The same as in expressions.c.
 
 
 def add(xp: Any, a: Array, b: Array) -> Array:
@@ -19,6 +21,14 @@ def add(xp: Any, a: Array, b: Array) -> Array:
 
 def chain(xp: Any, a: Array, b: Array) -> Array:
     return xp.tanh(a * b + 0.5) * xp.exp(-a * a) + xp.sqrt(xp.abs(b))
+
+
+def add_unaligned(xp: Any, a: Array, b: Array) -> Array:
+    return a[:, 1:] + b[:, :-1]
+
+
+def row_sum(xp: Any, a: Array, b: Array) -> Array:
+    return a.sum(1)
 
 
 def total(xp: Any, a: Array, b: Array) -> Array:
@@ -74,8 +84,32 @@ def as_given(a: Array, b: Array) -> tuple[Array, Array]:
     return a, b
 
 
-def round_to_f16(a: Array, b: Array) -> tuple[Array, Array]:
-    return (a.half(), b.half()) if hasattr(a, "half") else (a.astype("f2"), b.astype("f2"))
+def first_elements(x: Array, *shape: int) -> Array:
+    return x.reshape(-1)[: math.prod(shape)].reshape(shape)
+
+
+def take_row(a: Array, b: Array) -> tuple[Array, Array]:
+    return a, first_elements(b, 1, a.shape[1])
+
+
+def take_column(a: Array, b: Array) -> tuple[Array, Array]:
+    return a, first_elements(b, len(a), 1)
+
+
+def take_layer(a: Array, b: Array) -> tuple[Array, Array]:
+    return a.reshape(len(a), LAYERS, -1), first_elements(b, len(a), 1, a.shape[1] // LAYERS)
+
+
+def take_vector(a: Array, b: Array) -> tuple[Array, Array]:
+    return a, first_elements(b, a.shape[1])
+
+
+def take_skinny(a: Array, b: Array) -> tuple[Array, Array]:
+    return a, first_elements(b, a.shape[1], SKINNY)
+
+
+def take_squares(a: Array, b: Array) -> tuple[Array, Array]:
+    return a.reshape(-1, SQUARE, SQUARE), b.reshape(-1, SQUARE, SQUARE)
 
 
 def join_parts(a: Array, b: Array) -> tuple[Array, Array]:
@@ -86,7 +120,7 @@ def take_gains(a: Array, b: Array) -> tuple[Array, Array]:
     return a, b[0, : a.shape[1] // 2 + 1]
 
 
-# A reference gives the elements of the flattened result at positions `at`.
+# A reference gives the flattened result at positions `at`, from the operands before any cast.
 
 
 def wide(x: Array) -> Array:
@@ -94,7 +128,17 @@ def wide(x: Array) -> Array:
 
 
 def add_at(a: Array, b: Array, at: Array) -> Array:
-    return wide(a.ravel()[at]) + b.ravel()[at]
+    place = np.unravel_index(at, a.shape)
+    return wide(a[place]) + np.broadcast_to(b, a.shape)[place]
+
+
+def add_unaligned_at(a: Array, b: Array, at: Array) -> Array:
+    return add_at(a[:, 1:], b[:, :-1], at)
+
+
+def row_sum_at(a: Array, b: Array, at: Array) -> Array:
+    a = np.atleast_3d(a)
+    return np.array([wide(a[i // a.shape[2], :, i % a.shape[2]]).sum() for i in at])
 
 
 def chain_at(a: Array, b: Array, at: Array) -> Array:
@@ -116,7 +160,7 @@ def column_sum_at(a: Array, b: Array, at: Array) -> Array:
 
 def softmax_at(a: Array, b: Array, at: Array) -> Array:
     row, column = np.divmod(at, a.shape[1])
-    return np.exp(wide(a[row, column])) / np.exp(wide(a[row])).sum(1)
+    return np.exp(wide(a[row, column])) / [np.exp(wide(a[i])).sum() for i in row]
 
 
 def transpose_at(a: Array, b: Array, at: Array) -> Array:
@@ -138,20 +182,22 @@ def sort_at(a: Array, b: Array, at: Array) -> Array:
 
 
 def matmul_at(a: Array, b: Array, at: Array) -> Array:
-    row, column = np.divmod(at, b.shape[1])
-    return (wide(a[row]) * b[:, column].T).sum(1)
+    a = a.reshape(-1, *a.shape[-2:])
+    b = b.reshape(len(a), a.shape[2], -1)
+    batch, row, column = np.unravel_index(at, (*a.shape[:2], b.shape[2]))
+    return (wide(a[batch, row]) * b[batch, :, column]).sum(1)
 
 
 def fft_at(a: Array, b: Array, at: Array) -> Array:
-    a, b = np.atleast_2d(a, b)
+    a = np.atleast_2d(a)
     row, column = np.divmod(at, a.shape[1])
     rows, place = np.unique(row, return_inverse=True)
-    return fft(np, *join_parts(wide(a[rows]), b[rows]))[place, column]
+    return fft(np, a[rows].astype(np.complex128), b)[place, column]
 
 
 def fft_filter_at(a: Array, b: Array, at: Array) -> Array:
     row, column = np.divmod(at, a.shape[1])
-    return fft_filter(np, *take_gains(wide(a[row]), b))[np.arange(len(at)), column]
+    return fft_filter(np, wide(a[row]), b)[np.arange(len(at)), column]
 
 
 MANY_SAMPLES, FEW_SAMPLES = 1 << 18, 1 << 10
@@ -177,14 +223,33 @@ WORKLOADS = {
     "cumsum": Workload(cumsum, cumsum_at, MANY_SAMPLES),
     "sort": Workload(sort, sort_at, MANY_SAMPLES),
     "matmul-f32": Workload(matmul, matmul_at, FEW_SAMPLES),
-    "matmul-f16": Workload(matmul, matmul_at, FEW_SAMPLES, prepare=round_to_f16),
+    "matmul-f16": Workload(matmul, matmul_at, FEW_SAMPLES),
     "fft-batch": Workload(fft, fft_at, FEW_SAMPLES, prepare=join_parts),
     "fft-long": Workload(fft, fft_at, FEW_SAMPLES, prepare=join_parts),
     "fft-prime": Workload(fft, fft_at, FEW_SAMPLES, prepare=join_parts),
     "fft-filter": Workload(fft_filter, fft_filter_at, FEW_SAMPLES, prepare=take_gains),
     "round-trip": Workload(add, add_at, MANY_SAMPLES, reads_result=True),
     "add-16": Workload(add, add_at, MANY_SAMPLES),
+    "add:unaligned": Workload(add_unaligned, add_unaligned_at, MANY_SAMPLES),
+    "broadcast:first": Workload(add, add_at, MANY_SAMPLES, prepare=take_row),
+    "broadcast:middle": Workload(add, add_at, MANY_SAMPLES, prepare=take_layer),
+    "broadcast:last": Workload(add, add_at, MANY_SAMPLES, prepare=take_column),
+    "row-sum": Workload(row_sum, row_sum_at, FEW_SAMPLES),
+    "sum:middle": Workload(row_sum, row_sum_at, FEW_SAMPLES, prepare=take_layer),
+    "matmul": Workload(matmul, matmul_at, FEW_SAMPLES),
+    "matmul:vector": Workload(matmul, matmul_at, FEW_SAMPLES, prepare=take_vector),
+    "matmul:skinny": Workload(matmul, matmul_at, FEW_SAMPLES, prepare=take_skinny),
+    "matmul:batched": Workload(matmul, matmul_at, FEW_SAMPLES, prepare=take_squares),
 }
+
+
+def workload_named(name: str) -> Workload | None:
+    return WORKLOADS.get(name) or WORKLOADS.get(name.partition(":")[0])
+
+
+def dtype_of(name: str) -> str:
+    return "float16" if "f16" in name else "float64" if "f64" in name else "float32"
+
 
 RATE, BETA1, BETA2, EPSILON, DECAY = 1e-3, 0.9, 0.999, 1e-8, 0.01
 

@@ -26,6 +26,7 @@ from expressions import (
 
 Call = Callable[[], Array]
 Expression = Callable[[Any, Array, Array], Array]
+Function = Callable[[Array, Array], Array]
 
 
 class Unavailable(Exception):
@@ -49,7 +50,15 @@ class Library(Protocol):
     def peak_bytes(self, call: Call) -> int | None:
         """The most in use on a GPU while `call`, which was just made, runs. None if unknown."""
 
-    def bind(self, expression: Expression, a: Array, b: Array) -> Call: ...
+    def cast(self, x: Array, dtype: str) -> Array: ...
+
+    def begin(self, dtype: str) -> None:
+        """Comes before any work in this type."""
+
+    def trim(self) -> None:
+        """Leaves the memory that is not in use to other processes."""
+
+    def bind(self, expression: Expression) -> Function: ...
 
     def train(self, network: Network) -> tuple[Call, int]:
         """A call that takes one step and gives its loss, and how many steps were taken already."""
@@ -74,8 +83,17 @@ class NumPy:
     def peak_bytes(self, call: Call) -> int | None:
         return None
 
-    def bind(self, expression: Expression, a: Array, b: Array) -> Call:
-        return partial(expression, np, a, b)
+    def cast(self, x: Array, dtype: str) -> Array:
+        return x.astype(dtype)
+
+    def begin(self, dtype: str) -> None:
+        pass
+
+    def trim(self) -> None:
+        pass
+
+    def bind(self, expression: Expression) -> Function:
+        return partial(expression, np)
 
     def train(self, network: Network) -> tuple[Call, int]:
         raise Unavailable("NumPy has no gradients")
@@ -88,12 +106,12 @@ class SciPy(NumPy):
         self.scipy: Any = importlib.import_module("scipy")
         self.about = self.scipy.__version__
 
-    def bind(self, expression: Expression, a: Array, b: Array) -> Call:
+    def bind(self, expression: Expression) -> Function:
         if expression not in (fft, fft_filter):
             raise Unavailable("SciPy leaves this to NumPy")
         threads = int(os.environ.get("OMP_NUM_THREADS", "-1"))
 
-        def call() -> Array:
+        def call(a: Array, b: Array) -> Array:
             with self.scipy.fft.set_workers(threads):
                 return expression(self.scipy, a, b)
 
@@ -112,6 +130,9 @@ class Torch:
         if on_gpu and not self.torch.cuda.is_available():
             raise Unavailable("PyTorch finds no CUDA device")
         self.torch.set_float32_matmul_precision("highest")
+        self.torch.backends.cudnn.benchmark = True
+        if compiles:  # One function is compiled for many shapes.
+            importlib.import_module("torch._dynamo").config.recompile_limit = 64
         place = self.torch.cuda.get_device_name() if on_gpu else "the CPU"
         self.about = f"{self.torch.__version__} on {place}"
 
@@ -143,8 +164,18 @@ class Torch:
             return function
         return self.torch.compile(function, dynamic=False, fullgraph=True)
 
-    def bind(self, expression: Expression, a: Array, b: Array) -> Call:
-        return partial(self.prepare(expression), self.torch, a, b)
+    def cast(self, x: Array, dtype: str) -> Array:
+        return x.to(getattr(self.torch, dtype))
+
+    def begin(self, dtype: str) -> None:
+        pass
+
+    def trim(self) -> None:
+        if self.on_gpu:
+            self.torch.cuda.empty_cache()
+
+    def bind(self, expression: Expression) -> Function:
+        return partial(self.prepare(expression), self.torch)
 
     def train(self, network: Network) -> tuple[Call, int]:
         torch = self.torch
@@ -235,8 +266,18 @@ class Jax:
         peak = self.memory("peak_bytes_in_use")
         return peak if peak > self.earlier_peak else None
 
-    def bind(self, expression: Expression, a: Array, b: Array) -> Call:
-        return partial(self.jax.jit(partial(expression, self.jax.numpy)), a, b)
+    def cast(self, x: Array, dtype: str) -> Array:
+        return x.astype(dtype)
+
+    def begin(self, dtype: str) -> None:
+        self.jax.config.update("jax_enable_x64", dtype == "float64")
+
+    def trim(self) -> None:
+        pass
+
+    def bind(self, expression: Expression) -> Function:
+        compiled: Function = self.jax.jit(partial(expression, self.jax.numpy))
+        return compiled
 
     def train(self, network: Network) -> tuple[Call, int]:
         jax, xp = self.jax, self.jax.numpy

@@ -1,4 +1,5 @@
-/* Runs jobs on one device and prints one line of JSON as each begins and one as it ends. */
+/* Checks jobs on one device and then times them, printing the lines of JSON that workers.py reads.
+ */
 #include "bench.h"
 
 #include <math.h>
@@ -8,18 +9,25 @@
 #include <time.h>
 
 static const char USAGE[] =
-    "usage: plait_bench [--profile] [--no-vendor-libraries] DEVICE JOB...\n"
-    "A job is NAME,ROWS,COLUMNS,CALLS,RELATIVE,ABSOLUTE. See bench/run.py.\n";
+    "usage: plait_bench [--profile] [--no-vendor-libraries] [--wait] DEVICE JOB...\n"
+    "A job is NAME,ROWS,COLUMNS,CALLS,RELATIVE,ABSOLUTE. See bench/run.py.\n"
+    "With --wait, a job is timed when its name comes as a line of input.\n";
 
 /* The same as in peer.py. */
 enum { WARM_UP_BATCHES = 2, MIN_BATCHES = 7, MAX_BATCHES = 2000 };
 static const double WARM_UP_SECONDS = 0.05;
-/* Under Vulkan, a GPU's clock was seen to fall to a sixth while the host checked a result. */
+/* Under Vulkan, a GPU's clock was seen to fall to a sixth while it was idle. */
+static const double IDLE_SECONDS = 0.2;
 static const double CLOCK_WARM_UP_SECONDS = 1;
 static const double TIMED_SECONDS = 0.2;
 
+enum { MAX_JOBS = 256 };
+
 static bool is_profiling;
 static bool has_failed;
+static bool has_passed; /* The job under way. */
+static bool has_timed;
+static double job_start;
 static uint64_t uncounted_bytes;
 
 static void print_string(const char *text) {
@@ -161,11 +169,19 @@ static double warm_up_seconds(plait_device device) {
     plait_device_describe(device, &info);
     bool has_clock =
         info.kind == PLAIT_DEVICE_DISCRETE_GPU || info.kind == PLAIT_DEVICE_INTEGRATED_GPU;
-    return has_clock && strncmp(info.selector, "cuda", 4) != 0 ? CLOCK_WARM_UP_SECONDS
-                                                               : WARM_UP_SECONDS;
+    bool was_idle = !has_timed || bench_now() - job_start > IDLE_SECONDS;
+    has_timed = true;
+    return has_clock && was_idle && strncmp(info.selector, "cuda", 4) != 0 ? CLOCK_WARM_UP_SECONDS
+                                                                           : WARM_UP_SECONDS;
 }
 
 void bench_time(const Job *job, plait_device device, Call call, void *context) {
+    has_passed = true;
+    if (!job->is_checked) {
+        print_field("checked", job->name);
+        end_line();
+        return;
+    }
     const Batch batch = {device, call, context, job->calls};
     plait_device_trim(device); /* Forgets the peak that the check reached. */
     double seconds = time_batches(&batch, WARM_UP_BATCHES, warm_up_seconds(device));
@@ -192,14 +208,34 @@ static bool parse_job(char *text, Job *job) {
         if (!(fields[i] >= (i < 3 ? 1 : 0) && fields[i] <= INT32_MAX)) return false;
     }
     *name_end = '\0';
-    *job = (Job){text,      (int64_t)fields[0], (int64_t)fields[1], (int64_t)fields[2],
-                 fields[3], fields[4]};
+    *job = (Job){
+        text, (int64_t)fields[0], (int64_t)fields[1], (int64_t)fields[2], fields[3], fields[4],
+        false};
     return *cursor == '\0';
 }
 
-static void run_job(const Job *job, plait_device device) {
+typedef struct {
+    const char *selector;
+    plait_device_options options;
+    plait_device devices[2]; /* The second allows TF32. */
+    bool waits;
+    Job jobs[MAX_JOBS];
+    int job_count;
+} Run;
+
+static plait_device device_for(Run *run, bool allows_tf32) {
+    plait_device *device = &run->devices[allows_tf32];
+    run->options.allow_tf32 = allows_tf32;
+    if (!device->id) *device = plait_device_open_with(run->selector, &run->options);
+    return *device;
+}
+
+static void run_job(Run *run, Job *job) {
     print_field("begin", job->name);
     end_line();
+    job_start = bench_now();
+    has_passed = false;
+    plait_device device = device_for(run, strcmp(job->name, "cnn-step") == 0);
     bench_count_memory_from_now(device);
     plait_scope scope = plait_scope_begin();
     if (plait_device_status(device) != PLAIT_OK) {
@@ -209,41 +245,64 @@ static void run_job(const Job *job, plait_device device) {
         bench_fail(job, "no such workload");
     }
     plait_scope_end(scope);
+    plait_device_trim(device); /* Other processes share the device. */
+    job->is_checked = has_passed;
 }
 
-int main(int count, char **arguments) {
-    plait_device_options options = {.size = sizeof options};
+/* NULL names them all. */
+static void time_jobs(Run *run, const char *name) {
+    for (Job *job = run->jobs; job < run->jobs + run->job_count; job++) {
+        if (job->is_checked && (!name || strcmp(name, job->name) == 0)) run_job(run, job);
+    }
+}
+
+static bool next_order(char *name, int size) {
+    puts("{\"ready\": true}");
+    fflush(stdout);
+    if (!fgets(name, size, stdin)) return false;
+    name[strcspn(name, "\n")] = '\0';
+    return true;
+}
+
+static bool parse_arguments(int count, char **arguments, Run *run) {
     int next = 1;
     for (; next < count; next++) {
         if (strcmp(arguments[next], "--profile") == 0) {
             is_profiling = true;
         } else if (strcmp(arguments[next], "--no-vendor-libraries") == 0) {
-            options.no_vendor_libraries = true;
+            run->options.no_vendor_libraries = true;
+        } else if (strcmp(arguments[next], "--wait") == 0) {
+            run->waits = true;
         } else {
             break;
         }
     }
-    bool is_valid = next + 1 < count;
-    plait_device device = {0};
-    const char *selector = arguments[next];
-    if (is_valid) device = plait_device_open_with(selector, &options);
+    run->selector = arguments[next];
+    while (++next < count) {
+        Job *job = &run->jobs[run->job_count];
+        if (run->job_count++ == MAX_JOBS || !parse_job(arguments[next], job)) return false;
+        arrays_reserve(job);
+    }
+    return run->job_count > 0;
+}
+
+int main(int count, char **arguments) {
+    Run run = {.options = {.size = sizeof run.options}};
+    if (!parse_arguments(count, arguments, &run)) {
+        fputs(USAGE, stderr);
+        return EXIT_FAILURE;
+    }
     plait_device_info info = {.size = sizeof info};
-    if (is_valid && plait_device_describe(device, &info) == PLAIT_OK) {
+    if (plait_device_describe(device_for(&run, false), &info) == PLAIT_OK) {
         print_field("about", info.name);
         end_line();
     }
-    while (is_valid && ++next < count) {
-        Job job;
-        is_valid = parse_job(arguments[next], &job);
-        if (!is_valid) break;
-        /* With the same options this is `device` again, which keeps the inputs that jobs share. */
-        options.allow_tf32 = strcmp(job.name, "cnn-step") == 0;
-        plait_device own = plait_device_open_with(selector, &options);
-        run_job(&job, own);
-        plait_device_close(own);
-    }
+    for (int i = 0; i < run.job_count; i++) run_job(&run, &run.jobs[i]);
+    char name[64];
+    while (run.waits && next_order(name, sizeof name)) time_jobs(&run, name);
+    if (!run.waits) time_jobs(&run, NULL);
     arrays_release();
-    plait_device_close(device);
-    if (!is_valid) fputs(USAGE, stderr);
-    return is_valid && !has_failed ? EXIT_SUCCESS : EXIT_FAILURE;
+    plait_device_close(run.devices[0]);
+    plait_device_close(run.devices[1]);
+    return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

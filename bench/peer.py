@@ -1,7 +1,6 @@
 """Runs jobs on one peer library: peer.py LIBRARY cpu|gpu JOB...
 
-It compiles and checks every job, prints {"ready": true}, and starts timing when its standard input
-ends. So several peers can get ready at once, and each is then timed on a quiet machine.
+See workers.py for what it reads and prints.
 """
 
 from __future__ import annotations
@@ -12,7 +11,7 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -34,6 +33,9 @@ from workloads import Job
 WARM_UP_BATCHES, MIN_BATCHES, MAX_BATCHES = 2, 7, 2000
 WARM_UP_SECONDS, TIMED_SECONDS = 0.05, 0.2
 CHECKED_STEPS = 6
+
+# Makes the operands of a call, which are not held while the job waits to be timed.
+Setup = Callable[[], libraries.Call]
 
 
 def report(**fields: Any) -> None:
@@ -69,28 +71,39 @@ def sample_positions(samples: int, size: int) -> Any:
 
 
 class Bench:
-    def __init__(self, library: libraries.Library) -> None:
+    def __init__(self, library: libraries.Library, jobs: list[Job]) -> None:
         self.library = library
-        self.inputs: dict[int, list[tuple[Any, Any]]] = {}
+        self.count = max(job.rows * job.columns for job in jobs)
+        self.inputs: list[Any] = []
+        self.host_inputs: list[Any] = []
 
-    def inputs_of(self, job: Job) -> list[Any]:
-        """The two inputs on the device, then on the host. Jobs of one size share them."""
-        count = job.rows * job.columns
-        if count not in self.inputs:
-            made = [self.library.normal(count, seed) for seed in (0, 1)]
-            self.inputs[count] = [(x, self.library.to_host(x)) for x in made]
-        shape = (count,) if job.rows == 1 else (job.rows, job.columns)
-        return [pair[side].reshape(shape) for side in (0, 1) for pair in self.inputs[count]]
+    def make_inputs(self) -> None:
+        """Each job takes the start of the same two."""
+        if not self.host_inputs:
+            self.inputs = [self.library.normal(self.count, seed) for seed in (0, 1)]
+            self.host_inputs = [self.library.to_host(x) for x in self.inputs]
 
-    def prepare_expression(self, job: Job) -> libraries.Call:
-        workload = expressions.WORKLOADS[job.name]
-        a, b, host_a, host_b = self.inputs_of(job)
-        to_host = self.library.to_host
-        call = self.library.bind(workload.expression, *workload.prepare(a, b))
-        result = to_host(call()).ravel()
-        positions = sample_positions(workload.samples, result.size)
-        expect(job, positions, result[positions], workload.reference(host_a, host_b, positions))
-        return (lambda: to_host(call())) if workload.reads_result else call
+    def prepare_expression(self, job: Job, workload: expressions.Workload) -> Setup:
+        library, dtype = self.library, expressions.dtype_of(job.name)
+        function = library.bind(workload.expression)
+        shape = (job.columns,) if job.rows == 1 else (job.rows, job.columns)
+
+        def matrices(inputs: list[Any]) -> list[Any]:
+            return [expressions.first_elements(x, *shape) for x in inputs]
+
+        def set_up() -> libraries.Call:
+            operands = matrices(self.inputs)
+            if dtype != "float32":
+                operands = [library.cast(x, dtype) for x in operands]
+            call = partial(function, *workload.prepare(*operands))
+            return (lambda: library.to_host(call())) if workload.reads_result else call
+
+        result = set_up()().reshape(-1)
+        positions = sample_positions(workload.samples, len(result))
+        got = result[positions] if workload.reads_result else library.to_host(result[positions])
+        a, b = workload.prepare(*matrices(self.host_inputs))
+        expect(job, positions, got, workload.reference(a, b, positions))
+        return set_up
 
     def prepare_training(self, job: Job) -> libraries.Call:
         network = expressions.make_network(job.name, job.rows)
@@ -129,23 +142,33 @@ class Bench:
         report(first_seconds=seconds, losses=losses)
         return step
 
-    def prepare(self, job: Job) -> libraries.Call:
+    def prepare(self, job: Job) -> Setup:
+        if workload := expressions.workload_named(job.name):
+            return self.prepare_expression(job, workload)
         if job.name == "gpt2-step":
-            return self.prepare_gpt2(job)
-        if job.name.startswith("spectrum"):
-            return self.prepare_spectrum(job)
-        is_training = job.name in expressions.NETWORKS
-        return self.prepare_training(job) if is_training else self.prepare_expression(job)
+            call = self.prepare_gpt2(job)
+        elif job.name.startswith("spectrum"):
+            call = self.prepare_spectrum(job)
+        else:
+            call = self.prepare_training(job)
+        return lambda: call
 
-    def prepare_and_weigh(self, job: Job) -> tuple[libraries.Call, int | None]:
+    def prepare_and_weigh(self, job: Job) -> tuple[Setup, int | None]:
         """Also gives the job's peak memory, without the inputs that jobs share."""
-        if job.name in expressions.WORKLOADS:
-            self.inputs_of(job)
+        self.library.begin(expressions.dtype_of(job.name))
+        if expressions.workload_named(job.name):
+            self.make_inputs()
         gc.collect()
         before = self.library.bytes_in_use()
-        call = self.prepare(job)
-        peak = self.library.peak_bytes(call)
-        return call, None if peak is None else peak - before
+        set_up = self.prepare(job)
+        peak = self.library.peak_bytes(set_up())
+        return set_up, None if peak is None else peak - before
+
+    def time(self, job: Job, set_up: Setup) -> float:
+        self.library.begin(expressions.dtype_of(job.name))
+        call = set_up()
+        self.time_batches(job, call, WARM_UP_BATCHES, WARM_UP_SECONDS)
+        return self.time_batches(job, call, MIN_BATCHES, TIMED_SECONDS)
 
     def time_batches(self, job: Job, call: libraries.Call, batches: int, seconds: float) -> float:
         """The median seconds of a call, over at least so many batches and seconds."""
@@ -161,23 +184,27 @@ class Bench:
 
 
 def main(name: str, place: str, *encoded_jobs: str) -> None:
+    jobs = {job.name: job for job in map(Job.decode, encoded_jobs)}
     try:
-        bench = Bench(libraries.load(name, on_gpu=place == "gpu"))
+        bench = Bench(libraries.load(name, on_gpu=place == "gpu"), list(jobs.values()))
     except (ImportError, libraries.Unavailable) as reason:
         report(missing=str(reason))
         return
     report(about=bench.library.about)
-    calls = {}
-    for job in map(Job.decode, encoded_jobs):
+    prepared = {}
+    for job in jobs.values():
         with attempt(job):
-            calls[job] = bench.prepare_and_weigh(job)
+            prepared[job] = bench.prepare_and_weigh(job)
+        bench.library.trim()
     report(ready=True)
-    sys.stdin.read()
-    for job, (call, peak_bytes) in calls.items():
+    for line in sys.stdin:
+        job = jobs[line.strip()]
+        set_up, peak_bytes = prepared.pop(job)
         with attempt(job):
-            bench.time_batches(job, call, WARM_UP_BATCHES, WARM_UP_SECONDS)
-            seconds = bench.time_batches(job, call, MIN_BATCHES, TIMED_SECONDS)
-            report(end=job.name, ms=1e3 * seconds, peak_bytes=peak_bytes)
+            report(end=job.name, ms=1e3 * bench.time(job, set_up), peak_bytes=peak_bytes)
+        del set_up
+        bench.library.trim()
+        report(ready=True)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,10 @@ METHOD = (
     "Times are medians in ms, and a ratio is Plait's time over the best peer's. Each result was"
     " first checked against an f64 reference: whole if small, else its ends and a seeded sample."
 )
+COLD = (
+    "Start-up is timed alone and with empty caches: from the start of the process to the first"
+    " result of chain, and from the weights to the first loss of gpt2-step."
+)
 MEMORY = (
     "Peak device memory is in MiB: all that a workload holds while it runs, except the two random"
     " matrices that workloads share. JAX's is known only where it beats its earlier peaks."
@@ -64,6 +68,7 @@ class Report:
     peers: list[Column]
     uses_vendor_libraries: bool
     is_small: bool
+    is_cut_short: bool = False
 
     def ratio(self, device: Column, workload: str, peers: list[Column]) -> float | None:
         ms, best = device.ms(workload), fastest(peers, workload)
@@ -93,7 +98,7 @@ class Report:
         return cells
 
     def notes(self) -> list[str]:
-        lines = []
+        lines = ["- The run was cut short."] if self.is_cut_short else []
         for column in self.devices + self.peers:
             about = f"missing ({column.missing})" if column.missing else column.about
             lines.append(f"- {column.name}: {about or 'did not start'}")
@@ -108,6 +113,18 @@ class Report:
             for workload, result in device.results.items()
             for kernel in result.kernels
         ]
+
+    def cold_starts(self) -> list[list[str]]:
+        rows = []
+        for name, limit in workloads.COLD_SECONDS.items():
+            for column in self.devices + self.peers:
+                if seconds := column.cold_seconds.get(name):
+                    verdict = f"{limit:g} {'met' if seconds <= limit else 'MISSED'}"
+                    is_judged = column in self.devices and not self.is_small
+                    rows.append(
+                        [name, column.name, f"{seconds:.2f}", verdict if is_judged else "-"]
+                    )
+        return rows
 
     def markdown(self) -> str:
         names = [job.name for job in self.jobs]
@@ -127,7 +144,13 @@ class Report:
             for name, start in column.starts.items()
         ]
         if starts:
-            parts.append(table(["Training", "By", "First step, s", "Last loss checked"], starts))
+            parts.append(
+                table(
+                    ["Training", "By", "First step beside others, s", "Last loss checked"], starts
+                )
+            )
+        if rows := self.cold_starts():
+            parts += [table(["Start-up", "By", "Seconds", "Target"], rows), COLD]
         for device in self.devices:
             if rows := self.profile(device):
                 header = ["Workload", f"Kernel on {device.name}", "Launches a call", "us a call"]

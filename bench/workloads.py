@@ -1,7 +1,7 @@
 """The workloads: their sizes, tolerances and targets.
 
-To add one, give it a row here, an expression and a reference in arrays.c, and the same in
-expressions.py.
+To add one, give it a row here, an expression and a reference in expressions.c, and the same in
+expressions.py. Another size or type of a workload needs only a row, named as in softmax:f16.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from typing import NamedTuple
 NUMPY, SCIPY, TORCH, COMPILED, JAX = "numpy", "scipy", "torch", "torch.compile", "jax"
 GPU_PEERS = (TORCH, COMPILED, JAX)
 CPU_PEERS = (NUMPY, SCIPY, *GPU_PEERS)
+CORE, SHAPES, START_UP = GROUPS = ("core", "shapes", "start-up")
 
 
 class Job(NamedTuple):
@@ -23,6 +24,10 @@ class Job(NamedTuple):
     calls: int  # Between syncs.
     relative: float
     absolute: float
+
+    @property
+    def group(self) -> str:
+        return SHAPES if ":" in self.name else CORE
 
     def encode(self) -> str:
         return ",".join(map(str, self))
@@ -65,6 +70,8 @@ GPU_LIMITS: dict[str, tuple[float | None, ...]] = {
     "cnn-step": (0.9, 1.5, 2.5, 3.0),
     "gpt2-step": (1.1, 2.5, None, None),
 }
+SHAPE_LIMITS = (1.5, 2.0, None, None)
+COLD_SECONDS = {"chain": 1.0, "gpt2-step": 10.0}
 
 LEVEL = [Target(1.1, (NUMPY, TORCH))]
 FUSED = [Target(0.5, (NUMPY, TORCH)), Target(1.5, (COMPILED,))]
@@ -98,11 +105,61 @@ def targets(name: str, device: str, uses_vendor_libraries: bool) -> list[Target]
         if name == "matmul-f32" and not uses_vendor_libraries:
             return [Target(1.4, (NUMPY,))]
         return CPU_TARGETS.get(name, [])
-    if name not in GPU_LIMITS or (backend == "cuda" and not uses_vendor_libraries):
+    if backend == "cuda" and not uses_vendor_libraries:
         return []
     peers = (COMPILED,) if name == "spectrum" else GPU_PEERS
-    limit = GPU_LIMITS[name][GPU_BACKENDS.index(backend)]
+    limit = GPU_LIMITS.get(name, SHAPE_LIMITS)[GPU_BACKENDS.index(backend)]
     return [] if limit is None else [Target(limit, peers)]
+
+
+def cold_jobs(every: dict[str, Job]) -> list[Job]:
+    gpt2 = [job for job in every.values() if job.name == "gpt2-step"]
+    return [every["chain"]._replace(columns=1 << 16), *gpt2]
+
+
+def is_started_cold(name: str, by: str) -> bool:
+    """PyTorch eager is the peer that starts soonest."""
+    return backend_of(by) == "cuda" if name == "gpt2-step" else by == TORCH or by not in CPU_PEERS
+
+
+def exact(name: str, rows: int, columns: int, calls: int) -> Job:
+    return Job(name, rows, columns, calls, 1e-7, 0)
+
+
+def summed(name: str, rows: int, columns: int, calls: int, terms: int) -> Job:
+    # Inputs are standard normal, so a sum's typical size is the root of its length. TF32 would be
+    # off by ten times this.
+    error = 1e-12 if "f64" in name else 1e-4
+    return Job(name, rows, columns, calls, error, error * math.sqrt(terms))
+
+
+def shape_jobs(count: int, row: int, matrix: int, calls: int) -> list[Job]:
+    """Shapes and types beyond the core's, with about `count` elements."""
+    odd, long, few = (math.isqrt(count) - 3) | 1, min(100_000, count // 4), max(calls // 4, 1)
+    rows = count // row
+    return [
+        exact("add:odd", 1, count - 3, calls),
+        exact("add:unaligned", odd, odd + 1, calls),
+        exact("transpose:odd", odd, odd - 2, calls),
+        exact("broadcast:first", rows, row, calls),
+        exact("broadcast:middle", rows, row, calls),
+        exact("broadcast:last", rows, row, calls),
+        summed("row-sum:10", count // 10, 10, calls, 10),
+        summed("row-sum:100000", count // long, long, calls, long),
+        summed("sum:middle", rows, row, calls, 64),
+        summed("column-sum:10", count // 10, 10, calls, count // 10),
+        Job("softmax:10", count // 10, 10, calls, 1e-5, 0),
+        Job("softmax:100000", count // long, long, calls, 1e-5, 0),
+        summed("matmul:vector", rows, row, calls, row),
+        summed("matmul:skinny", rows, row, calls, row),
+        summed("matmul:batched", rows // 2, row, calls, 64),
+        summed("matmul:odd", matrix // 2 - 1, matrix // 2 - 1, few, matrix // 2),
+        # The references have the inputs from before they were rounded to f16.
+        Job("chain:f16", 1, count, calls, 3e-3, 3e-3),
+        Job("softmax:f16", rows, row, calls, 1e-2, 1e-7),
+        Job("chain:f64", 1, count // 2, calls, 1e-12, 1e-12),
+        summed("sum:f64", 1, count // 2, calls, count),
+    ]
 
 
 def jobs(on_gpu: bool, small: bool) -> list[Job]:
@@ -112,14 +169,6 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         side, matrix = 4096, 2048
     count = side * side
     calls = 20 if on_gpu and not small else 1
-
-    def exact(name: str, rows: int, columns: int, calls: int) -> Job:
-        return Job(name, rows, columns, calls, 1e-7, 0)
-
-    def summed(name: str, rows: int, columns: int, calls: int, terms: int) -> Job:
-        # Inputs are standard normal, so a sum's typical size is the root of its length. TF32
-        # would be off by ten times this.
-        return Job(name, rows, columns, calls, 1e-4, 1e-4 * math.sqrt(terms))
 
     def spectra(name: str, rows: int, columns: int) -> Job:
         return Job(name, rows, columns, calls, 0, 1e-5 * math.sqrt(columns))
@@ -154,4 +203,5 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
         Job("cnn-step", 2 if small else 128, 784, calls, 1e-2, 1e-3),
     ]
     gpt2 = Job("gpt2-step", *((2, 32) if small else (8, 1024)), max(calls // 10, 1), 2e-3, 0)
-    return [*every, gpt2] if on_gpu else [*every, exact("add-16", 1, 16, 1000)]
+    every.append(gpt2 if on_gpu else exact("add-16", 1, 16, 1000))
+    return every + shape_jobs(count // 2, row, matrix, calls)
