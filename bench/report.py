@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import workloads
@@ -114,7 +114,7 @@ class Report:
             for kernel in result.kernels
         ]
 
-    def cold_starts(self) -> list[list[str]]:
+    def cold_table(self) -> str:
         rows = []
         for name, limit in workloads.COLD_SECONDS.items():
             for column in self.devices + self.peers:
@@ -124,7 +124,7 @@ class Report:
                     rows.append(
                         [name, column.name, f"{seconds:.2f}", verdict if is_judged else "-"]
                     )
-        return rows
+        return table(["Start-up", "By", "Seconds", "Target"], rows) if rows else ""
 
     def markdown(self) -> str:
         names = [job.name for job in self.jobs]
@@ -149,13 +149,27 @@ class Report:
                     ["Training", "By", "First step beside others, s", "Last loss checked"], starts
                 )
             )
-        if rows := self.cold_starts():
-            parts += [table(["Start-up", "By", "Seconds", "Target"], rows), COLD]
+        if cold := self.cold_table():
+            parts += [cold, COLD]
         for device in self.devices:
             if rows := self.profile(device):
                 header = ["Workload", f"Kernel on {device.name}", "Launches a call", "us a call"]
                 parts.append(table(header, rows))
         return "\n\n".join([*parts, "\n".join(self.notes())])
+
+    @staticmethod
+    def from_json(saved: dict[str, Any]) -> Report:
+        def column(fields: dict[str, Any]) -> Column:
+            results = {name: Result(**result) for name, result in fields["results"].items()}
+            return replace(Column(**fields), results=results)
+
+        return Report(
+            [Job(**job) for job in saved["jobs"]],
+            list(map(column, saved["devices"])),
+            list(map(column, saved["peers"])),
+            saved["uses_vendor_libraries"],
+            saved["is_small"],
+        )
 
     def as_json(self) -> dict[str, Any]:
         comparisons = [
