@@ -47,6 +47,9 @@ typedef struct {
     void (*combine_one)(void *totals, const void *value, int64_t count);
 } Reduction;
 
+/* The bits that folding the products of two blocks by addition gives, without storing them. */
+typedef void (*Dot)(void *totals, const void *a, const void *b, int64_t rows, int64_t length);
+
 /* c = a b, or c += a b, for at most TILE_ROWS rows. Each of the `depth` rows of b is contiguous and
  * is read up to a whole vector. */
 typedef struct {
@@ -95,6 +98,7 @@ typedef struct {
     Loop widen[DTYPE_END];
     Loop narrow[DTYPE_END];
     Reduction reduce[OP_COUNT][DTYPE_END];
+    Dot dot[DTYPE_END];
     TileProduct multiply[DTYPE_END];
 
     /* By the size of an element. */

@@ -149,6 +149,11 @@ static plait_status emit_reduction_passes(Builder *builder) {
     TRY(emit_pass(builder, for_points));
     append(builder, (Step){.kind = STEP_YIELD, .arity = 1, .args = {builder->step_of[source]}});
     builder->program->block_end = builder->program->step_count;
+    const Term *last = &fusion->terms[source];
+    if (fusion->terms[total].op == OP_ADD && last->kind == TERM_APPLY && last->op == OP_MUL &&
+        !builder->is_constant[source] &&
+        builder->step_of[source] == builder->program->block_end - 2)
+        builder->program->dot = builder->loops->dot[computed_type(last)];
     TRY(emit(builder, total));
     builder->is_constant[total] = true; /* So that the pass leaves it at its head. */
     return emit_pass(builder, for_results);

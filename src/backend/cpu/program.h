@@ -54,6 +54,7 @@ typedef struct {
     uint8_t fault_binding;
     int constant_end, block_end, step_count;
     int scan_step; /* In the scan template, which may run the steps before it twice. */
+    Dot dot;       /* If the last step before the yield multiplies for a sum and nothing else. */
     int register_count;
     int widest;       /* The size of the largest element in a register. */
     int block_points; /* A power of two, at which the registers stay in the first-level cache. */

@@ -64,12 +64,32 @@ static char *cascade_total(Cascade *cascade) {
 }
 
 /* Computes the points of the worker's block, and moves it to the next of the tile. */
-static const void *next_values(Worker *worker, int64_t *count) {
+static const void *next_values(Worker *worker, int first_step, int64_t *count) {
     const Program *program = worker->launch->program;
     *count = worker->box.count;
-    worker_run(worker, program->constant_end, program->block_end - 1, &worker->box);
+    worker_run(worker, first_step, program->block_end - 1, &worker->box);
     box_advance(&worker->box, program->kept_rank, program->rank);
     return worker_dense_value(worker, program->steps[program->block_end - 1].args[0], *count);
+}
+
+/* Folds each row of the worker's block, and moves it to the next of the tile. */
+static void fold_next(const Plan *plan, Worker *worker, void *totals, int64_t rows) {
+    const Program *program = worker->launch->program;
+    const int64_t length = worker->box.count / rows;
+    int first = program->constant_end;
+    if (program->dot && length >= CHUNK) {
+        worker_run(worker, first, program->block_end - 2, &worker->box);
+        first = program->block_end - 2;
+        const Operand *a = &worker->values[program->steps[first].args[0]];
+        const Operand *b = &worker->values[program->steps[first].args[1]];
+        if (a->step && b->step) {
+            program->dot(totals, a->data, b->data, rows, length);
+            box_advance(&worker->box, program->kept_rank, program->rank);
+            return;
+        }
+    }
+    int64_t count = 0;
+    plan->reduction->fold(totals, next_values(worker, first, &count), rows, length);
 }
 
 static char *total_of_blocks(const Plan *plan, Worker *worker, int64_t blocks) {
@@ -79,12 +99,12 @@ static char *total_of_blocks(const Plan *plan, Worker *worker, int64_t blocks) {
         if (plan->is_across) {
             plan->reduction->clear(cascade.top, cascade.width);
             for (int i = 0; i < BLOCKS_PER_PARTIAL && blocks > 0; i++, blocks--) {
-                const void *values = next_values(worker, &count);
+                const void *values =
+                    next_values(worker, plan->launch->program->constant_end, &count);
                 plan->reduction->combine(cascade.top, values, count);
             }
         } else {
-            const void *values = next_values(worker, &count);
-            plan->reduction->fold(cascade.top, values, cascade.width, count / cascade.width);
+            fold_next(plan, worker, cascade.top, cascade.width);
             blocks--;
         }
         cascade_push(&cascade);

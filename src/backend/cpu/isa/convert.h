@@ -15,10 +15,12 @@ INLINE f64 i64_to_f64_odd(i64 value) {
     return value < 0 ? -u64_to_f64_odd(-(u64)value) : u64_to_f64_odd((u64)value);
 }
 
+#define CAST_TO_F16(T, as_f32) UNARY(cast_##T##_f16, f32, T, f16_to_f32(f32_to_f16(as_f32)))
+
 /* `as_f32` is an f32 that rounds to 16 bits as the element itself would. */
-#define CASTS_TO_FLOATS(T, as_f32)                                                                 \
+#define CASTS_TO_FLOATS(T, as_f32) CAST_TO_F16(T, as_f32) CASTS_BESIDE_F16(T, as_f32)
+#define CASTS_BESIDE_F16(T, as_f32)                                                                \
     UNARY(cast_##T##_b8, b8, T, a != 0)                                                            \
-    UNARY(cast_##T##_f16, f32, T, f16_to_f32(f32_to_f16(as_f32)))                                  \
     UNARY(cast_##T##_bf16, f32, T, bf16_to_f32(f32_to_bf16(as_f32)))                               \
     UNARY(cast_##T##_f32, f32, T, a)                                                               \
     UNARY(cast_##T##_f64, f64, T, a)
@@ -55,7 +57,7 @@ CASTS_TO_FLOATS(i32, f64_to_f32_odd(a))
 CASTS_TO_FLOATS(u32, f64_to_f32_odd(a))
 CASTS_TO_FLOATS(i64, f64_to_f32_odd(i64_to_f64_odd(a)))
 CASTS_TO_FLOATS(u64, f64_to_f32_odd(u64_to_f64_odd(a)))
-CASTS_TO_FLOATS(f32, a)
+CASTS_BESIDE_F16(f32, a)
 CASTS_TO_FLOATS(f64, f64_to_f32_odd(a))
 WRAPPING_CASTS(u32)
 WRAPPING_CASTS(u64)
@@ -83,7 +85,11 @@ CHUNK_LOOP(widen_f16, 1, f32, u16, u16,
            EIGHTS _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)&as[i]))))
 CHUNK_LOOP(narrow_f16, 1, u16, f32, f32,
            EIGHTS _mm_storeu_si128((void *)&to[i], _mm256_cvtps_ph(_mm256_loadu_ps(as + i), 0)))
+CHUNK_LOOP(cast_f32_f16, 1, f32, f32, f32,
+           EIGHTS _mm256_storeu_ps(to + i,
+                                   _mm256_cvtph_ps(_mm256_cvtps_ph(_mm256_loadu_ps(as + i), 0))))
 #else
+CAST_TO_F16(f32, a)
 UNARY(widen_f16, f32, u16, f16_to_f32(a))
 UNARY(narrow_f16, u16, f32, f32_to_f16(a))
 #endif

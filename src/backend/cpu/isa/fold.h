@@ -38,8 +38,52 @@
         }                                                                                          \
     }
 
-/* A leaf keeps CHUNK running totals on every instruction set, so that all give the same bits.
- * Rows shorter than that are folded side by side, one to a lane. */
+#define FIRST(a, b) (a)
+
+/* Folds the `value` of each pair of elements. A leaf keeps CHUNK running totals on every
+ * instruction set, so that all give the same bits. */
+#define PAIRWISE(name, T, op, identity, value)                                                     \
+    INLINE T chunks_##name##_##T(const T *a, const T *b, int64_t count) {                          \
+        const T start = (identity);                                                                \
+        T lanes[CHUNK];                                                                            \
+        (void)b;                                                                                   \
+        VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = op(start, value(a[i], b[i]));         \
+        ROLLED for (int64_t j = CHUNK; j < count; j += CHUNK) {                                    \
+            VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] =                                   \
+                op(lanes[i], value(a[j + i], b[j + i]));                                           \
+        }                                                                                          \
+        HALVE(lanes, 16, op);                                                                      \
+        HALVE(lanes, 8, op);                                                                       \
+        HALVE(lanes, 4, op);                                                                       \
+        HALVE(lanes, 2, op);                                                                       \
+        return op(lanes[0], lanes[1]);                                                             \
+    }                                                                                              \
+    static __attribute__((noinline))                                                               \
+    T pairwise_##name##_##T(const T *a, const T *b, int64_t count) {                               \
+        if (count > FOLD_LEAF) {                                                                   \
+            int64_t cut = FOLD_LEAF;                                                               \
+            while (2 * cut < count) cut *= 2;                                                      \
+            const T first = pairwise_##name##_##T(a, b, cut);                                      \
+            const T second = pairwise_##name##_##T(a + cut, b + cut, count - cut);                 \
+            return op(first, second);                                                              \
+        }                                                                                          \
+        const int64_t whole = count & -(int64_t)CHUNK;                                             \
+        T total = whole ? chunks_##name##_##T(a, b, whole) : (identity);                           \
+        ROLLED for (int64_t i = whole; i < count; i++) total = op(total, value(a[i], b[i]));       \
+        return total;                                                                              \
+    }
+
+#define DOT_LOOP(T)                                                                                \
+    PAIRWISE(dot, T, SUM, 0, PRODUCT)                                                              \
+    static void dot_##T(void *totals, const void *a, const void *b, int64_t rows,                  \
+                        int64_t length) {                                                          \
+        for (int64_t i = 0; i < rows; i++) {                                                       \
+            ((T *)totals)[i] =                                                                     \
+                pairwise_dot_##T((const T *)a + i * length, (const T *)b + i * length, length);    \
+        }                                                                                          \
+    }
+
+/* Rows shorter than a chunk are folded side by side, one to a lane. */
 #define REDUCTION_LOOPS(name, T, op, identity)                                                     \
     SCAN_LOOPS(name, T, op)                                                                        \
     static __attribute__((noinline)) void clear_##name##_##T(void *totals, int64_t count) {        \
@@ -51,38 +95,14 @@
             ((T *)totals)[i] = op(total, value);                                                   \
         }                                                                                          \
     }                                                                                              \
-    INLINE T chunks_##name##_##T(const T *values, int64_t count) {                                 \
-        const T start = (identity);                                                                \
-        T lanes[CHUNK];                                                                            \
-        VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = op(start, values[i]);                 \
-        ROLLED for (const T *next = values + CHUNK; next < values + count; next += CHUNK) {        \
-            VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = op(lanes[i], next[i]);            \
-        }                                                                                          \
-        HALVE(lanes, 16, op);                                                                      \
-        HALVE(lanes, 8, op);                                                                       \
-        HALVE(lanes, 4, op);                                                                       \
-        HALVE(lanes, 2, op);                                                                       \
-        return op(lanes[0], lanes[1]);                                                             \
-    }                                                                                              \
-    static __attribute__((noinline)) T pairwise_##name##_##T(const T *values, int64_t count) {     \
-        if (count > FOLD_LEAF) {                                                                   \
-            int64_t cut = FOLD_LEAF;                                                               \
-            while (2 * cut < count) cut *= 2;                                                      \
-            const T first = pairwise_##name##_##T(values, cut);                                    \
-            const T second = pairwise_##name##_##T(values + cut, count - cut);                     \
-            return op(first, second);                                                              \
-        }                                                                                          \
-        const int64_t whole = count & -(int64_t)CHUNK;                                             \
-        T total = whole ? chunks_##name##_##T(values, whole) : (identity);                         \
-        ROLLED for (int64_t i = whole; i < count; i++) total = op(total, values[i]);               \
-        return total;                                                                              \
-    }                                                                                              \
+    PAIRWISE(name, T, op, identity, FIRST)                                                         \
     static void fold_##name##_##T(void *totals, const void *values, int64_t rows,                  \
                                   int64_t length) {                                                \
         const T *all = values;                                                                     \
         if (length >= CHUNK) {                                                                     \
             for (int64_t i = 0; i < rows; i++) {                                                   \
-                ((T *)totals)[i] = pairwise_##name##_##T(all + i * length, length);                \
+                ((T *)totals)[i] =                                                                 \
+                    pairwise_##name##_##T(all + i * length, all + i * length, length);             \
             }                                                                                      \
             return;                                                                                \
         }                                                                                          \
@@ -109,6 +129,8 @@ RING_REDUCTIONS(u32)
 RING_REDUCTIONS(u64)
 RING_REDUCTIONS(f32)
 RING_REDUCTIONS(f64)
+DOT_LOOP(f32)
+DOT_LOOP(f64)
 ORDER_REDUCTIONS(i32, LARGER, SMALLER, INT32_MIN, INT32_MAX)
 ORDER_REDUCTIONS(i64, LARGER, SMALLER, INT64_MIN, INT64_MAX)
 ORDER_REDUCTIONS(u32, LARGER, SMALLER, 0, UINT32_MAX)

@@ -147,6 +147,7 @@
                [OP_MIN] = {FOR_NUMBERS(REDUCTION, min)},                                           \
                [OP_AND] = {FOR_BOOL(REDUCTION, all)},                                              \
                [OP_OR] = {FOR_BOOL(REDUCTION, any)}},                                              \
+    .dot = {FOR_FLOATS(LOOP, dot)},                                                                \
     .multiply = {FOR_RINGS(LOOP, multiply)},                                                       \
     .copy = {FOR_SIZES(copy)},                                                                     \
     .count = {[4] = count_u32, [8] = count_u64},                                                   \
