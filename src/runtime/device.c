@@ -103,6 +103,10 @@ void device_release(Device *device) {
     (void)device_wait(device);
     faults_free(device);
     free(device->profiler.events.items);
+    for (PlanShelf *shelf = device->plans; shelf < device->plans + COUNT_OF(device->plans);
+         shelf++) {
+        if (shelf->plan) shelf->destroy(shelf->plan);
+    }
     kernel_cache_free(device);
     (void)pool_trim(device);
     if (is_usable_here(device)) device->backend->close(device->driver);

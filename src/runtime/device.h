@@ -14,6 +14,13 @@
 #include "runtime/profiler.h"
 #include "runtime/table_cache.h"
 
+/* Where the scheduler keeps one plan for reuse. */
+typedef struct {
+    struct Plan *plan;
+    void (*destroy)(struct Plan *plan);
+    uint64_t last_missed; /* The hash of the latest graph that did not find its plan here. */
+} PlanShelf;
+
 struct Device {
     size_t references;
     Device *next_open;
@@ -31,6 +38,7 @@ struct Device {
     Pool pool;
     TableCache tables;
     KernelCache kernels;
+    PlanShelf plans[128];
     Faults faults;
     Profiler profiler;
     uint64_t barrier_count; /* Commands between two barriers share this number. */

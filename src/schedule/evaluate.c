@@ -1,6 +1,6 @@
 #include "schedule/evaluate.h"
 
-#include "schedule/plan.h"
+#include "schedule/plan_cache.h"
 
 #include <stdlib.h>
 
@@ -39,16 +39,15 @@ static void commit(const Plan *plan, ErrorId error) {
 }
 
 static plait_status evaluate_on_one_device(Node *const *roots, size_t count) {
-    Plan plan = {0};
-    PlanRequest request = {.device = node_device(roots[0]), .roots = roots, .root_count = count};
-    plait_status status = plan_create(&request, &plan);
-    if (status == PLAIT_OK) status = bind_buffers(&plan);
+    Plan *plan = NULL;
+    plait_status status = plan_borrow(roots, count, &plan);
+    if (status == PLAIT_OK) status = bind_buffers(plan);
     if (status == PLAIT_OK) {
         /* Once commands have started, inputs may have been overwritten. There is no way back. */
-        status = batch_submit(&plan.batch);
-        commit(&plan, status == PLAIT_OK ? 0 : error_latest());
+        status = batch_submit(&plan->batch);
+        commit(plan, status == PLAIT_OK ? 0 : error_latest());
     }
-    plan_free(&plan);
+    plan_return(plan);
     return status;
 }
 

@@ -88,7 +88,7 @@ static plait_status emit_all(Emitter *emitter, const PlanRequest *request) {
     return is_recorded(request) ? stages_gather(emitter->plan) : PLAIT_OK;
 }
 
-static plait_status list_values(const PlanRequest *request, Schedule *schedule) {
+static plait_status list_nodes(const PlanRequest *request, Schedule *schedule) {
     /* A state that nothing reads still needs its slot. */
     size_t start_count = request->root_count + request->state_count;
     Node **starts = ARENA_ARRAY(schedule->arena, Node *, start_count);
@@ -96,8 +96,11 @@ static plait_status list_values(const PlanRequest *request, Schedule *schedule) 
     for (size_t i = 0; i < request->root_count; i++) starts[i] = request->roots[i];
     for (size_t i = 0; i < request->state_count; i++)
         starts[request->root_count + i] = request->states[i].argument;
-    TRY(walk_graph(starts, start_count, node_is_lazy, &schedule->nodes));
+    return walk_graph(starts, start_count, node_is_lazy, &schedule->nodes);
+}
 
+static plait_status list_values(const PlanRequest *request, Schedule *schedule) {
+    if (schedule->nodes.count == 0) TRY(list_nodes(request, schedule));
     schedule->values = ARENA_ARRAY(schedule->arena, Value, schedule->nodes.count);
     if (!schedule->values) return PLAIT_ERROR_MEMORY;
     for (size_t i = 0; i < schedule->nodes.count; i++) {
@@ -130,11 +133,16 @@ void plan_drop_schedule(Plan *plan) {
     plan->schedule = (Schedule){0};
 }
 
-void plan_free(Plan *plan) {
-    batch_discard(&plan->batch);
+void plan_release_buffers(Plan *plan) {
     for (size_t i = 0; plan->batch.buffers && i < plan->slots.count; i++) {
         buffer_release(plan->batch.device, plan->batch.buffers[i]);
+        plan->batch.buffers[i] = NULL;
     }
+}
+
+void plan_free(Plan *plan) {
+    batch_discard(&plan->batch);
+    plan_release_buffers(plan);
     plan_drop_schedule(plan);
     free(plan->slots.items);
     free(plan->scalar_uses.items);

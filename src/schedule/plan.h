@@ -43,7 +43,7 @@ typedef struct {
     size_t state_count;
 } PlanRequest;
 
-typedef struct {
+typedef struct Plan {
     Arena arena;
     Batch batch; /* Its `buffers`, one for each slot, start as NULL and are the caller's to fill. */
     LIST(Slot) slots;
@@ -51,12 +51,20 @@ typedef struct {
 
     Arena scratch;
     Schedule schedule; /* Until plan_drop_schedule(). */
+
+    /* Of a plan that plan_cache.c keeps. */
+    const uint64_t *key;
+    size_t key_words;
+    uint64_t key_hash;
 } Plan;
 
-/* `plan` starts zeroed, and is ended with plan_free() whether or not this fails. */
+/* `plan` starts zeroed, or with only the walk of its roots in schedule.nodes. It is ended with
+ * plan_free() whether or not this fails. */
 plait_status plan_create(const PlanRequest *request, Plan *plan);
 
 void plan_drop_schedule(Plan *plan);
+
+void plan_release_buffers(Plan *plan);
 
 /* Releases the batch's buffers too. */
 void plan_free(Plan *plan);
