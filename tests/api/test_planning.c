@@ -130,10 +130,49 @@ static void a_step_keeps_one_activation_a_layer(void) {
     plait_program_release(program);
 }
 
+/* A graph's plan is kept the second time that it comes, and reused from the third. */
+enum { REPEATS = 4 };
+
+static void repeated_graphs_see_new_data_scalars_and_views(void) {
+    for (int i = 0; i < 3 * REPEATS; i++) {
+        const int scale = i / REPEATS == 1 ? 3 : 2, start = i / REPEATS == 2;
+        plait_tensor x = plait_slice_axis(VECTOR(PLAIT_F32, i, 1, 5), 0, start, start + 2, 1);
+        CHECK_VALUES(plait_mul(x, plait_int(scale)), scale * (start ? 1 : i),
+                     scale * (start ? 5 : 1));
+    }
+}
+
+static void repeated_graphs_overwrite_only_what_nothing_holds(void) {
+    for (int i = 0; i < 2 * REPEATS; i++) {
+        plait_tensor x = VECTOR(PLAIT_F32, i, 1);
+        plait_tensor negated = plait_neg(x);
+        if (i < REPEATS) plait_release(x);
+        CHECK_VALUES(negated, -i, -1);
+        if (i >= REPEATS) CHECK_VALUES(x, i, 1);
+    }
+}
+
+static void repeated_graphs_fault_one_by_one(void) {
+    plait_tensor taken[2 * REPEATS];
+    for (int i = 0; i < 2 * REPEATS; i++) {
+        plait_tensor indices = VECTOR(PLAIT_I32, i == REPEATS ? 2 : 0, 1);
+        taken[i] = plait_take(VECTOR(PLAIT_F32, i, 7), indices, 0);
+        plait_eval(taken[i]);
+    }
+    CHECK_READ(taken[REPEATS], PLAIT_ERROR_INDEX);
+    for (int i = 0; i < 2 * REPEATS; i++) {
+        if (i != REPEATS) CHECK_VALUES(taken[i], i, 7);
+    }
+}
+
 int main(int argc, char **argv) {
-    static const Test tests[] = {
-        TEST(cotangents_of_slices_are_joined), TEST(transposes_that_cancel_cost_nothing),
-        TEST(merged_kernels_read_only_what_is_stored), TEST(small_values_lodge_in_large_buffers),
-        TEST(a_step_keeps_one_activation_a_layer)};
+    static const Test tests[] = {TEST(cotangents_of_slices_are_joined),
+                                 TEST(transposes_that_cancel_cost_nothing),
+                                 TEST(merged_kernels_read_only_what_is_stored),
+                                 TEST(small_values_lodge_in_large_buffers),
+                                 TEST(a_step_keeps_one_activation_a_layer),
+                                 TEST(repeated_graphs_see_new_data_scalars_and_views),
+                                 TEST(repeated_graphs_overwrite_only_what_nothing_holds),
+                                 TEST(repeated_graphs_fault_one_by_one)};
     return run_on_devices(argc, argv, VARIANT_PLAIN, tests, COUNT_OF(tests));
 }

@@ -132,6 +132,23 @@ static void check_folds(Cpu *cpu) {
     }
 }
 
+static void check_dots_round_as_products_and_folds(Cpu *cpu) {
+    static Block a, b, products, found, expected;
+    for (plait_dtype type = PLAIT_F32; type <= PLAIT_F64; type++) {
+        for (int i = 0; i < COUNT; i++) {
+            span_set((Span){.memory = (Memory *)&a}, type, i, (double)random_below(1000) / 370);
+            span_set((Span){.memory = (Memory *)&b}, type, i, (double)random_below(1000) / 590 - 1);
+        }
+        const Operand *factors[] = {&(Operand){&a, CHUNK}, &(Operand){&b, CHUNK}};
+        LOOPS_BASELINE.apply[OP_MUL][type](&products, factors, COUNT);
+        for (int length = CHUNK; length <= COUNT; length += length / 3) {
+            LOOPS_BASELINE.reduce[OP_ADD][type].fold(&expected, &products, COUNT / length, length);
+            cpu->loops->dot[type](&found, &a, &b, COUNT / length, length);
+            assert_same(&found, &expected, type, COUNT / length, "dot");
+        }
+    }
+}
+
 /* Through f32 or f64 rounded to nearest, each of these would land on a tie and go down. */
 static void check_wide_integers_round_once(Cpu *cpu) {
     int64_t values[CHUNK] = {(INT64_C(1) << 62) + (INT64_C(1) << 54) + 1,
@@ -146,6 +163,7 @@ int main(void) {
         BUILD_TEST(check_operations),
         BUILD_TEST(check_conversions),
         BUILD_TEST(check_folds),
+        BUILD_TEST(check_dots_round_as_products_and_folds),
         BUILD_TEST(check_wide_integers_round_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
