@@ -156,6 +156,14 @@ def time_all(workers: list[Worker], options: argparse.Namespace, save: Callable[
             worker.signal(signal.SIGCONT)
 
 
+def dismiss(workers: list[Worker]) -> None:
+    """All are told first, since each takes a while to give back its memory."""
+    for worker in workers:
+        worker.signal(signal.SIGKILL)
+    for worker in workers:
+        worker.stop()
+
+
 def time_cold_start(column: Column, job: Job, options: argparse.Namespace) -> None:
     """From the start of a process to its first result, checked, or else the first step of a
     training. Plait and the drivers find their caches empty."""
@@ -202,8 +210,7 @@ def main() -> int:
     workers = hire(devices, peers, options)
     try:
         time_all(workers, options, save)
-        for worker in workers:
-            worker.stop()
+        dismiss(workers)
         for job in options.cold_jobs:
             for column in devices + peers:
                 if workloads.is_started_cold(job.name, column.name):
