@@ -194,6 +194,7 @@ static plait_status fill(Device *device, const Texture *texture, const Buffer *b
 
 plait_status texture_bind(Device *device, Buffer *buffer, const TextureShape *image, Span *span) {
     Texture *texture = *find(&buffer->textures, image);
+    if (!texture) return FAIL(PLAIT_ERROR_ARGUMENT, "a texture was bound before it was prepared");
     *span = texture->span;
     if (texture->is_current) return PLAIT_OK;
     TRY(fill(device, texture, buffer));
