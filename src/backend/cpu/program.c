@@ -56,7 +56,7 @@ static plait_status refuse(const Term *term) {
 }
 
 static plait_status emit(Builder *builder, int index) {
-    static const uint8_t KINDS[] = {
+    static const uint8_t KINDS[TERM_IMAGINARY + 1] = {
         [TERM_APPLY] = STEP_APPLY, [TERM_SCALAR] = STEP_SCALAR,   [TERM_POSITION] = STEP_POSITION,
         [TERM_LOAD] = STEP_LOAD,   [TERM_GATHER] = STEP_GATHER,   [TERM_REDUCE] = STEP_FOLD,
         [TERM_STORE] = STEP_STORE, [TERM_SCATTER] = STEP_SCATTER, [TERM_SCAN] = STEP_SCAN,
@@ -77,7 +77,8 @@ static plait_status emit(Builder *builder, int index) {
         .loop = loop_of(builder, term),
         .reduction = &builder->loops->reduce[term->op][computed_type(term)],
     };
-    if (term->kind == TERM_PRODUCT || term->kind == TERM_OPERAND) return refuse(term);
+    if (term->kind == TERM_PRODUCT || term->kind == TERM_OPERAND || term->kind >= TERM_TRANSFORM)
+        return refuse(term);
     if (term->kind == TERM_APPLY && !step.loop) return refuse(term);
     if (term_combines(term) && !step.reduction->fold) return refuse(term);
     if (term->kind == TERM_REDUCE && !is_row) {
