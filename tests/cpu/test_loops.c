@@ -141,7 +141,7 @@ static void check_dots_round_as_products_and_folds(Cpu *cpu) {
         }
         const Operand *factors[] = {&(Operand){&a, CHUNK}, &(Operand){&b, CHUNK}};
         LOOPS_BASELINE.apply[OP_MUL][type](&products, factors, COUNT);
-        for (int length = CHUNK; length <= COUNT; length += length / 3) {
+        for (int length = COUNT; length >= CHUNK; length -= length / 4) {
             LOOPS_BASELINE.reduce[OP_ADD][type].fold(&expected, &products, COUNT / length, length);
             cpu->loops->dot[type](&found, &a, &b, COUNT / length, length);
             assert_same(&found, &expected, type, COUNT / length, "dot");

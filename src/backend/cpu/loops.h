@@ -39,6 +39,7 @@ typedef void (*Move)(void *to, const void *from, const Plane *plane);
 typedef struct {
     void (*clear)(void *totals, int64_t count); /* Fills with the identity. */
     void (*combine)(void *totals, const void *values, int64_t count);
+    void (*combine_two)(void *totals, const void *first, const void *second, int64_t count);
     /* Reduces each dense row. A row longer than FOLD_LEAF is cut at the largest power of two below
      * its length, and the results for the two parts are combined. */
     void (*fold)(void *totals, const void *values, int64_t rows, int64_t length);

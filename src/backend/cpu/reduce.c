@@ -92,17 +92,35 @@ static void fold_next(const Plan *plan, Worker *worker, void *totals, int64_t ro
     plan->reduction->fold(totals, next_values(worker, first, &count), rows, length);
 }
 
+static bool is_in_scratch(const Cpu *cpu, const void *values) {
+    return (uintptr_t)values - (uintptr_t)cpu->scratch < (uintptr_t)cpu->scratch_bytes;
+}
+
+/* Blocks that are read where they lie go two at a time, as memory serves two streams faster. */
+static void combine_next(const Plan *plan, Worker *worker, void *totals, int64_t blocks) {
+    const void *waiting = NULL;
+    int64_t count = 0;
+    while (blocks-- > 0) {
+        const void *values = next_values(worker, plan->launch->program->constant_end, &count);
+        if (waiting) {
+            plan->reduction->combine_two(totals, waiting, values, count);
+            waiting = NULL;
+        } else if (blocks > 0 && worker->box.count == count &&
+                   !is_in_scratch(plan->launch->cpu, values)) {
+            waiting = values;
+        } else {
+            plan->reduction->combine(totals, values, count);
+        }
+    }
+}
+
 static char *total_of_blocks(const Plan *plan, Worker *worker, int64_t blocks) {
     Cascade cascade = cascade_begin(plan, worker);
-    int64_t count = 0;
     while (blocks > 0) {
         if (plan->is_across) {
             plan->reduction->clear(cascade.top, cascade.width);
-            for (int i = 0; i < BLOCKS_PER_PARTIAL && blocks > 0; i++, blocks--) {
-                const void *values =
-                    next_values(worker, plan->launch->program->constant_end, &count);
-                plan->reduction->combine(cascade.top, values, count);
-            }
+            combine_next(plan, worker, cascade.top, min_i64(blocks, BLOCKS_PER_PARTIAL));
+            blocks -= BLOCKS_PER_PARTIAL;
         } else {
             fold_next(plan, worker, cascade.top, cascade.width);
             blocks--;

@@ -40,37 +40,66 @@
 
 #define FIRST(a, b) (a)
 
+/* Only floats are worth the code. */
+#define HAS_TWINS(T) ((T)0.5 != 0 && CHUNK * sizeof(T) <= 4 * VECTOR_BYTES)
+#define EACH_RUN UNROLL for (int run = 0; run < runs; run++)
+
 /* Folds the `value` of each pair of elements. A leaf keeps CHUNK running totals on every
- * instruction set, so that all give the same bits. */
+ * instruction set, so that all give the same bits. Where registers allow, the two halves of a tree
+ * are folded side by side, as memory serves two streams faster than one. */
 #define PAIRWISE(name, T, op, identity, value)                                                     \
-    INLINE T chunks_##name##_##T(const T *a, const T *b, int64_t count) {                          \
+    INLINE void leaves_##name##_##T(const T *a, const T *b, int64_t count, const int runs,         \
+                                    int64_t gap, T totals[]) {                                     \
         const T start = (identity);                                                                \
-        T lanes[CHUNK];                                                                            \
+        T lanes[2][CHUNK];                                                                         \
         (void)b;                                                                                   \
-        VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] = op(start, value(a[i], b[i]));         \
+        EACH_RUN VECTORISE for (int i = 0; i < CHUNK; i++) lanes[run][i] =                         \
+            op(start, value(a[run * gap + i], b[run * gap + i]));                                  \
         ROLLED for (int64_t j = CHUNK; j < count; j += CHUNK) {                                    \
-            VECTORISE for (int i = 0; i < CHUNK; i++) lanes[i] =                                   \
-                op(lanes[i], value(a[j + i], b[j + i]));                                           \
+            EACH_RUN {                                                                             \
+                const int64_t at = run * gap + j;                                                  \
+                VECTORISE for (int i = 0; i < CHUNK; i++) lanes[run][i] =                          \
+                    op(lanes[run][i], value(a[at + i], b[at + i]));                                \
+            }                                                                                      \
         }                                                                                          \
-        HALVE(lanes, 16, op);                                                                      \
-        HALVE(lanes, 8, op);                                                                       \
-        HALVE(lanes, 4, op);                                                                       \
-        HALVE(lanes, 2, op);                                                                       \
-        return op(lanes[0], lanes[1]);                                                             \
+        EACH_RUN {                                                                                 \
+            HALVE(lanes[run], 16, op);                                                             \
+            HALVE(lanes[run], 8, op);                                                              \
+            HALVE(lanes[run], 4, op);                                                              \
+            HALVE(lanes[run], 2, op);                                                              \
+            totals[run] = op(lanes[run][0], lanes[run][1]);                                        \
+        }                                                                                          \
+    }                                                                                              \
+    static __attribute__((noinline)) void twins_##name##_##T(                                      \
+        const T *a, const T *b, int64_t count, int64_t gap, T totals[2]) {                         \
+        if (count == FOLD_LEAF) {                                                                  \
+            leaves_##name##_##T(a, b, count, 2, gap, totals);                                      \
+            return;                                                                                \
+        }                                                                                          \
+        T later[2];                                                                                \
+        twins_##name##_##T(a, b, count / 2, gap, totals);                                          \
+        twins_##name##_##T(a + count / 2, b + count / 2, count / 2, gap, later);                   \
+        for (int run = 0; run < 2; run++) totals[run] = op(totals[run], later[run]);               \
     }                                                                                              \
     static __attribute__((noinline))                                                               \
     T pairwise_##name##_##T(const T *a, const T *b, int64_t count) {                               \
-        if (count > FOLD_LEAF) {                                                                   \
-            int64_t cut = FOLD_LEAF;                                                               \
-            while (2 * cut < count) cut *= 2;                                                      \
-            const T first = pairwise_##name##_##T(a, b, cut);                                      \
-            const T second = pairwise_##name##_##T(a + cut, b + cut, count - cut);                 \
-            return op(first, second);                                                              \
+        T totals[2] = {(identity)};                                                                \
+        if (count <= FOLD_LEAF) {                                                                  \
+            const int64_t whole = count & -(int64_t)CHUNK;                                         \
+            if (whole) leaves_##name##_##T(a, b, whole, 1, 0, totals);                             \
+            T total = totals[0];                                                                   \
+            ROLLED for (int64_t i = whole; i < count; i++) total = op(total, value(a[i], b[i]));   \
+            return total;                                                                          \
         }                                                                                          \
-        const int64_t whole = count & -(int64_t)CHUNK;                                             \
-        T total = whole ? chunks_##name##_##T(a, b, whole) : (identity);                           \
-        ROLLED for (int64_t i = whole; i < count; i++) total = op(total, value(a[i], b[i]));       \
-        return total;                                                                              \
+        int64_t cut = FOLD_LEAF;                                                                   \
+        while (2 * cut < count) cut *= 2;                                                          \
+        if (HAS_TWINS(T) && count == 2 * cut) {                                                    \
+            twins_##name##_##T(a, b, cut, cut, totals);                                            \
+        } else {                                                                                   \
+            totals[0] = pairwise_##name##_##T(a, b, cut);                                          \
+            totals[1] = pairwise_##name##_##T(a + cut, b + cut, count - cut);                      \
+        }                                                                                          \
+        return op(totals[0], totals[1]);                                                           \
     }
 
 #define DOT_LOOP(T)                                                                                \
@@ -93,6 +122,15 @@
         VECTORISE for (int64_t i = 0; i < count; i++) {                                            \
             const T total = ((T *)totals)[i], value = ((const T *)values)[i];                      \
             ((T *)totals)[i] = op(total, value);                                                   \
+        }                                                                                          \
+    }                                                                                              \
+    static void combine_two_##name##_##T(void *totals, const void *first, const void *second,      \
+                                         int64_t count) {                                          \
+        VECTORISE for (int64_t i = 0; i < count; i++) {                                            \
+            const T total = ((T *)totals)[i], a = ((const T *)first)[i],                           \
+                    b = ((const T *)second)[i];                                                    \
+            const T between = op(total, a);                                                        \
+            ((T *)totals)[i] = op(between, b);                                                     \
         }                                                                                          \
     }                                                                                              \
     PAIRWISE(name, T, op, identity, FIRST)                                                         \

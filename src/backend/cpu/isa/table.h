@@ -14,7 +14,10 @@
 /* Rows of a table by dtype. `entry` makes an entry from a name such as add_f32. */
 #define LOOP(name) name
 #define REDUCTION(name)                                                                            \
-    { clear_##name, combine_##name, fold_##name, scan_##name, combine_one_##name }
+    {                                                                                              \
+        clear_##name, combine_##name, combine_two_##name, fold_##name, scan_##name,                \
+            combine_one_##name                                                                     \
+    }
 #define FOR_BOOL(entry, name) [PLAIT_BOOL] = entry(name##_b8)
 #define FOR_FLOATS(entry, name) [PLAIT_F32] = entry(name##_f32), [PLAIT_F64] = entry(name##_f64)
 #define FOR_UNSIGNED(entry, name) [PLAIT_U32] = entry(name##_u32), [PLAIT_U64] = entry(name##_u64)
