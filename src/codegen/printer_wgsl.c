@@ -13,8 +13,8 @@ enum {
     TYPES_SHORT = TYPES_I32 | TYPES_U32,
 };
 
-/* The dialect's own fields are $C, a float constant; $N, a test that no operand is NaN; $L and $S,
- * a load and a store; and $W, a word of a load. */
+/* The dialect's own fields are $C, a float constant; $-, a float negated; $N, a test that no
+ * operand is NaN; $L and $S, a load and a store; and $W, a word of a load. */
 static const Spelling SPELLINGS[] = {
     {IR_CONSTANT, TYPES_LONG, TYPES_ANY, "bitcast<$t>($ilu)"},
     {IR_CONSTANT, TYPES_FLOAT, TYPES_ANY, "$C"},
@@ -23,7 +23,7 @@ static const Spelling SPELLINGS[] = {
     {IR_GROUP_ID, TYPES_ANY, TYPES_ANY, "group_id.$a"},
     {IR_GROUP_COUNT, TYPES_ANY, TYPES_ANY, "group_count.$a"},
 
-    {IR_NEG, TYPES_FLOAT, TYPES_ANY, "bitcast<$t>(bitcast<$u>($0) ^ sign_$u)"},
+    {IR_NEG, TYPES_FLOAT, TYPES_ANY, "$-"},
     {IR_ABS, TYPES_ANY, TYPES_ANY, "bitcast<$t>(bitcast<$u>($0) & magnitude_$u)"},
     {IR_ROUND, TYPES_ANY, TYPES_ANY, "round($0)"},
     {IR_FAST_EXP2, TYPES_ANY, TYPES_ANY, "exp2($0)"},
@@ -102,6 +102,7 @@ static void print_constant(const IrInstruction *constant, Bytes *source) {
 
 /* Whether a driver can find no arithmetic behind a float. */
 static bool is_opaque(const Ir *ir, const IrInstruction *value) {
+    if (ir_is_loose(value)) return false;
     if (value->op == IR_CONSTANT || value->op == IR_NEG || value->op == IR_ABS) return true;
     if (value->op != IR_BITCAST && value->op != IR_JOIN) return false;
     const IrInstruction *bits = operand_of(ir, value, 0);
@@ -120,7 +121,7 @@ static bool is_bare_chain(const Ir *ir, const IrInstruction *fma, const IrInstru
 
 static bool must_hide(const Ir *ir, const IrInstruction *instruction, int index) {
     const IrInstruction *operand = operand_of(ir, instruction, index);
-    if (!ir_is_float(operand->type)) return false;
+    if (!ir_is_float(operand->type) || ir_is_loose(instruction)) return false;
     switch (instruction->op) {
     case IR_FMA: return !is_opaque(ir, operand) && !is_bare_chain(ir, instruction, operand);
     /* x - x is not always 0, x / x is not always 1, and x / c is not x * (1 / c). */
@@ -147,6 +148,16 @@ static void print_hidden(const Ir *ir, const IrInstruction *instruction, int ind
     int zero = index == 1 && (instruction->op == IR_SUB || instruction->op == IR_DIV);
     bytes_print(source, "bitcast<%s>(bitcast<%s>(v%" PRIu32 ") ^ zero%d_%s)", format->name,
                 format->bits_name, instruction->operands[index], zero, format->bits_name);
+}
+
+static void print_negation(const IrInstruction *negation, Bytes *source) {
+    const FloatFormat *format = format_of(negation->type);
+    if (ir_is_loose(negation)) {
+        bytes_print(source, "-v%" PRIu32, negation->operands[0]);
+    } else {
+        bytes_print(source, "bitcast<%s>(bitcast<%s>(v%" PRIu32 ") ^ sign_%s)", format->name,
+                    format->bits_name, negation->operands[0], format->bits_name);
+    }
 }
 
 static void print_nan_tests(const Ir *ir, const IrInstruction *comparison, Bytes *source) {
@@ -298,6 +309,7 @@ static bool print_field(const Ir *ir, const IrInstruction *instruction, char let
                         Bytes *source) {
     switch (letter) {
     case 'C': print_constant(instruction, source); return true;
+    case '-': print_negation(instruction, source); return true;
     case 'N': print_nan_tests(ir, instruction, source); return true;
     case 'L': print_load(ir, instruction, source); return true;
     case 'W': print_word(ir, instruction, source); return true;

@@ -136,6 +136,8 @@ static IrValue emit_arithmetic(Builder *builder, IrInstruction instruction) {
     bool is_emulated = builder_emulates(builder, instruction.type) ||
                        builder_emulates(builder, builder_type(builder, instruction.operands[0]));
     if (is_emulated && instruction.op != IR_JOIN) return builder->emulate(builder, &instruction);
+    if (builder->is_loose && ir_is_float(instruction.type) && ir_can_be_loose(instruction.op))
+        instruction.immediate = true;
     return reuse_or_append(builder, &instruction);
 }
 

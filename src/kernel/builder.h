@@ -56,6 +56,7 @@ struct Builder {
     IrValue (*emulate)(Builder *builder, const IrInstruction *instruction);
     uint32_t group_size;
     plait_dtype matrix_dtype; /* Of the factors that have been loaded. */
+    bool is_loose;            /* So is the float arithmetic that it emits. */
 
     LIST(Draft) code;
     LIST(DraftVariable) variables;

@@ -32,7 +32,7 @@ typedef enum {
 } IrType;
 
 /* Operands have the instruction's type unless said. Integers wrap. Floats keep NaN, infinity and
- * the sign of zero, and are never reassociated or contracted. */
+ * the sign of zero, and are never reassociated or contracted, unless ir_is_loose(). */
 typedef enum {
     IR_CONSTANT,    /* `immediate` holds the bits, zero-extended. */
     IR_PARAM,       /* U32: word `immediate` of the launch's parameters. */
@@ -143,6 +143,15 @@ typedef struct {
     IrValue operands[IR_MAX_OPERANDS];
     uint64_t immediate;
 } IrInstruction;
+
+static inline bool ir_can_be_loose(IrOp op) {
+    return op == IR_NEG || op == IR_ADD || op == IR_SUB || op == IR_MUL || op == IR_FMA;
+}
+
+/* Whether a driver may rearrange this float arithmetic. Its `immediate` says so. */
+static inline bool ir_is_loose(const IrInstruction *instruction) {
+    return ir_can_be_loose(instruction->op) && instruction->immediate;
+}
 
 typedef struct {
     bool is_shared;

@@ -293,6 +293,12 @@ static Value require(Call call) {
                   call.arguments[1].node->name.text);
 }
 
+/* Until the calling function returns. */
+static Value loosen(Call call) {
+    call.lowerer->builder.is_loose = true;
+    return (Value){0};
+}
+
 static Value barrier(Call call) {
     refuse_in_formula(call);
     return emit(call, (IrInstruction){.op = IR_BARRIER});
@@ -430,6 +436,7 @@ static const Builtin BUILTINS[] = {
     {"_is_constant", is_constant, .arity = 1},
     {"_require", require, 2, .detail = PLAIT_ERROR_KERNEL},
     {"_require_feature", require, 2, .detail = PLAIT_ERROR_UNSUPPORTED},
+    {"_loosen", loosen, .arity = 0},
     {"_require_writable", require_writable, .arity = 1},
     {"_count_words", count_words, .arity = 1},
     {"_check_valid", check_valid, .arity = 1},

@@ -100,7 +100,9 @@ Value lower_inline(Lowerer *lowerer, const Node *function, Value *arguments, uin
     }
     const char *subject = lowerer->failure.subject;
     if (frame.is_library && !subject && name[0] != '_') lowerer->failure.subject = name;
+    const bool was_loose = lowerer->builder.is_loose;
     Value result = lower_bound(lowerer, arguments, length);
+    lowerer->builder.is_loose = was_loose;
     result.narrow = frame.result_type.narrow;
     lowerer->failure.subject = subject;
     lowerer->locals.count = frame.first_local;
