@@ -14,7 +14,7 @@ enum {
 };
 
 /* The dialect's own fields are $C, a float constant; $-, a float negated; $N, a test that no
- * operand is NaN; $L and $S, a load and a store; and $W, a word of a load. */
+ * operand is NaN; $L and $S, a load and a store; $W, a word of a load; and $|, an atomic OR. */
 static const Spelling SPELLINGS[] = {
     {IR_CONSTANT, TYPES_LONG, TYPES_ANY, "bitcast<$t>($ilu)"},
     {IR_CONSTANT, TYPES_FLOAT, TYPES_ANY, "$C"},
@@ -58,7 +58,7 @@ static const Spelling SPELLINGS[] = {
     {IR_ATOMIC_MIN, TYPES_I32, TYPES_ANY, "clamp_$m(u32($0), i32(0x80000000u), $1)"},
     {IR_ATOMIC_MAX, TYPES_I32, TYPES_ANY, "clamp_$m(u32($0), $1, 0x7FFFFFFF)"},
     {IR_ATOMIC_AND, TYPES_ANY, TYPES_ANY, "atomicAnd(&$m[u32($0)], $1)"},
-    {IR_ATOMIC_OR, TYPES_ANY, TYPES_ANY, "atomicOr(&$m[u32($0)], $1)"},
+    {IR_ATOMIC_OR, TYPES_ANY, TYPES_ANY, "$|"},
     {IR_ATOMIC_COMPARE_SWAP, TYPES_U32, TYPES_ANY, "compare_swap_$m(u32($0), $1, $2)"},
     {IR_BARRIER, TYPES_ANY, TYPES_ANY, "workgroupBarrier();"},
     {IR_SHUFFLE_XOR, TYPES_ANY, TYPES_ANY, "subgroupShuffleXor($0, $1)"},
@@ -244,6 +244,16 @@ static void print_store(const Ir *ir, const IrInstruction *store, Bytes *source)
     }
 }
 
+/* An OR with 0 is how the kernel language reads atomically. A load takes no turn at the word. */
+static void print_atomic_or(const Ir *ir, const IrInstruction *atomic, Bytes *source) {
+    const IrInstruction *bits = operand_of(ir, atomic, 1);
+    const bool only_reads = bits->op == IR_CONSTANT && bits->immediate == 0;
+    bytes_print(source, "atomic%s(&m%d[u32(v%" PRIu32 ")]", only_reads ? "Load" : "Or",
+                atomic->memory, atomic->operands[0]);
+    if (!only_reads) bytes_print(source, ", v%" PRIu32, atomic->operands[1]);
+    bytes_print(source, ")");
+}
+
 /* WGSL's exchange may fail for no reason, and an array of atomics is either signed or not. */
 static void print_atomic_helpers(size_t memory, Bytes *source) {
     bytes_print(source,
@@ -312,6 +322,7 @@ static bool print_field(const Ir *ir, const IrInstruction *instruction, char let
     case '-': print_negation(instruction, source); return true;
     case 'N': print_nan_tests(ir, instruction, source); return true;
     case 'L': print_load(ir, instruction, source); return true;
+    case '|': print_atomic_or(ir, instruction, source); return true;
     case 'W': print_word(ir, instruction, source); return true;
     case 'S': print_store(ir, instruction, source); return true;
     case '0':
