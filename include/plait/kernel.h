@@ -53,11 +53,12 @@ PLAIT_API plait_status plait_kernel_release(plait_kernel kernel);
 
 /** Evaluates the arguments, starts the kernel and returns without waiting.
  *
- *  There is one argument for each `buffer` and `param`, in the order of their declarations.
+ *  There is one argument for each `buffer`, `texture` and `param`, in their declared order.
  *  - A `const buffer` takes a tensor of its dtype, and sees the elements in row-major order.
  *  - Any other `buffer` takes such a tensor as its first contents, and its last contents become the
  *    next of `results`, of the same shape. The argument itself never changes. Pass plait_zeros(),
  *    or plait_empty() if the kernel writes every element.
+ *  - A `texture` takes an image of its dtype, spatial axes and channels, that is not empty.
  *  - A `param` takes a scalar without a device, which is converted to its type.
  *
  *  At least one buffer must be writable, and all must be on one device. If the grid is empty, the
