@@ -91,9 +91,12 @@ static void check_patches_for_many_threads(Cpu *cpu) {
     }
 }
 
+/* No BLAS has narrower vectors than these. */
+static const Cpu PLAIN_CPU = {.loops = &LOOPS_BASELINE};
+
 static plait_status through_blas(Cpu *cpu, const Matmul *matmul, const Span *bindings) {
     (void)cpu;
-    return blas_run(matmul, bindings) ? PLAIT_OK : PLAIT_ERROR_UNSUPPORTED;
+    return blas_run(&PLAIN_CPU, matmul, bindings) ? PLAIT_OK : PLAIT_ERROR_UNSUPPORTED;
 }
 
 static void blas_gives_the_same_answers(void **state) {
@@ -102,13 +105,13 @@ static void blas_gives_the_same_answers(void **state) {
     Span spans[] = {
         {(Memory *)numbers, 0, 4}, {(Memory *)numbers, 0, 4}, {(Memory *)numbers, 4, 4}};
     Matmul probe = {PLAIT_F32, .m = 1, .n = 1, .k = 1, .a = {0, 1, 1, {0}}, .b = {0, 1, 1, {0}}};
-    if (!blas_run(&probe, spans)) skip();
+    if (!blas_run(&PLAIN_CPU, &probe, spans)) skip();
     for (int i = 0; i < 8; i++) {
         check_product(NULL, through_blas, shaped(i & 4 ? PLAIT_F64 : PLAIT_F32, 37, 50, 21, true),
                       i & 1, i >> 1 & 1);
     }
     probe.a.row_stride = probe.a.column_stride = -1;
-    assert_false(blas_run(&probe, spans));
+    assert_false(blas_run(&PLAIN_CPU, &probe, spans));
 }
 
 int main(void) {

@@ -3,6 +3,7 @@
 #include "core/system.h"
 
 #include <limits.h>
+#include <string.h>
 
 /* From the CBLAS standard. */
 enum { CBLAS_ROW_MAJOR = 101, CBLAS_AS_IS = 111, CBLAS_TRANSPOSED = 112 };
@@ -14,6 +15,22 @@ enum { CBLAS_ROW_MAJOR = 101, CBLAS_AS_IS = 111, CBLAS_TRANSPOSED = 112 };
 static GEMM_FUNCTION(sgemm, float);
 static GEMM_FUNCTION(dgemm, double);
 static bool is_loaded;
+static int widest_vector = INT_MAX; /* In bytes, if its kernels are known to be narrow. */
+
+/* An OpenBLAS that is older than the processor does not know it, and takes kernels from long ago.
+ */
+static void note_kernels(void *library) {
+    static const struct {
+        const char *name;
+        int bytes;
+    } NARROW[] = {
+        {"Prescott", 16}, {"Nehalem", 16}, {"Sandybridge", 16}, {"Haswell", 32}, {"Zen", 32}};
+    const char *(*core_name)(void) = NULL;
+    if (!library_function(library, "openblas_get_corename", &core_name)) return;
+    for (size_t i = 0; i < COUNT_OF(NARROW); i++) {
+        if (strcmp(core_name(), NARROW[i].name) == 0) widest_vector = NARROW[i].bytes;
+    }
+}
 
 static void load(void) {
     /* Never plain libblas, which may be the reference code: far slower than the register tiles. */
@@ -28,6 +45,7 @@ static void load(void) {
     void *library = library_open(NAMES, NULL, 0);
     is_loaded = library && library_function(library, "cblas_sgemm", &sgemm) &&
                 library_function(library, "cblas_dgemm", &dgemm);
+    if (is_loaded) note_kernels(library);
 }
 
 typedef struct {
@@ -45,7 +63,7 @@ static bool describe(const MatrixLayout *layout, int64_t rows, int64_t columns, 
     return true;
 }
 
-bool blas_run(const Matmul *matmul, const Span *bindings) {
+bool blas_run(const Cpu *cpu, const Matmul *matmul, const Span *bindings) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     BlasLayout a;
     BlasLayout b;
@@ -56,7 +74,7 @@ bool blas_run(const Matmul *matmul, const Span *bindings) {
         return false;
     }
     pthread_once(&once, load);
-    if (!is_loaded) return false;
+    if (!is_loaded || widest_vector < cpu->loops->vector_bytes) return false;
 
     const int m = (int)matmul->m;
     const int n = (int)matmul->n;

@@ -68,7 +68,7 @@ plait_status matmul_run(Cpu *cpu, const Matmul *matmul, const Span *bindings) {
     if (matmul->m == 1 || matmul->n == 1 || products <= FEW_PRODUCTS) {
         return run_as_reduction(cpu, matmul, bindings);
     }
-    if (cpu->allows_blas && products >= BLAS_THRESHOLD && blas_run(matmul, bindings)) {
+    if (cpu->allows_blas && products >= BLAS_THRESHOLD && blas_run(cpu, matmul, bindings)) {
         return PLAIT_OK;
     }
     return gemm_run(cpu, matmul, bindings);

@@ -10,8 +10,9 @@ plait_status matmul_run(Cpu *cpu, const Matmul *matmul, const Span *bindings);
 /* Any product, from packed panels and register tiles. */
 plait_status gemm_run(Cpu *cpu, const Matmul *matmul, const Span *bindings);
 
-/* Through an optimised BLAS. False, with nothing done, if there is none or it cannot take this. */
-bool blas_run(const Matmul *matmul, const Span *bindings);
+/* Through an optimised BLAS. False, with nothing done, if there is none, it has narrower vectors
+ * than the register tiles, or it cannot take this. */
+bool blas_run(const Cpu *cpu, const Matmul *matmul, const Span *bindings);
 
 static inline int64_t matmul_batch_count(const Matmul *matmul) {
     int64_t count = 1;
