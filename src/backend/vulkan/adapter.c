@@ -143,18 +143,23 @@ static bool find_extensions(Adapter *adapter) {
     return is_listed;
 }
 
-/* Takes the first that can compute, from the adapter's own on. */
+/* An adopted adapter keeps its family. Otherwise one without graphics is best: on an H200 its
+ * barriers take two thirds as long. */
 static bool find_queue_family(Adapter *adapter) {
     VkQueueFamilyProperties families[MAX_QUEUE_FAMILIES];
     uint32_t count = MAX_QUEUE_FAMILIES;
     vulkan.GetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
+    bool is_found = false;
     for (uint32_t i = adapter->queue_family; i < count; i++) {
-        if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
+        const VkQueueFlags flags = families[i].queueFlags;
+        const bool is_best = !(flags & VK_QUEUE_GRAPHICS_BIT) && families[i].timestampValidBits;
+        if (!(flags & VK_QUEUE_COMPUTE_BIT) || (is_found && !is_best)) continue;
         adapter->queue_family = i;
         adapter->timestamp_bits = families[i].timestampValidBits;
-        return true;
+        is_found = true;
+        if (is_best || adapter->is_adopted) break;
     }
-    return false;
+    return is_found;
 }
 
 static uint64_t min_u64(uint64_t a, uint64_t b) {

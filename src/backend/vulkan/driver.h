@@ -62,7 +62,6 @@ typedef struct {
     bool needs_barrier;     /* Whatever comes next must wait for all earlier work. */
     bool has_transfers;     /* There were some since the last full barrier. */
     bool has_light_barrier; /* The last barrier held back only launches. */
-    bool follows_rider;     /* Only a rider came after the last barrier, and it only reads. */
 } Ordering;
 
 /* A command buffer that is being recorded. */
@@ -105,6 +104,7 @@ typedef struct {
     VkQueue queue;
     VkResult failure; /* Once work has been lost, nothing more runs. */
     VulkanBuffer staging;
+    Executable *copier; /* The kernel of small downloads, once there has been one. */
     ArgumentBuffer arguments;
     Ordering ordering;
 

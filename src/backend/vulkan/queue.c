@@ -35,6 +35,7 @@ void vulkan_queue_destroy(VulkanDriver *driver) {
         vulkan.DestroyFence(driver->device, driver->batches[i].fence, NULL);
         vulkan.DestroyDescriptorPool(driver->device, driver->batches[i].encoder.descriptors, NULL);
     }
+    if (driver->copier) vulkan_unload((Driver *)driver, driver->copier);
     vulkan_arguments_destroy(driver, &driver->arguments);
     vulkan_buffer_destroy(driver, &driver->staging);
 }

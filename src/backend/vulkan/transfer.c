@@ -1,7 +1,10 @@
 /* Uploads and downloads, a chunk at a time through the batches' staging memory, so that the host's
  * copy of one chunk overlaps the device's copy of another. Large ones to and from
- * allocate_host() memory are a single copy. */
+ * allocate_host() memory are a single copy. A kernel does small downloads. */
 #include "backend/vulkan/driver.h"
+
+#include "core/error.h"
+#include "kernel/compile.h"
 
 #include <string.h>
 
@@ -12,6 +15,7 @@ enum {
      */
     MIN_DIRECT_UPLOAD = BATCH_COUNT * BATCH_STAGING_BYTES + 1,
     MIN_DIRECT_DOWNLOAD = 64 << 10,
+    COPIER_GROUP_WORDS = 1024, /* As in kernels/copy_words.pk. */
 };
 
 _Static_assert((int)CHUNKS_AHEAD < (int)BATCH_COUNT, "a chunk is read before its batch is reused");
@@ -24,23 +28,28 @@ typedef struct {
 
 static plait_status begin_transfer(VulkanDriver *driver, uint32_t room, const Encoder **encoder) {
     TRY(vulkan_batch_open(driver, room, 0, encoder));
-    if (!driver->ordering.follows_rider) vulkan_encode_barrier(*encoder);
+    vulkan_encode_barrier(*encoder);
     driver->ordering = (Ordering){.needs_barrier = true, .has_transfers = true};
     return PLAIT_OK;
+}
+
+/* Takes room that the open batch has left. */
+static Chunk take_staging(VulkanDriver *driver, uint32_t size) {
+    const Chunk chunk = {
+        .offset = driver->submitted % BATCH_COUNT * BATCH_STAGING_BYTES + driver->staging_used,
+        .size = size,
+        .submissions = driver->submitted + 1,
+    };
+    driver->staging_used += (uint32_t)round_up(size, STAGING_ALIGNMENT);
+    return chunk;
 }
 
 /* Finds staging room for as much of `remaining` as a batch holds, after all earlier work. */
 static plait_status begin_chunk(VulkanDriver *driver, size_t remaining, const Encoder **encoder,
                                 Chunk *chunk) {
     uint32_t size = remaining < BATCH_STAGING_BYTES ? (uint32_t)remaining : BATCH_STAGING_BYTES;
-    uint32_t room = (uint32_t)round_up(size, STAGING_ALIGNMENT);
-    TRY(begin_transfer(driver, room, encoder));
-    *chunk = (Chunk){
-        .offset = driver->submitted % BATCH_COUNT * BATCH_STAGING_BYTES + driver->staging_used,
-        .size = size,
-        .submissions = driver->submitted + 1,
-    };
-    driver->staging_used += room;
+    TRY(begin_transfer(driver, (uint32_t)round_up(size, STAGING_ALIGNMENT), encoder));
+    *chunk = take_staging(driver, size);
     return PLAIT_OK;
 }
 
@@ -56,13 +65,17 @@ static plait_status keep_coherent(VulkanDriver *driver, Chunk chunk,
 }
 
 /* A fence alone does not make the device's writes available to the host. */
+static void show_to_host(const Encoder *encoder, VkPipelineStageFlags stage, VkAccessFlags access) {
+    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                               .srcAccessMask = access,
+                               .dstAccessMask = VK_ACCESS_HOST_READ_BIT};
+    vulkan.CmdPipelineBarrier(encoder->commands, stage, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier,
+                              0, NULL, 0, NULL);
+}
+
 static void copy_to_host(const Encoder *encoder, VkBuffer from, VkBuffer to, VkBufferCopy region) {
     vulkan.CmdCopyBuffer(encoder->commands, from, to, 1, &region);
-    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                               .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
-                               .dstAccessMask = VK_ACCESS_HOST_READ_BIT};
-    vulkan.CmdPipelineBarrier(encoder->commands, VK_PIPELINE_STAGE_TRANSFER_BIT,
-                              VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, NULL, 0, NULL);
+    show_to_host(encoder, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_WRITE_BIT);
 }
 
 /* The buffer from allocate_host() that holds all of `data`, and where, or else VK_NULL_HANDLE. */
@@ -114,13 +127,15 @@ static plait_status request_chunk(VulkanDriver *driver, Span span, uint64_t offs
     return vulkan_batch_submit(driver, NULL);
 }
 
-plait_status vulkan_download(Driver *handle, Span span, uint64_t offset, void *data, size_t size) {
-    VulkanDriver *driver = vulkan_driver(handle);
-    VkBuffer source = vulkan_buffer_of(span)->handle;
-    VkBufferCopy whole = {.srcOffset = span.offset + offset, .size = size};
-    VkBuffer host = size < MIN_DIRECT_DOWNLOAD ? VK_NULL_HANDLE
-                                               : find_on_host(driver, data, size, &whole.dstOffset);
-    if (host && host != source) return copy_directly(driver, source, host, whole);
+/* For a chunk that has arrived. */
+static plait_status read_chunk(VulkanDriver *driver, Chunk chunk, void *data) {
+    TRY(keep_coherent(driver, chunk, vulkan.InvalidateMappedMemoryRanges));
+    memcpy(data, driver->staging.mapped + chunk.offset, chunk.size);
+    return PLAIT_OK;
+}
+
+static plait_status download_chunks(VulkanDriver *driver, Span span, uint64_t offset, char *data,
+                                    size_t size) {
     Chunk chunks[CHUNKS_AHEAD] = {{0}};
     size_t requested = 0;
     for (size_t done = 0; done < size;) {
@@ -131,28 +146,95 @@ plait_status vulkan_download(Driver *handle, Span span, uint64_t offset, void *d
         }
         Chunk chunk = chunks[done / BATCH_STAGING_BYTES % CHUNKS_AHEAD];
         TRY(vulkan_wait_for(driver, chunk.submissions));
-        TRY(keep_coherent(driver, chunk, vulkan.InvalidateMappedMemoryRanges));
-        memcpy((char *)data + done, driver->staging.mapped + chunk.offset, chunk.size);
+        TRY(read_chunk(driver, chunk, data + done));
         done += chunk.size;
     }
     return PLAIT_OK;
 }
 
-/* The download's barrier for the host covers the rider too. */
-plait_status vulkan_download_with(Driver *handle, Span span, uint64_t offset, void *data,
-                                  size_t size, const Rider *rider) {
-    VulkanDriver *driver = vulkan_driver(handle);
+static plait_status load_copier(VulkanDriver *driver) {
+    Ir ir = {0};
+    Bytes code = {0};
+    Bytes binary = {0};
+    plait_status status = kernel_compile(kernel_file("copy_words.pk"), &driver->target, &ir);
+    if (status == PLAIT_OK) status = spirv_generate(&ir, &driver->target, &code);
+    if (status == PLAIT_OK)
+        status = vulkan_load((Driver *)driver, &ir, &code, &binary, &driver->copier);
+    bytes_free(&binary);
+    bytes_free(&code);
+    ir_free(&ir);
+    return status;
+}
+
+/* The spans are addresses, so they need no alignment beyond a word's. */
+static plait_status launch_copier(VulkanDriver *driver, Span from, uint64_t offset, Chunk to,
+                                  bool needs_barrier) {
+    uint32_t words = (uint32_t)ceil_div(to.size, 4);
+    Span spans[] = {{from.memory, from.offset + offset, to.size},
+                    {(Memory *)&driver->staging, to.offset, to.size}};
+    const Command copy = {.kind = COMMAND_LAUNCH,
+                          .needs_barrier = needs_barrier,
+                          .executable = driver->copier,
+                          .groups = {(uint32_t)ceil_div(words, COPIER_GROUP_WORDS), 1, 1},
+                          .binding_count = COUNT_OF(spans),
+                          .bindings = spans,
+                          .argument_bytes = sizeof words,
+                          .arguments = &words};
+    return vulkan_submit((Driver *)driver, &copy);
+}
+
+static Chunk landing_of(const Rider *rider) {
+    return (Chunk){.offset = RIDER_OFFSET, .size = (uint32_t)rider->size};
+}
+
+/* Handing the queue over to a copy engine and back takes longer than a small copy does. */
+static plait_status download_by_kernel(VulkanDriver *driver, Span span, uint64_t offset, void *data,
+                                       uint32_t size, const Rider *rider) {
+    const Encoder *encoder = NULL;
+    TRY(vulkan_batch_open(driver, (uint32_t)round_up(size, STAGING_ALIGNMENT), MAX_ARGUMENT_BYTES,
+                          &encoder));
+    if (!driver->copier) TRY(load_copier(driver));
+    const Chunk chunk = take_staging(driver, size);
+    TRY(launch_copier(driver, span, offset, chunk, true));
+    if (rider) TRY(launch_copier(driver, rider->span, 0, landing_of(rider), false));
+    TRY(vulkan_batch_open(driver, 0, 0, &encoder));
+    show_to_host(encoder, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_WRITE_BIT);
+    driver->ordering.needs_barrier = true;
+    TRY(vulkan_wait((Driver *)driver));
+    return read_chunk(driver, chunk, data);
+}
+
+/* The barrier for the host that ends the download covers the rider too. */
+static plait_status request_rider(VulkanDriver *driver, const Rider *rider) {
     const Encoder *encoder = NULL;
     TRY(begin_transfer(driver, 0, &encoder));
     VkBufferCopy region = {rider->span.offset, RIDER_OFFSET, rider->size};
     vulkan.CmdCopyBuffer(encoder->commands, vulkan_buffer_of(rider->span)->handle,
                          driver->staging.handle, 1, &region);
-    driver->ordering.follows_rider = true;
-    plait_status status = vulkan_download(handle, span, offset, data, size);
-    driver->ordering.follows_rider = false;
-    TRY(status);
-    TRY(keep_coherent(driver, (Chunk){RIDER_OFFSET, (uint32_t)rider->size, 0},
-                      vulkan.InvalidateMappedMemoryRanges));
-    memcpy(rider->data, driver->staging.mapped + RIDER_OFFSET, rider->size);
     return PLAIT_OK;
+}
+
+static plait_status download(VulkanDriver *driver, Span span, uint64_t offset, void *data,
+                             size_t size, const Rider *rider) {
+    VkBuffer source = vulkan_buffer_of(span)->handle;
+    VkBufferCopy whole = {.srcOffset = span.offset + offset, .size = size};
+    VkBuffer host = size < MIN_DIRECT_DOWNLOAD ? VK_NULL_HANDLE
+                                               : find_on_host(driver, data, size, &whole.dstOffset);
+    const bool is_direct = host && host != source;
+    if (!is_direct && size <= BATCH_STAGING_BYTES && vulkan_uses_addresses(driver))
+        return download_by_kernel(driver, span, offset, data, (uint32_t)size, rider);
+    if (rider) TRY(request_rider(driver, rider));
+    return is_direct ? copy_directly(driver, source, host, whole)
+                     : download_chunks(driver, span, offset, data, size);
+}
+
+plait_status vulkan_download(Driver *handle, Span span, uint64_t offset, void *data, size_t size) {
+    return download(vulkan_driver(handle), span, offset, data, size, NULL);
+}
+
+plait_status vulkan_download_with(Driver *handle, Span span, uint64_t offset, void *data,
+                                  size_t size, const Rider *rider) {
+    VulkanDriver *driver = vulkan_driver(handle);
+    TRY(download(driver, span, offset, data, size, rider));
+    return read_chunk(driver, landing_of(rider), rider->data);
 }
