@@ -8,6 +8,7 @@ const char *describe_kind(plait_device_kind kind) {
     case PLAIT_DEVICE_DISCRETE_GPU: return "discrete-gpu";
     case PLAIT_DEVICE_INTEGRATED_GPU: return "integrated-gpu";
     case PLAIT_DEVICE_SOFTWARE_GPU: return "software-gpu";
+    case PLAIT_DEVICE_GROUP: return "group";
     }
     return "unknown";
 }

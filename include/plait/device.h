@@ -11,7 +11,8 @@ typedef enum plait_device_kind {
     PLAIT_DEVICE_CPU = 0,
     PLAIT_DEVICE_DISCRETE_GPU = 1,
     PLAIT_DEVICE_INTEGRATED_GPU = 2,
-    PLAIT_DEVICE_SOFTWARE_GPU = 3 /**< A GPU driver that runs on the CPU, such as lavapipe. */
+    PLAIT_DEVICE_SOFTWARE_GPU = 3, /**< A GPU driver that runs on the CPU, such as lavapipe. */
+    PLAIT_DEVICE_GROUP = 4         /**< Several devices as one: see <plait/split.h>. */
 } plait_device_kind;
 
 /** What a device does natively. Using f64 or textures without them is an error; the rest are
@@ -71,7 +72,7 @@ typedef struct plait_device_filter {
     uint64_t min_memory_bytes;
 } plait_device_filter;
 
-/** Counts since the device was opened. */
+/** Counts since the device was opened. A group's are the sums of its members'. */
 typedef struct plait_device_stats {
     size_t size;
     uint64_t bytes_in_use;      /**< Held by tensors and programs. */
@@ -83,6 +84,7 @@ typedef struct plait_device_stats {
     uint64_t kernels_from_disk; /**< Those of them that the disk cache supplied. */
     uint64_t replays;           /**< Runs of a compiled program's recorded command list. */
     uint64_t texture_fills;     /**< Times that an image was copied into a texture. */
+    uint64_t bytes_received;    /**< Copied in from other devices. */
 } plait_device_stats;
 
 /** One kernel of a device. The device owns the pointers, which last as long as it does. */
@@ -111,8 +113,9 @@ PLAIT_API plait_status plait_device_at(size_t index, plait_device_info *info);
 
 /** Opens "cpu", "cuda:0", "vulkan:1" and so on. A back end's name alone is its best device. "auto"
  *  or NULL is the selector in the environment variable PLAIT_DEVICE if that is set, else the best
- *  GPU, else the CPU; it never picks a software GPU driver. Opening a device again gives another
- *  handle to the same device. The caller owns the handle. Fails with PLAIT_ERROR_NO_DEVICE. */
+ *  GPU, else the CPU; it never picks a software GPU driver. Selectors joined by "+" open a group.
+ * Opening a device again gives another handle to the same device. The caller owns the handle. Fails
+ * with PLAIT_ERROR_NO_DEVICE. */
 PLAIT_API plait_device plait_device_open(const char *selector);
 
 /** plait_device_open() with options, or NULL for the defaults. Handles opened with different

@@ -39,6 +39,7 @@
 #include <plait/scan.h>
 #include <plait/sorting.h>
 #include <plait/sparse.h>
+#include <plait/split.h>
 #include <plait/statistics.h>
 #include <plait/tensor.h>
 #include <plait/training.h>

@@ -63,7 +63,8 @@ PLAIT_API plait_program plait_compile(plait_function function, void *context, si
  *  returned tensor, and later runs never change them. On failure `state` is left as it was, and
  *  each output is an error tensor, unless `program` itself is invalid.
  *
- *  Inside another trace, or on tensors being differentiated, it simply calls the function. */
+ *  Inside another trace, on tensors being differentiated, or if an argument is on a group of
+ * devices, it simply calls the function. */
 PLAIT_API plait_status plait_run(plait_program program, const plait_tensor *inputs,
                                  plait_tensor *state, plait_tensor *outputs);
 

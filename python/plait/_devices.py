@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from plait import _core
 from plait._typing import choose
 
-_KINDS = ("cpu", "discrete gpu", "integrated gpu", "software gpu")
+_KINDS = ("cpu", "discrete gpu", "integrated gpu", "software gpu", "group")
 _FEATURES = {name: 1 << bit for bit in range(64) if (name := _core.feature_name(1 << bit))}
 
 

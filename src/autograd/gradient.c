@@ -4,6 +4,7 @@
 #include "autograd/rules.h"
 #include "autograd/slices.h"
 #include "graph/tape.h"
+#include "ops/split/placing.h"
 
 #include <stdlib.h>
 
@@ -126,10 +127,11 @@ static plait_status run_backward(Differentiation *run) {
         node_release_temporaries();
     }
     for (size_t i = 0; i < run->inputs.count; i++) {
-        const Node *input = run->inputs.items[i];
+        Node *input = run->inputs.items[i];
         if (!is_on_tape(run, input)) continue;
         Node *gradient = cotangent_of(run, input);
-        TRY(held_set(&run->gradients, i, gradient ? gradient : op_zeros_like(input)));
+        TRY(held_set(&run->gradients, i,
+                     op_place_like(gradient ? gradient : op_zeros_like(input), input)));
     }
     return PLAIT_OK;
 }

@@ -1,5 +1,6 @@
 /* Compiled programs: a function, and its traces for the shapes that it has met. */
 #include "autograd/callback.h"
+#include "ops/split/courier.h"
 #include "schedule/evaluate.h"
 #include "schedule/trace.h"
 
@@ -103,10 +104,29 @@ static plait_status run_inline(Run *run) {
     return status;
 }
 
+/* A recording is for one device, and these runs stop for exchanges between several. */
+static bool is_on_group(const Run *run) {
+    for (size_t i = 0; i < signature_arguments(run->program->signature); i++) {
+        if (node_is_on_group(run->arguments[i])) return true;
+    }
+    return false;
+}
+
+static plait_status run_on_group(Run *run) {
+    TRY(run_inline(run));
+    Node **roots = calloc(run->results.count + 1, sizeof(Node *));
+    if (!roots) return FAIL_HOST_MEMORY();
+    memcpy(roots, run->results.items, run->results.count * sizeof(Node *));
+    plait_status status = start_all(roots, run->results.count);
+    free(roots);
+    return status;
+}
+
 static plait_status compute_results(Run *run, const plait_tensor *inputs,
                                     const plait_tensor *state) {
     TRY(find_arguments(run, inputs, state));
     if (must_inline(run)) return run_inline(run);
+    if (is_on_group(run)) return run_on_group(run);
     /* Tracing gives up the lock, and then the handles must be looked up again. */
     while (!find_trace(run->program, run->arguments)) {
         TRY(add_trace(run));

@@ -1,6 +1,9 @@
 /* What is the same on every system. MinGW-w64 has POSIX threads, which its OpenMP runs on. */
 #include "core/system.h"
 
+#include <string.h>
+#include <time.h>
+
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -32,4 +35,24 @@ bool file_read(const char *path, size_t limit, Bytes *contents) {
     }
     fclose(file);
     return is_read;
+}
+
+static void *run_thread(void *function) {
+    void (*run)(void) = NULL;
+    memcpy(&run, &function, sizeof run);
+    run();
+    return NULL;
+}
+
+bool system_start_thread(void (*function)(void)) {
+    pthread_t thread;
+    void *argument = NULL;
+    memcpy(&argument, &function, sizeof argument);
+    if (pthread_create(&thread, NULL, run_thread, argument) != 0) return false;
+    pthread_detach(thread);
+    return true;
+}
+
+void system_sleep(unsigned milliseconds) {
+    nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L}, NULL);
 }

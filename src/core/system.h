@@ -22,6 +22,11 @@ void *library_open(const char *const *names, char *reason, size_t reason_size);
 /* Stores the function `name` in the function pointer at `slot`. False if it is missing. */
 bool library_function(void *library, const char *name, void *slot);
 
+/* Runs `function` on a new thread that nobody joins. False if there is none to be had. */
+bool system_start_thread(void (*function)(void));
+
+void system_sleep(unsigned milliseconds);
+
 /* A monotonic clock. */
 uint64_t system_nanoseconds(void);
 

@@ -15,10 +15,12 @@ void node_measure(Node *node) {
     uint64_t deepest_bytes = 0;
     uint64_t own_bytes = 0;
     node->reads_imported = buffer_is_imported(node->buffer);
+    node->awaits_transfer = node->kind == NODE_TRANSFER && !node->is_evaluated;
     for (int i = 0; i < MAX_SOURCES && !node->is_evaluated; i++) {
         const Node *source = node->sources[i];
         if (!source) continue;
         node->reads_imported |= source->reads_imported;
+        node->awaits_transfer |= source->awaits_transfer;
         if (source->is_evaluated) {
             own_bytes += source->buffer ? node_bytes(source) : 0;
             continue;
@@ -76,7 +78,7 @@ Node *node_create(const NodeSpec *spec) {
         .dtype = spec->dtype,
         .rank = spec->shape->rank,
         .count = count,
-        .placement = {device_retain(spec->device)},
+        .placement = {device_retain(spec->device), NULL},
         .is_temporary = true,
         .is_symbolic = spec->kind == NODE_ARGUMENT,
         .is_evaluated = count == 0 || !spec->device,
@@ -106,6 +108,15 @@ static void drop_reference(Node *node, Node **dead) {
     *dead = node;
 }
 
+static void drop_parts(Node *node, Node **dead) {
+    Parts *parts = node->placement.parts;
+    for (size_t i = 0; i < node_device(node)->member_count; i++) {
+        parts->nodes[i]->handle_count--;
+        drop_reference(parts->nodes[i], dead);
+    }
+    free(parts);
+}
+
 void node_release(Node *node) {
     Node *dead = NULL;
     drop_reference(node, &dead);
@@ -113,6 +124,7 @@ void node_release(Node *node) {
         node = dead;
         dead = node->next_dead;
         for (int i = 0; i < MAX_SOURCES; i++) drop_reference(unlink_source(node, i), &dead);
+        if (node->placement.parts) drop_parts(node, &dead);
         if (node->kind == NODE_LAUNCH) user_kernel_release(node->kernel);
         buffer_release(node_device(node), node->buffer);
         device_release(node_device(node));
@@ -124,6 +136,24 @@ void node_set_buffer(Node *node, Buffer *buffer) {
     node->buffer = buffer;
     node->is_evaluated = true;
     node_measure(node);
+}
+
+plait_status node_set_parts(Node *node, const Layout *layout, Node *const *nodes) {
+    Parts *parts = node->placement.parts = malloc(sizeof *parts);
+    if (!parts) return FAIL_HOST_MEMORY();
+    parts->layout = *layout;
+    for (size_t i = 0; i < node_device(node)->member_count; i++) {
+        parts->nodes[i] = node_retain(nodes[i]);
+        nodes[i]->handle_count++;
+        if (nodes[i]->count == 0) node_forget_history(nodes[i]);
+    }
+    node_set_buffer(node, NULL);
+    return PLAIT_OK;
+}
+
+void node_copy_attributes(Node *node, const Node *model) {
+    memcpy(&node->scalar, &model->scalar, offsetof(Node, visit) - offsetof(Node, scalar));
+    node->is_blank = model->is_blank;
 }
 
 void node_forget_history(Node *node) {

@@ -38,7 +38,7 @@ typedef enum {
     /* (base, values, indices) along `axis`, by the `op` of TERM_SCATTER. Values and indices have
      * one shape, which is the base's on the other axes. */
     NODE_SCATTER,
-    NODE_TRANSFER, /* Evaluated when made. Its source, on another device, is only history. */
+    NODE_TRANSFER, /* Its source, from another device. No plan computes it: see exchange.h. */
     NODE_COMPLEX,  /* (real, imaginary), with the node's shape and device. */
     NODE_PART,     /* The Part `op` of a complex source. */
     NODE_LIST,     /* (argument, rest of the list), for a launch. `op` is the argument's Role. */
@@ -54,12 +54,23 @@ typedef enum { VIEW_RESHAPE, VIEW_PERMUTE, VIEW_BROADCAST, VIEW_SLICE } ViewKind
 /* The `op` of an update: whether the region held values that it now hides. */
 typedef enum { UPDATE_REPLACE, UPDATE_FILL_IN } UpdateKind;
 
-/* Where a value lives. Split and replicated placements will be more fields here. */
+typedef struct Node Node;
+
+typedef struct {
+    int axis;                              /* Or PLAIT_REPLICATED, and then the bounds are 0. */
+    int64_t bounds[PLAIT_MAX_MEMBERS + 1]; /* Member i holds from bounds[i] up to the next. */
+} Layout;
+
+typedef struct {
+    Layout layout;
+    Node *nodes[PLAIT_MAX_MEMBERS]; /* Each is held as if by a handle. */
+} Parts;
+
+/* Where a value lives. */
 typedef struct {
     Device *device; /* NULL for a scalar on the host. */
+    Parts *parts;   /* On a group, once it has been partitioned. */
 } Placement;
-
-typedef struct Node Node;
 
 /* A user's rule for the gradient of some outputs, carried by the first of them that is on a tape.
  * It owns its nodes, that one included, until the tapes end. */
@@ -85,13 +96,14 @@ struct Node {
     Node *sources[MAX_SOURCES]; /* Dropped on evaluation, unless a tape needs them. */
 
     bool is_weak;
-    bool is_symbolic;    /* Depends on a NODE_ARGUMENT. */
-    bool is_evaluated;   /* Held in `buffer`, row-major; or empty; or on the host. */
-    bool was_inlined;    /* Computed inside some kernel without being stored. */
-    bool checks_range;   /* A cast of a weak integer, which must fit. */
-    bool reads_imported; /* Its value depends on memory that a user may yet change. */
-    bool is_temporary;   /* One of its references is the call's that made it. */
-    bool is_blank;       /* A fill whose value does not matter. */
+    bool is_symbolic;     /* Depends on a NODE_ARGUMENT. */
+    bool is_evaluated;    /* Held in `buffer`, row-major; or in parts; or empty; or on the host. */
+    bool was_inlined;     /* Computed inside some kernel without being stored. */
+    bool checks_range;    /* A cast of a weak integer, which must fit. */
+    bool reads_imported;  /* Its value depends on memory that a user may yet change. */
+    bool awaits_transfer; /* A lazy transfer may be below it. */
+    bool is_temporary;    /* One of its references is the call's that made it. */
+    bool is_blank;        /* A fill whose value does not matter. */
     Buffer *buffer;
     uint64_t tapes; /* A bit for each differentiation that depends on it. */
     GradientRule *rule;
@@ -157,6 +169,12 @@ void node_release(Node *node);
 /* Takes over one reference to `buffer`. */
 void node_set_buffer(Node *node, Buffer *buffer);
 
+/* Retains a part for each member of the node's group. */
+plait_status node_set_parts(Node *node, const Layout *layout, Node *const *nodes);
+
+/* Copies what the union holds, for a node that owns nothing there. */
+void node_copy_attributes(Node *node, const Node *model);
+
 /* Drops what an evaluated node no longer needs, unless a tape or a trace still does. */
 void node_forget_history(Node *node);
 
@@ -171,6 +189,10 @@ ShapeText node_shape_text(const Node *node);
 
 static inline Device *node_device(const Node *node) {
     return node->placement.device;
+}
+
+static inline bool node_is_on_group(const Node *node) {
+    return node_device(node) && device_is_group(node_device(node));
 }
 
 static inline int64_t *node_strides(Node *node) {

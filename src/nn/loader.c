@@ -1,6 +1,7 @@
 #include "nn/loader.h"
 
 #include "ops/random.h"
+#include "ops/split/courier.h"
 #include "schedule/evaluate.h"
 
 #include <inttypes.h>
@@ -10,6 +11,7 @@ Node *make_resident(Node *x) {
     x = op_stop_gradient(on_device(x));
     if (x && x->reads_imported) x = node_copy(x);
     if (!x || x->count == 0) return x;
+    if (node_is_on_group(x)) return start_all((Node *[]){x}, 1) == PLAIT_OK ? x : NULL;
     Node *holder = NULL;
     if (evaluate_in_order(x, &holder, NULL) != PLAIT_OK) return NULL;
     return op_stop_gradient(op_reshape(holder, node_shape(x)));

@@ -28,6 +28,8 @@ Node *conform(Node *value, const Node *like, plait_shape shape);
 Node *prepare_indices(Node *x, Node *indices, int *axis);
 /* A list of indices, repeated along the other axes of `x`. */
 Node *spread_list(Node *list, const Node *x, int axis);
+/* The shape of a concatenation along `axis`, which is not negative. */
+plait_status joined_shape(Node *const *parts, size_t count, int axis, plait_shape *shape);
 Node *op_stack(Node *const *parts, size_t count, int axis);
 
 /* arrange.c */

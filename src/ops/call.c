@@ -1,5 +1,6 @@
 #include "ops/call.h"
 
+#include "ops/split/partition.h"
 #include "schedule/evaluate.h"
 
 #include <stdlib.h>
@@ -44,6 +45,7 @@ plait_status call_end(plait_status status) {
 /* Does what must precede a handle. A user may change imported memory as soon as the call returns,
  * and an empty tensor is never evaluated, which is when others let go of their sources. */
 static Node *make_ready(Node *node) {
+    if (node && node_is_on_group(node)) node = partitioned(node);
     if (node && node->count == 0) node_forget_history(node);
     bool must_queue = node && node->reads_imported && !node->is_symbolic;
     return !must_queue || evaluate_all((Node *[]){node_under_views(node)}, 1) == PLAIT_OK ? node
@@ -54,6 +56,7 @@ plait_tensor call_return_view(Node *result) {
     node_retain(result);
     node_release_temporaries();
     plait_tensor tensor = tensor_create(make_ready(result));
+    node_release_temporaries();
     node_release(result);
     if (!is_error_id(tensor.id)) evaluate_if_overdue(result);
     call_end(PLAIT_OK);
@@ -68,6 +71,13 @@ plait_tensor call_return(Node *result) {
             NODE_APPLY, OP_CAST, result->dtype, node_device(result), &shape, {result}, 0, false});
     }
     return call_return_view(result);
+}
+
+plait_device call_return_device(Device *device) {
+    plait_device handle = {device ? handle_create(HANDLE_DEVICE, device) : error_latest()};
+    if (is_error_id(handle.id)) device_release(device);
+    call_end(PLAIT_OK);
+    return handle;
 }
 
 /* The CPU has nothing to wait for, and a fork must never find its driver's mutex held. */
@@ -95,6 +105,14 @@ Node *call_tensor(plait_tensor tensor) {
 
 Device *call_device(plait_device device) {
     return find_argument(HANDLE_DEVICE, device.id);
+}
+
+Device *call_group(plait_device device) {
+    Device *group = call_device(device);
+    if (!group || device_is_group(group)) return group;
+    (void)FAIL(PLAIT_ERROR_ARGUMENT, "%s is not a group: make one with plait_device_group",
+               group->selector);
+    return NULL;
 }
 
 Node **call_tensors(const plait_tensor *tensors, size_t count) {

@@ -22,6 +22,9 @@ plait_tensor call_return(Node *result);
 /* The same, for a function whose result may go on showing imported memory. */
 plait_tensor call_return_view(Node *result);
 
+/* Ends the call with a handle that takes over one reference, or with the latest error for NULL. */
+plait_device call_return_device(Device *device);
+
 /* Lets other threads in while this one waits for `device`. Ends the call's temporaries, so whatever
  * is needed afterwards must be retained. */
 void call_pause(const Device *device);
@@ -30,6 +33,7 @@ void call_resume(const Device *device);
 /* The node or device of a handle, or NULL. Of several bad arguments, the oldest error stands. */
 Node *call_tensor(plait_tensor tensor);
 Device *call_device(plait_device device);
+Device *call_group(plait_device device);
 
 /* The nodes of `count` handles, in an array for the caller to free; or NULL. */
 Node **call_tensors(const plait_tensor *tensors, size_t count);

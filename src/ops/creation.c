@@ -1,6 +1,7 @@
 #include "ops/arrange.h"
 
-#include "schedule/evaluate.h"
+#include "ops/split/placing.h"
+#include "schedule/exchange.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -83,6 +84,14 @@ Node *op_arange(Device *device, plait_dtype dtype, int64_t start, int64_t stop, 
     return op_cast(values, dtype);
 }
 
+Device *open_host(void) {
+    DeviceChoice choice;
+    Device *host = NULL;
+    const bool is_open = catalog_choose("cpu", &choice) == PLAIT_OK &&
+                         device_open(choice, &(plait_device_options){0}, &host) == PLAIT_OK;
+    return is_open ? host : NULL;
+}
+
 static Node *upload(NodeSpec spec, const void *data) {
     Node *node = node_create(&spec);
     if (!node || node->count == 0) return node;
@@ -92,7 +101,6 @@ static Node *upload(NodeSpec spec, const void *data) {
     Buffer *buffer = NULL;
     if (pool_acquire(spec.device, node_bytes(node), &buffer) != PLAIT_OK) return NULL;
     node_set_buffer(node, buffer);
-    node_forget_history(node);
     return device_upload(spec.device, buffer, data, node_bytes(node)) == PLAIT_OK ? node : NULL;
 }
 
@@ -102,8 +110,18 @@ static bool are_all_bools(const unsigned char *bytes, int64_t count) {
     return bits <= 1;
 }
 
+/* The copy stays on the host until it is needed, and so need not fit any one member. */
+static Node *from_host_to_group(Device *group, plait_dtype dtype, plait_shape shape,
+                                const void *data) {
+    Device *host = open_host();
+    Node *copy = op_from_host(host, dtype, shape, data);
+    device_release(host);
+    return op_place(copy, group, &REPLICATED);
+}
+
 Node *op_from_host(Device *device, plait_dtype dtype, plait_shape shape, const void *data) {
     if (!device) return NULL;
+    if (device_is_group(device)) return from_host_to_group(device, dtype, shape, data);
     if (!dtype_is_valid(dtype)) return REFUSE(PLAIT_ERROR_DTYPE, "%d is not a dtype", (int)dtype);
     Node *node = upload(
         (NodeSpec){.kind = NODE_DATA, .dtype = dtype, .device = device, .shape = &shape}, data);
@@ -114,24 +132,14 @@ Node *op_from_host(Device *device, plait_dtype dtype, plait_shape shape, const v
 }
 
 static Node *transfer(Node *x, Device *device) {
-    Node *holder = NULL;
-    uint64_t offset = 0;
-    if (device_check_dtype(device, x->dtype) != PLAIT_OK) return NULL;
-    if (x->count > 0 && evaluate_in_order(x, &holder, &offset) != PLAIT_OK) return NULL;
-    void *data = malloc(node_bytes(x) + 1);
-    if (!data)
-        return REFUSE(PLAIT_ERROR_MEMORY, "out of host memory for %" PRIu64 " bytes",
-                      node_bytes(x));
-    bool is_fetched = !holder || (faults_verdict(node_device(x), holder->buffer) == PLAIT_OK &&
-                                  device_download(node_device(x), holder->buffer, offset, data,
-                                                  node_bytes(x)) == PLAIT_OK);
+    if (node_is_on_group(x) || device_is_group(device)) return op_place(x, device, &REPLICATED);
     plait_shape shape = node_shape(x);
     Node *node =
-        is_fetched
-            ? upload((NodeSpec){NODE_TRANSFER, 0, x->dtype, device, &shape, {x}, 0, false}, data)
-            : NULL;
-    free(data);
-    return node;
+        node_create(&(NodeSpec){NODE_TRANSFER, 0, x->dtype, device, &shape, {x}, 0, false});
+    if (!node || node->count == 0) return node;
+    if (transfer_deliver(node, NULL) != PLAIT_OK) return NULL;
+    if (node->buffer->taint.error) error_restore(node->buffer->taint.error);
+    return node->buffer->taint.error ? NULL : node;
 }
 
 Node *op_to_device(Node *x, Device *device) {

@@ -1,9 +1,13 @@
 /* The public functions of <plait/device.h>. */
 #include "ops/ops.h"
 
+#include "runtime/group.h"
 #include "runtime/timeline.h"
+#include "schedule/exchange.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static size_t count_with(const char *name, size_t (*count)(void)) {
     call_begin(name);
@@ -47,14 +51,6 @@ plait_status plait_device_at(size_t index, plait_device_info *info) {
     RETURN_STATUS(device_at(index, info));
 }
 
-/* Ends the call with a handle that takes over one reference, or with the latest error for NULL. */
-static plait_device return_device(Device *device) {
-    plait_device handle = {device ? handle_create(HANDLE_DEVICE, device) : error_latest()};
-    if (is_error_id(handle.id)) device_release(device);
-    call_end(PLAIT_OK);
-    return handle;
-}
-
 static Device *open_choice(DeviceChoice choice, const plait_device_options *given) {
     plait_device_options options;
     Device *device = NULL;
@@ -62,7 +58,34 @@ static Device *open_choice(DeviceChoice choice, const plait_device_options *give
     return device_open(choice, &options, &device) == PLAIT_OK ? device : NULL;
 }
 
+/* Opens selectors that are joined by "+". */
+static Device *open_joined(const char *selectors, const plait_device_options *options) {
+    Device *members[PLAIT_MAX_MEMBERS] = {NULL};
+    Device *group = NULL;
+    size_t count = 0;
+    plait_status status = PLAIT_OK;
+    for (const char *rest = selectors; rest && status == PLAIT_OK; count++) {
+        char own[64];
+        const char *next = strchr(rest, '+');
+        snprintf(own, sizeof own, "%.*s", (int)min_i64((int64_t)strcspn(rest, "+"), sizeof own),
+                 rest);
+        rest = next ? next + 1 : NULL;
+        if (count >= PLAIT_MAX_MEMBERS) continue;
+        DeviceChoice choice;
+        status = catalog_choose(own, &choice);
+        if (status == PLAIT_OK) status = status_of(members[count] = open_choice(choice, options));
+    }
+    if (status == PLAIT_OK) status = group_open(members, count, &group);
+    const ErrorId error = error_latest();
+    for (size_t i = 0; i < PLAIT_MAX_MEMBERS; i++) device_release(members[i]);
+    if (status != PLAIT_OK) error_restore(error);
+    return status == PLAIT_OK ? group : NULL;
+}
+
 static Device *open_device(const char *selector, const plait_device_options *options) {
+    const char *chosen =
+        !selector || strcmp(selector, "auto") == 0 ? getenv("PLAIT_DEVICE") : selector;
+    if (chosen && strchr(chosen, '+')) return open_joined(chosen, options);
     DeviceChoice choice;
     return catalog_choose(selector, &choice) == PLAIT_OK ? open_choice(choice, options) : NULL;
 }
@@ -74,17 +97,17 @@ plait_device plait_device_find(const plait_device_filter *filter,
     DeviceChoice choice;
     bool is_found = struct_take(&full, sizeof full, filter) == PLAIT_OK &&
                     catalog_find(&full, &choice) == PLAIT_OK;
-    return return_device(is_found ? open_choice(choice, options) : NULL);
+    return call_return_device(is_found ? open_choice(choice, options) : NULL);
 }
 
 plait_device plait_device_open(const char *selector) {
     call_begin(__func__);
-    return return_device(open_device(selector, NULL));
+    return call_return_device(open_device(selector, NULL));
 }
 
 plait_device plait_device_open_with(const char *selector, const plait_device_options *options) {
     call_begin(__func__);
-    return return_device(open_device(selector, options));
+    return call_return_device(open_device(selector, options));
 }
 
 static plait_status adopt(const char *backend, const plait_native_queue *queue,
@@ -104,14 +127,14 @@ plait_device plait_device_from_native(const char *backend, const plait_native_qu
                                       const plait_device_options *options) {
     call_begin(__func__);
     Device *device = NULL;
-    return return_device(adopt(backend, queue, options, &device) == PLAIT_OK ? device : NULL);
+    return call_return_device(adopt(backend, queue, options, &device) == PLAIT_OK ? device : NULL);
 }
 
 plait_device plait_device_of(plait_tensor x) {
     call_begin(__func__);
     const Node *node = call_tensor(x);
     if (!node || node_device(node))
-        return return_device(node ? device_retain(node_device(node)) : NULL);
+        return call_return_device(node ? device_retain(node_device(node)) : NULL);
     call_end(PLAIT_OK);
     return (plait_device){0};
 }
@@ -147,8 +170,15 @@ bool plait_device_equal(plait_device a, plait_device b) {
     return is_equal;
 }
 
+static plait_status describe_open(const Device *device, plait_device_info *info) {
+    plait_device_info full;
+    catalog_describe(&device->choice, &device->target, &full);
+    memcpy(full.selector, device->selector, sizeof full.selector);
+    return struct_give(info, &full, sizeof full);
+}
+
 plait_status plait_device_describe(plait_device device, plait_device_info *info) {
-    RETURN_FOR_DEVICE(device, describe(&open->choice, &open->target, info));
+    RETURN_FOR_DEVICE(device, describe_open(open, info));
 }
 
 static plait_status lend_queue(Device *device, plait_native_queue *queue) {
@@ -164,30 +194,50 @@ plait_status plait_device_to_native(plait_device device, plait_native_queue *que
     RETURN_FOR_DEVICE(device, lend_queue(open, queue));
 }
 
-static plait_status sync_device(Device *device) {
-    call_pause(device_retain(device));
+/* Does `action` on the device, or on each member of a group, and stops at no failure. */
+static plait_status on_workers(Device *device, plait_status (*action)(Device *, uint64_t),
+                               uint64_t argument) {
+    Device *workers[PLAIT_MAX_MEMBERS];
+    const size_t count = group_workers(device_retain(device), workers);
+    ErrorId error = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (action(workers[i], argument) != PLAIT_OK && !error) error = error_latest();
+    }
+    device_release(device);
+    return error ? error_restore(error) : PLAIT_OK;
+}
+
+static plait_status sync_device(Device *device, uint64_t unused) {
+    static const Waiting WAITING = {call_pause, call_resume};
+    (void)unused;
+    for (size_t mark = exchange_requested_count(); exchange_served_count() < mark;)
+        exchange_advance(&WAITING);
+    call_pause(device);
     plait_status status = device_wait(device);
     call_resume(device);
-    device_release(device);
     return status;
 }
 
 plait_status plait_device_sync(plait_device device) {
-    RETURN_FOR_DEVICE(device, sync_device(open));
+    RETURN_FOR_DEVICE(device, on_workers(open, sync_device, 0));
 }
 
-static plait_status measure(const Device *device, plait_device_stats *stats) {
-    const plait_device_stats full = {
-        .bytes_in_use = device->pool.bytes_in_use - tables_idle_bytes(device),
-        .peak_bytes_in_use = device->pool.peak_bytes_in_use,
-        .bytes_reserved = device->pool.bytes_reserved,
-        .allocations = device->pool.allocations,
-        .kernel_launches = device->kernel_launches,
-        .kernels_built = device->kernels.in_order.count,
-        .kernels_from_disk = device->kernels.from_disk_count,
-        .replays = device->replays,
-        .texture_fills = device->texture_fills,
-    };
+static plait_status measure(Device *device, plait_device_stats *stats) {
+    Device *workers[PLAIT_MAX_MEMBERS];
+    plait_device_stats full = {0};
+    for (size_t i = group_workers(device, workers); i-- > 0;) {
+        const Device *worker = workers[i];
+        full.bytes_in_use += worker->pool.bytes_in_use - tables_idle_bytes(worker);
+        full.peak_bytes_in_use += worker->pool.peak_bytes_in_use;
+        full.bytes_reserved += worker->pool.bytes_reserved;
+        full.allocations += worker->pool.allocations;
+        full.kernel_launches += worker->kernel_launches;
+        full.kernels_built += worker->kernels.in_order.count;
+        full.kernels_from_disk += worker->kernels.from_disk_count;
+        full.replays += worker->replays;
+        full.texture_fills += worker->texture_fills;
+        full.bytes_received += worker->bytes_received;
+    }
     return struct_give(stats, &full, sizeof full);
 }
 
@@ -201,32 +251,40 @@ static plait_status limit_memory(Device *device, uint64_t bytes) {
 }
 
 plait_status plait_device_limit_memory(plait_device device, uint64_t bytes) {
-    RETURN_FOR_DEVICE(device, limit_memory(open, bytes));
+    RETURN_FOR_DEVICE(device, on_workers(open, limit_memory, bytes));
 }
 
-static plait_status trim(Device *device) {
+static plait_status trim(Device *device, uint64_t unused) {
+    (void)unused;
     device->pool.peak_bytes_in_use = device->pool.bytes_in_use - tables_idle_bytes(device);
     return pool_trim(device);
 }
 
 plait_status plait_device_trim(plait_device device) {
-    RETURN_FOR_DEVICE(device, trim(open));
+    RETURN_FOR_DEVICE(device, on_workers(open, trim, 0));
+}
+
+static plait_status profile(Device *device, uint64_t is_on) {
+    return profiler_switch(device, is_on);
 }
 
 plait_status plait_device_profile(plait_device device, bool enabled) {
-    RETURN_FOR_DEVICE(device, profiler_switch(open, enabled));
+    RETURN_FOR_DEVICE(device, on_workers(open, profile, enabled));
 }
 
 static plait_status save_profile(const plait_device *devices, size_t count, const char *path) {
     TRY(REQUIRE(devices));
     TRY(REQUIRE(path));
-    Device **open = calloc(count + 1, sizeof(Device *));
+    Device **open = calloc(count + 1, PLAIT_MAX_MEMBERS * sizeof(Device *));
     plait_status status = open ? PLAIT_OK : FAIL_HOST_MEMORY();
+    size_t track_count = 0;
     for (size_t i = 0; i < count && status == PLAIT_OK; i++) {
-        open[i] = call_device(devices[i]);
-        status = status_of(open[i]);
+        Device *device = call_device(devices[i]);
+        status = status_of(device);
+        if (device) track_count += group_workers(device, open + track_count);
     }
-    if (status == PLAIT_OK) status = timeline_save(open, count, path);
+    while (exchange_advance(NULL)) continue;
+    if (status == PLAIT_OK) status = timeline_save(open, track_count, path);
     free(open);
     return status;
 }
@@ -236,6 +294,12 @@ plait_status plait_profile_save(const plait_device *devices, size_t count, const
 }
 
 static plait_status describe_kernel(Device *device, size_t index, plait_kernel_info *info) {
+    Device *workers[PLAIT_MAX_MEMBERS];
+    const size_t count = group_workers(device, workers);
+    for (size_t i = 0; i < count; index -= workers[i++]->kernels.in_order.count) {
+        device = workers[i];
+        if (i + 1 == count || index < device->kernels.in_order.count) break;
+    }
     if (index >= device->kernels.in_order.count) {
         return FAIL(PLAIT_ERROR_ARGUMENT, "no kernel %zu: %s has built %zu", index,
                     device->selector, device->kernels.in_order.count);

@@ -1,6 +1,7 @@
 /* Updates of a region, joins, gathers and scatters. */
 #include "ops/arrange.h"
 #include "ops/scatter.h"
+#include "ops/split/placing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -39,7 +40,7 @@ static Node *slice_update(Node *x, const plait_range *ranges, size_t count, Node
                : NULL;
 }
 
-static plait_status joined_shape(Node *const *parts, size_t count, int axis, plait_shape *shape) {
+plait_status joined_shape(Node *const *parts, size_t count, int axis, plait_shape *shape) {
     *shape = node_shape(parts[0]);
     for (size_t i = 1; i < count; i++) {
         plait_shape own = node_shape(parts[i]);
@@ -77,6 +78,9 @@ Node *op_concat(Node *const *parts, size_t count, int axis) {
         return NULL;
     }
     Node *joined = NULL;
+    if (device && device_is_group(device) &&
+        !(joined = op_blank_for(parts, count, axis, dtype, shape)))
+        return NULL;
     int64_t start = 0;
     for (size_t i = 0; i < count; start += parts[i++]->dims[axis]) {
         if (parts[i]->count == 0) continue;

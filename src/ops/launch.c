@@ -1,6 +1,7 @@
 #include "ops/launch.h"
 
 #include "kernel/compile.h"
+#include "ops/split/courier.h"
 #include "runtime/texture.h"
 #include "schedule/evaluate.h"
 
@@ -50,12 +51,21 @@ static plait_status check_texture(const Declared *declared, const Node *image) {
                 declared->name, rank, declared->texture_channels, node_shape_text(image).text);
 }
 
+plait_status check_launchable(const Device *device) {
+    if (!device_is_group(device)) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_UNSUPPORTED,
+                "a kernel runs on one device, not on %s: launch it on each plait_part, and "
+                "plait_join the results",
+                device->selector);
+}
+
 plait_status launch_kernel(UserKernel *kernel, plait_grid grid, Node *const *arguments,
                            Node **results) {
     const size_t count = kernel->interface.declared.count;
     Device *device = NULL;
     for (size_t i = 0; i < count; i++) TRY(status_of(arguments[i]));
     TRY(common_device(arguments, count, &device));
+    TRY(check_launchable(device));
     Node *list = NULL;
     for (size_t i = count; i-- > 0;) {
         const Declared *declared = &kernel->interface.declared.items[i];
@@ -169,7 +179,7 @@ plait_status launch_start(Node *const *nodes, size_t count) {
     }
     /* The temporaries would count as holders of the first contents, and prevent their reuse. */
     node_release_temporaries();
-    return evaluate_all(roots, root_count);
+    return start_all(roots, root_count);
 }
 
 plait_status launch_hand_over(plait_status status, Node *const *nodes, plait_tensor *const *handles,

@@ -17,6 +17,9 @@ typedef struct {
     const char *preludes[MOST_PRELUDES]; /* Files that several kernels share, to go first. */
 } LibraryKernel;
 
+/* Fails for a group. The library's own kernels reach one through op_by_parts(). */
+plait_status check_launchable(const Device *device);
+
 /* As plait_launch(), whose checks of the counts and the grid are the caller's to make. */
 plait_status launch_kernel(UserKernel *kernel, plait_grid grid, Node *const *arguments,
                            Node **results);

@@ -22,6 +22,8 @@ Node *op_positions(Device *device, plait_shape shape);
 /* 0, 1, 2, ... along `axis`, in a shape of `rank` whose other sizes are 1. */
 Node *op_positions_along(Device *device, int rank, int axis, int64_t length);
 Node *op_to_device(Node *x, Device *device);
+/* The CPU, with a reference for the caller to release; or NULL. */
+Device *open_host(void);
 
 /* reading.c. These wait without letting other threads in, so the call's nodes last. Whatever the
  * call has made so far is kept if it is stored, so read early. */

@@ -8,6 +8,12 @@ plait_status common_device(Node *const *operands, size_t count, Device **device)
     for (size_t i = 0; i < count; i++) {
         Device *own = node_device(operands[i]);
         if (own && *device && own != *device) {
+            if (device_is_group(own) || device_is_group(*device)) {
+                return FAIL(PLAIT_ERROR_ARGUMENT,
+                            "operands are on different devices, %s and %s: put both on one group "
+                            "with plait_replicate or plait_split_over",
+                            (*device)->selector, own->selector);
+            }
             bool is_same_name = own->choice.facts == (*device)->choice.facts;
             return FAIL(PLAIT_ERROR_ARGUMENT,
                         "operands are on different devices, %s and %s%s: move "

@@ -3,6 +3,7 @@
 
 #include "ops/arrange.h"
 #include "ops/launch.h"
+#include "ops/split/placing.h"
 
 #include <inttypes.h>
 
@@ -118,9 +119,20 @@ static Node *binomial_parameters(Node *trials, Node *probability, const Node *po
     return op_stack(rows, COUNT_OF(rows), 0);
 }
 
+static Node *draw_counts(const void *context, Node *const *operands, Stretch stretch) {
+    static const LibraryKernel KERNEL = {.file = "binomial.pk"};
+    (void)context;
+    (void)stretch;
+    Node *counts = operands[2];
+    Node *arguments[] = {operands[0], operands[1], counts, weak_int(counts->count),
+                         weak_int(operands[1]->dims[1])};
+    const int64_t groups = ceil_div(counts->count, GROUP_SIZE);
+    return launch_library(&KERNEL, groups, arguments, &counts) == PLAIT_OK ? counts : NULL;
+}
+
 static Node *binomial(Device *device, plait_dtype dtype, plait_shape shape, Node *key, Node *trials,
                       Node *probability) {
-    static const LibraryKernel kernel = {.file = "binomial.pk"};
+    static const PartWork WORK = {draw_counts, NULL, 3, .shared = 0x7};
     if (!device || !key || !trials || !probability) return NULL;
     if (!dtype_is_integer(dtype) && !dtype_is_float(dtype))
         return REFUSE(PLAIT_ERROR_DTYPE, "the dtype must be an integer or a float, not %s",
@@ -140,14 +152,8 @@ static Node *binomial(Device *device, plait_dtype dtype, plait_shape shape, Node
     probability = op_where(counts_failures, op_sub(weak_int(1), probability), probability);
     probability = op_where(op_binary(OP_LESS, weak_int(0), probability), probability, weak_int(0));
     Node *parameters = binomial_parameters(trials, probability, positions);
-    if (!parameters) return NULL;
-    Node *arguments[] = {op_full(device, PLAIT_I64, PLAIT_SHAPE(1), key), parameters,
-                         op_blank(device, PLAIT_I64, shape), weak_int(positions->count),
-                         weak_int(parameters->dims[1])};
-    Node *counts = NULL;
-    if (launch_library(&kernel, ceil_div(positions->count, GROUP_SIZE), arguments, &counts) !=
-        PLAIT_OK)
-        return NULL;
+    Node *counts = op_by_parts(&WORK, (Node *[]){op_full(device, PLAIT_I64, PLAIT_SHAPE(1), key),
+                                                 parameters, op_blank(device, PLAIT_I64, shape)});
     return op_cast(op_where(counts_failures, op_sub(trials, counts), counts), dtype);
 }
 

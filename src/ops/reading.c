@@ -1,14 +1,17 @@
 /* Evaluating tensors, and bringing their values to the host. */
 #include "ops/ops.h"
 
+#include "ops/split/courier.h"
+#include "ops/split/partition.h"
 #include "schedule/evaluate.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static plait_status evaluate_handles(const plait_tensor *tensors, size_t count) {
     Node **nodes = call_tensors(tensors, count);
-    plait_status status = nodes ? evaluate_all(nodes, count) : status_of(nodes);
+    plait_status status = nodes ? start_all(nodes, count) : status_of(nodes);
     free(nodes);
     return status;
 }
@@ -16,7 +19,7 @@ static plait_status evaluate_handles(const plait_tensor *tensors, size_t count) 
 plait_status plait_eval(plait_tensor x) {
     call_begin(__func__);
     Node *node = call_tensor(x);
-    return call_end(node ? evaluate_all(&node, 1) : status_of(node));
+    return call_end(node ? start_all(&node, 1) : status_of(node));
 }
 
 plait_status plait_eval_all(const plait_tensor *tensors, size_t count) {
@@ -39,9 +42,40 @@ static plait_status download(Node *holder, uint64_t offset, void *out, size_t by
 /* A submission costs more than a small kernel, so the kernels go in the download's. */
 static plait_status evaluate_for_download(Node *x, Node **holder, uint64_t *offset) {
     Device *device = node_device(x);
-    if (device) device->awaits_download = true;
+    if (device) device->awaits_download = !x->awaits_transfer;
     plait_status status = evaluate_in_order(x, holder, offset);
     if (device) device->awaits_download = false;
+    return status;
+}
+
+static plait_status read_node(Node *x, void *out, size_t bytes, bool pauses);
+
+/* A part goes to every so many bytes of `out`, unless it is split along its first axis. */
+static plait_status read_part(const Node *x, size_t member, char *out, bool pauses) {
+    const Layout *layout = split_of(x);
+    Node *part = part_of(x, member);
+    if (part->count == 0) return PLAIT_OK;
+    const size_t bytes = node_bytes(part);
+    const size_t lines = (size_t)size_between(x, 0, layout->axis);
+    const size_t whole_line = node_bytes(x) / lines;
+    out += whole_line / (size_t)x->dims[layout->axis] * (size_t)layout->bounds[member];
+    if (lines == 1) return read_node(part, out, bytes, pauses);
+    char *own = malloc(bytes);
+    plait_status status = own ? read_node(part, own, bytes, pauses) : FAIL_HOST_MEMORY();
+    for (size_t line = 0; line < lines && status == PLAIT_OK; line++)
+        memcpy(out + line * whole_line, own + line * (bytes / lines), bytes / lines);
+    free(own);
+    return status;
+}
+
+/* Of a replicated tensor, one copy is enough: the one that the others come from, if they do. */
+static plait_status read_group(Node *x, void *out, bool pauses) {
+    TRY(status_of(partitioned(x)));
+    if (!split_of(x)) return read_node(origin_of(x), out, node_bytes(x), pauses);
+    plait_status status = evaluate_all((Node *[]){node_retain(x)}, 1);
+    for (size_t i = 0; i < member_count(x) && status == PLAIT_OK; i++)
+        status = read_part(x, i, out, pauses);
+    node_release(x);
     return status;
 }
 
@@ -55,6 +89,7 @@ static plait_status read_node(Node *x, void *out, size_t bytes, bool pauses) {
     }
     if (bytes == 0) return PLAIT_OK;
     TRY(REQUIRE(out));
+    if (node_is_on_group(x)) return read_group(x, out, pauses);
     Node *holder = NULL;
     uint64_t offset = 0;
     TRY(evaluate_for_download(x, &holder, &offset));

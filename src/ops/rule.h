@@ -4,7 +4,7 @@
 
 #include "ops/ops.h"
 
-enum { MOST_RULE_INPUTS = 8 };
+enum { MOST_RULE_INPUTS = PLAIT_MAX_MEMBERS };
 
 typedef struct {
     /* The gradient of one input, given the inputs, then the result and its cotangent. It is asked

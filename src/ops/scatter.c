@@ -115,10 +115,11 @@ Node *scatter_extreme(ScalarOp op, Node *base, Node *values, Node *indices, int 
                           value_of_key(op, keys, base->dtype));
 }
 
-/* The CPU adds in the order of the indices. */
+/* The CPU adds in the order of the indices, and a group's members each decide for their parts. */
 bool scatter_must_sort(const Node *base) {
     const Device *device = node_device(base);
-    if (!dtype_is_float(base->dtype) || device_is_native(device)) return false;
+    if (!dtype_is_float(base->dtype) || device_is_native(device) || device_is_group(device))
+        return false;
     return device->options.deterministic ||
            (base->dtype == PLAIT_F64 && !target_has(&device->target, PLAIT_FEATURE_I64_ATOMICS));
 }

@@ -4,6 +4,7 @@
 #include "ops/launch.h"
 #include "ops/rule.h"
 #include "ops/sorting.h"
+#include "ops/split/placing.h"
 
 #include <inttypes.h>
 
@@ -67,7 +68,7 @@ static Node *product_by_kernels(Pattern pattern, Node *values, Node *dense) {
 }
 
 static Node *constant_product(Pattern pattern, Node *values, Node *dense) {
-    if (!values || !dense) return NULL;
+    if (!pattern.starts) return NULL;
     Device *device = node_device(dense);
     const SparseProduct sizes = {dense->dtype, pattern.starts->count - 1, values->count,
                                  dense->dims[1]};
@@ -78,6 +79,27 @@ static Node *constant_product(Pattern pattern, Node *values, Node *dense) {
     Node *bindings[] = {pattern.starts, pattern.columns, values, dense, result};
     return launch_routine(&routine, bindings, COUNT_OF(bindings), &result, 1) == PLAIT_OK ? result
                                                                                           : NULL;
+}
+
+/* A run of the entries is a matrix with the same rows, most of them empty. */
+static Node *product_of_part(const void *context, Node *const *operands, Stretch stretch) {
+    Node *starts = operands[0];
+    if (stretch.axis == 0) {
+        starts = op_binary(OP_MAX, op_sub(starts, weak_int(stretch.start)), weak_int(0));
+        starts = op_binary(OP_MIN, starts, weak_int(stretch.stop - stretch.start));
+    }
+    (void)context;
+    return constant_product((Pattern){starts, operands[2]}, operands[1], operands[3]);
+}
+
+/* On a group the entries are shared out, or else the columns of the dense matrix. */
+static Node *product_by_parts(Pattern pattern, Node *values, Node *dense) {
+    static const PartWork BY_ENTRIES = {product_of_part, NULL,           4,
+                                        .shared = 0x9,   .free_axes = 1, .is_summed = true};
+    static const PartWork BY_COLUMNS = {product_of_part, NULL, 4, .shared = 0x7, .free_axes = 2};
+    if (!partitioned(values) || !partitioned(dense)) return NULL;
+    return op_by_parts(!split_of(values) && is_split_along(dense, 1) ? &BY_COLUMNS : &BY_ENTRIES,
+                       (Node *[]){pattern.starts, values, pattern.columns, dense});
 }
 
 /* The row of each entry, or the nearest row; and whether it is in that row. */
@@ -126,7 +148,7 @@ static Node *product(Pattern pattern, Node *values, Node *dense) {
     if (!pattern.starts || !pattern.columns) return NULL;
     return with_node_rule(
         &rule, (Node *[]){pattern.starts, pattern.columns, values, dense},
-        constant_product(pattern, op_stop_gradient(values), op_stop_gradient(dense)));
+        product_by_parts(pattern, op_stop_gradient(values), op_stop_gradient(dense)));
 }
 
 /* For each entry, the dot product of its row of `left` and its column's row of `right`. The rows

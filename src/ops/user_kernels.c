@@ -106,6 +106,7 @@ static plait_status create_results(UserKernel *kernel, plait_grid grid, Node *co
     TRY(common_device(arguments, count, &device));
     for (size_t i = 0; i < count; i++)
         TRY(check_argument(&kernel->interface.declared.items[i], arguments[i]));
+    TRY(check_launchable(device));
     TRY(check_grid(grid, device));
     TRY(launch_kernel(kernel, grid, arguments, results));
     bool is_idle = grid.x == 0 || grid.y == 0 || grid.z == 0;

@@ -34,6 +34,20 @@ static Target target_for(const DeviceFacts *facts, const plait_device_options *o
     return target;
 }
 
+Device *device_enlist(Device *fresh) {
+    fresh->references = 1;
+    fresh->fork_count = system_fork_count();
+    fresh->barrier_count = 1;
+    mutex_init(&fresh->driver_lock);
+    fresh->next_open = open_devices;
+    open_devices = fresh;
+    return fresh;
+}
+
+Device *device_first_open(void) {
+    return open_devices;
+}
+
 /* Completes a device whose driver opened with `status`, or frees it. */
 static plait_status finish_opening(Device *fresh, plait_status status,
                                    const plait_device_options *options, Device **device) {
@@ -44,15 +58,9 @@ static plait_status finish_opening(Device *fresh, plait_status status,
     plait_device_info info;
     catalog_describe(&fresh->choice, &fresh->target, &info);
     memcpy(fresh->selector, info.selector, sizeof fresh->selector);
-    fresh->references = 1;
     fresh->options = *options;
     fresh->backend = fresh->choice.backend;
-    fresh->fork_count = system_fork_count();
-    fresh->barrier_count = 1;
-    mutex_init(&fresh->driver_lock);
-    fresh->next_open = open_devices;
-    open_devices = fresh;
-    *device = fresh;
+    *device = device_enlist(fresh);
     return PLAIT_OK;
 }
 
@@ -93,12 +101,7 @@ Device *device_retain(Device *device) {
     return device;
 }
 
-void device_release(Device *device) {
-    if (!device || --device->references > 0) return;
-    Device **link = &open_devices;
-    while (*link != device) link = &(*link)->next_open;
-    *link = device->next_open;
-
+static void close_driver(Device *device) {
     /* A lost device fails to wait, and must still be taken apart. */
     (void)device_wait(device);
     faults_free(device);
@@ -110,11 +113,25 @@ void device_release(Device *device) {
     kernel_cache_free(device);
     (void)pool_trim(device);
     if (is_usable_here(device)) device->backend->close(device->driver);
+}
+
+void device_release(Device *device) {
+    if (!device || --device->references > 0) return;
+    Device **link = &open_devices;
+    while (*link != device) link = &(*link)->next_open;
+    *link = device->next_open;
+
+    for (size_t i = 0; i < device->member_count; i++) device_release(device->members[i]);
+    if (!device_is_group(device)) close_driver(device);
     mutex_destroy(&device->driver_lock);
     free(device);
 }
 
 plait_status device_enter(Device *device) {
+    if (device_is_group(device)) {
+        return FAIL(PLAIT_ERROR_UNSUPPORTED, "%s has no driver of its own: use one of its members",
+                    device->selector);
+    }
     if (!is_usable_here(device)) {
         return FAIL(PLAIT_ERROR_DEVICE, "%s was opened before a fork, and the child cannot use it",
                     device->selector);
@@ -169,6 +186,8 @@ bool device_takes_matmul(Device *device, const Matmul *matmul) {
 
 plait_status device_check_interop(const Device *device) {
     if (device->backend->interop) return PLAIT_OK;
+    if (device_is_group(device))
+        return FAIL(PLAIT_ERROR_UNSUPPORTED, "a group has no objects to share: use its members");
     return FAIL(PLAIT_ERROR_UNSUPPORTED, "the %s back end does not share its objects",
                 device->backend->name);
 }
@@ -180,6 +199,8 @@ plait_status device_check_dtype(const Device *device, plait_dtype dtype) {
 
 plait_status device_check_feature(const Device *device, plait_feature feature) {
     if (target_has(&device->target, feature)) return PLAIT_OK;
+    for (size_t i = 0; i < device->member_count; i++)
+        TRY(device_check_feature(device->members[i], feature));
     return FAIL(PLAIT_ERROR_UNSUPPORTED, "%s (%s%s) lacks the %s feature", device->selector,
                 device->choice.facts->name,
                 device->options.portable_floor ? ", held to the portable floor" : "",

@@ -14,6 +14,8 @@
 #include "runtime/profiler.h"
 #include "runtime/table_cache.h"
 
+#include <plait/split.h>
+
 /* Where the scheduler keeps one plan for reuse. */
 typedef struct {
     struct Plan *plan;
@@ -30,6 +32,10 @@ struct Device {
     Target target;
     char selector[32];
 
+    size_t member_count; /* 0 unless it is a group: see group.h. */
+    Device *members[PLAIT_MAX_MEMBERS];
+    double bytes_per_second; /* Of its memory, or 0 until that has been timed. */
+
     const Backend *backend;
     Driver *driver;
     Mutex driver_lock;
@@ -45,6 +51,7 @@ struct Device {
     bool awaits_download;   /* One follows at once, which will start what is queued. */
     uint64_t kernel_launches;
     uint64_t replays;
+    uint64_t bytes_received;
     struct Texture *spare_textures;
     uint64_t texture_fills;
 };
@@ -54,15 +61,23 @@ plait_status device_open(DeviceChoice choice, const plait_device_options *option
 /* A new device on a user's queue. */
 plait_status device_adopt(const Backend *backend, const plait_native_queue *queue,
                           const plait_device_options *options, Device **device);
+/* Adds a new device to the open ones, with one reference. */
+Device *device_enlist(Device *fresh);
+Device *device_first_open(void);
 Device *device_retain(Device *device);
 void device_release(Device *device);
+
+static inline bool device_is_group(const Device *device) {
+    return device->member_count > 0;
+}
 
 /* Whether kernels are the back end's own loops, rather than compiled from the kernel language. */
 static inline bool device_is_native(const Device *device) {
     return device->backend->load_native != NULL;
 }
 
-/* Takes the driver's mutex. Fails, without it, in a forked child that cannot use the driver. */
+/* Takes the driver's mutex. Fails, without it, for a group, and in a forked child that cannot use
+ * the driver. */
 plait_status device_enter(Device *device);
 /* Gives the mutex back, and passes on `status`. */
 plait_status device_leave(Device *device, plait_status status);

@@ -1,5 +1,6 @@
 #include "schedule/evaluate.h"
 
+#include "schedule/exchange.h"
 #include "schedule/plan_cache.h"
 
 #include <stdlib.h>
@@ -66,6 +67,13 @@ static Node *what_to_store(Node *node) {
     return base;
 }
 
+static plait_status refuse_group(const Node *node) {
+    return FAIL(PLAIT_ERROR_UNSUPPORTED,
+                "this needs a tensor in one piece of memory, but it is on %s: use plait_part or "
+                "plait_to_device",
+                node_device(node)->selector);
+}
+
 static plait_status refuse_symbolic(const Node *node) {
     if (!node->is_symbolic) return PLAIT_OK;
     return FAIL(PLAIT_ERROR_TRACE,
@@ -74,23 +82,66 @@ static plait_status refuse_symbolic(const Node *node) {
                 node_shape_text(node).text);
 }
 
-plait_status evaluate_all(Node **nodes, size_t count) {
+/* Keeps, in place, only what there is to store. */
+static plait_status find_lazy(Node **nodes, size_t *count, bool *awaits_transfer) {
     size_t lazy_count = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < *count; i++) {
         TRY(refuse_symbolic(nodes[i]));
         Node *stored = what_to_store(nodes[i]);
         if (!stored->is_evaluated) nodes[lazy_count++] = stored;
+        *awaits_transfer |= stored->awaits_transfer;
     }
-    for (size_t first = 0, end = 0; first < lazy_count; first = end) {
-        for (size_t i = first; i < lazy_count; i++) {
+    *count = lazy_count;
+    return PLAIT_OK;
+}
+
+/* The CPU works in the calling thread, so it goes last, when the other devices are under way. */
+plait_status evaluate_on_devices(Node **nodes, size_t count) {
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        const Device *device = node_device(nodes[first]);
+        for (size_t i = first; i < count && device_is_native(device); i++)
+            device = node_device(nodes[i]);
+        for (size_t i = first; i < count; i++) {
             Node *node = nodes[i];
-            if (node_device(node) != node_device(nodes[first])) continue;
+            if (node_device(node) != device) continue;
             nodes[i] = nodes[end];
             nodes[end++] = node;
         }
         TRY(evaluate_on_one_device(nodes + first, end - first));
     }
     return PLAIT_OK;
+}
+
+static plait_status list_parts(Node *const *nodes, size_t count, NodeList *parts) {
+    for (size_t i = 0; i < count; i++) {
+        const bool is_whole = !node_is_on_group(nodes[i]);
+        if (is_whole && !LIST_PUSH(*parts, nodes[i])) return PLAIT_ERROR_MEMORY;
+        if (is_whole || nodes[i]->count == 0) continue;
+        if (!nodes[i]->placement.parts) return refuse_group(nodes[i]);
+        for (size_t j = 0; j < node_device(nodes[i])->member_count; j++) {
+            if (!LIST_PUSH(*parts, nodes[i]->placement.parts->nodes[j])) return PLAIT_ERROR_MEMORY;
+        }
+    }
+    return PLAIT_OK;
+}
+
+plait_status evaluate_with(plait_status (*exchange)(Node *const *roots, size_t count), Node **nodes,
+                           size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!node_is_on_group(nodes[i])) continue;
+        NodeList parts = {0};
+        plait_status status = list_parts(nodes, count, &parts);
+        if (status == PLAIT_OK) status = evaluate_with(exchange, parts.items, parts.count);
+        free(parts.items);
+        return status;
+    }
+    bool awaits_transfer = false;
+    TRY(find_lazy(nodes, &count, &awaits_transfer));
+    return awaits_transfer ? exchange(nodes, count) : evaluate_on_devices(nodes, count);
+}
+
+plait_status evaluate_all(Node **nodes, size_t count) {
+    return evaluate_with(exchange_now, nodes, count);
 }
 
 Node *node_copy(Node *node) {
@@ -123,6 +174,7 @@ static bool find_in_order(Node *node, Node **base, int64_t *first_element) {
 }
 
 plait_status evaluate_in_order(Node *node, Node **holder, uint64_t *offset) {
+    if (node_is_on_group(node)) return refuse_group(node);
     TRY(evaluate_all((Node *[]){node}, 1));
     int64_t first_element = 0;
     bool is_usable = find_in_order(node, holder, &first_element);
@@ -152,18 +204,25 @@ static uint64_t count_pinned_bytes(Node *node) {
     return bytes;
 }
 
-void evaluate_if_overdue(Node *node) {
-    if (node->is_evaluated || node->is_symbolic) return;
-    bool is_overdue = node->depth > DEEPEST_GRAPH;
+static bool is_overdue(Node *node) {
+    if (node->is_evaluated || node->is_symbolic) return false;
+    if (node->depth > DEEPEST_GRAPH) return true;
     /* The estimate is cheap and too high. Under a tape, evaluating would free nothing. */
-    if (!is_overdue && node->bytes_below > MOST_PINNED_BYTES && !node->tapes) {
-        node->bytes_below = count_pinned_bytes(node);
-        is_overdue =
-            node->bytes_below > MOST_PINNED_BYTES && node->bytes_below > 2 * node_bytes(node);
-    }
+    if (node->bytes_below <= MOST_PINNED_BYTES || node->tapes) return false;
+    node->bytes_below = count_pinned_bytes(node);
+    return node->bytes_below > MOST_PINNED_BYTES && node->bytes_below > 2 * node_bytes(node);
+}
+
+void evaluate_if_overdue(Node *node) {
+    Node *const *parts = node->placement.parts ? node->placement.parts->nodes : &node;
+    const size_t count = node->placement.parts ? node_device(node)->member_count : 1;
+    bool is_due = false;
+    for (size_t i = 0; i < count && !is_due; i++) is_due = is_overdue(parts[i]);
+    if (!is_due || evaluate_all((Node *[]){node}, 1) == PLAIT_OK) return;
     /* Nobody asked for this, so a failure is left for whoever does, and not tried again soon. */
-    if (is_overdue && evaluate_all((Node *[]){node}, 1) != PLAIT_OK) {
-        node->depth = 1;
-        node->bytes_below = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i]->is_evaluated) continue;
+        parts[i]->depth = 1;
+        parts[i]->bytes_below = 0;
     }
 }

@@ -8,7 +8,16 @@
  * `nodes`. Unless the device is lost, a failure leaves the graph as it was. */
 plait_status evaluate_all(Node **nodes, size_t count);
 
-/* Evaluates `node` so that its elements lie in order in the buffer of `*holder`, from the byte
+/* evaluate_all() waits for the transfers below its nodes. This gives those that have any to
+ * `exchange` instead. In both, nodes on a group must have their parts. */
+plait_status evaluate_with(plait_status (*exchange)(Node *const *roots, size_t count), Node **nodes,
+                           size_t count);
+
+/* For lazy nodes on ordinary devices, with no lazy transfer below them. */
+plait_status evaluate_on_devices(Node **nodes, size_t count);
+
+/* Evaluates `node`, which must not be on a group, so that its elements lie in order in the buffer
+ * of `*holder`, from the byte
  * `*offset`, a multiple of 4. With `offset` NULL they start the buffer. The holder may be one of
  * the call's temporaries. */
 plait_status evaluate_in_order(Node *node, Node **holder, uint64_t *offset);

@@ -80,6 +80,11 @@ plait_status signature_check_states(Signature signature, Node *const *arguments,
 
 static plait_status adopt_device(Trace *trace, const Node *node) {
     if (!needs_buffer(node) || node_device(node) == trace->device) return PLAIT_OK;
+    if (node_is_on_group(node)) {
+        return FAIL(PLAIT_ERROR_TRACE,
+                    "the function reaches tensors on %s, but none of its arguments is there",
+                    node_device(node)->selector);
+    }
     if (trace->device) {
         return FAIL(PLAIT_ERROR_ARGUMENT,
                     "a compiled program runs on one device, not on both %s and %s",
@@ -113,6 +118,7 @@ static plait_status survey_node(Trace *trace, Node *node, NodeList *constants) {
                                        "which is no constant: pass it as an input");
     }
     bool is_cheap = base->depth <= CHEAP_CONSTANT_DEPTH && base->bytes_below == 0 &&
+                    !base->awaits_transfer &&
                     (base->kind == NODE_APPLY || base->kind == NODE_POSITION);
     if (is_traced(node) || is_cheap) return PLAIT_OK;
     return LIST_PUSH(*constants, node) ? PLAIT_OK : PLAIT_ERROR_MEMORY;

@@ -156,7 +156,7 @@ bool attention_can_fuse(const AttentionProblem *problem) {
     const Node *q = problem->q;
     int64_t longest = problem->k->dims[AXIS_ROW];
     for (int axis = 0; axis < AXIS_COLUMN; axis++) longest = max_i64(longest, q->dims[axis]);
-    return longest <= LONGEST_AXIS &&
+    return longest <= LONGEST_AXIS && !node_is_on_group(q) &&
            max_i64(q->dims[AXIS_COLUMN], problem->v->dims[AXIS_COLUMN]) <= LARGEST_SIZE &&
            !(node_device(q)->target.is_software && outlasts_software(problem));
 }

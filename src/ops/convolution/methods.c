@@ -1,6 +1,7 @@
 #include "ops/convolution/methods.h"
 
 #include "ops/launch.h"
+#include "ops/split/placing.h"
 
 /* With fewer filters to a group, nearly all of a tile would be padding. */
 enum { FEWEST_TILED_FILTERS = 3 };
@@ -197,10 +198,32 @@ static Node *by_routine(const ConvolutionRoutine *routine, Node *first, Node *se
                                                                                         : NULL;
 }
 
+typedef struct {
+    Convolution sizes;
+    ConvolutionTensor wanted;
+    bool may_round;
+} Task;
+
+static Node *compute_part(const void *context, Node *const *operands, Stretch stretch) {
+    Task task = *(const Task *)context;
+    if (stretch.axis == 0) task.sizes.batch = stretch.stop - stretch.start;
+    return convolution_compute(&task.sizes, task.wanted, operands[0], operands[1], task.may_round);
+}
+
+/* Each member of a group takes some of the batch. */
+static Node *by_parts(Task task, Node *first, Node *second) {
+    const bool is_summed = task.wanted == CONVOLUTION_WEIGHT;
+    const uint32_t weight = is_summed ? 0 : task.wanted == CONVOLUTION_INPUT ? 1 : 2;
+    task.may_round &= !is_summed;
+    const PartWork work = {compute_part, &task, 2, weight, .free_axes = 1, .is_summed = is_summed};
+    return op_by_parts(&work, (Node *[]){first, second});
+}
+
 Node *convolution_compute(const Convolution *sizes, ConvolutionTensor wanted, Node *first,
                           Node *second, bool may_round) {
     if (!first || !second) return NULL;
     Device *device = node_device(first);
+    if (device_is_group(device)) return by_parts((Task){*sizes, wanted, may_round}, first, second);
     ConvolutionRoutine routine = {*sizes, wanted, first->dtype, device->options.allow_tf32};
     Node *result = NULL;
     if (find_routine(device, may_round, &routine)) {

@@ -5,6 +5,7 @@
 #include "ops/fft/axis.h"
 #include "ops/launch.h"
 #include "ops/rule.h"
+#include "ops/split/placing.h"
 
 static plait_dtype result_dtype(FftKind kind, const Node *x) {
     return kind == FFT_TO_REAL ? dtype_part(x->dtype) : dtype_promote(x->dtype, PLAIT_COMPLEX64);
@@ -35,8 +36,14 @@ static bool offer(Device *device, Routine *routine, double scale) {
     return device_takes_routine(device, routine);
 }
 
+typedef struct {
+    FftKind kind;
+    int axis;
+    int64_t length;
+    double scale;
+} Dft;
+
 static Node *constant_dft(FftKind kind, Node *x, int axis, int64_t length, double scale) {
-    if (!x) return NULL;
     Routine routine = {ROUTINE_FFT, .fft = {kind, dtype_part(x->dtype), .length = length}};
     Fft *fft = &routine.fft;
     fft->outer = size_between(x, 0, axis);
@@ -51,6 +58,12 @@ static Node *constant_dft(FftKind kind, Node *x, int axis, int64_t length, doubl
     Node *rows = op_moveaxis(x, PLAIT_AXES(axis), PLAIT_AXES(-1));
     rows = run_routine(&routine, rows, x->rank - 1, scale);
     return op_moveaxis(rows, PLAIT_AXES(-1), PLAIT_AXES(axis));
+}
+
+static Node *dft_of_part(const void *context, Node *const *operands, Stretch stretch) {
+    const Dft *dft = context;
+    (void)stretch;
+    return constant_dft(dft->kind, operands[0], dft->axis, dft->length, dft->scale);
 }
 
 /* The adjoint. Each frequency of a real kind but the unpaired ones stands for two. */
@@ -88,7 +101,9 @@ Node *op_dft(FftKind kind, Node *x, int axis, int64_t length, double scale) {
         return op_cast(scaled(kind == FFT_TO_REAL ? op_part(x, PART_REAL) : x, scale),
                        result_dtype(kind, x));
 
-    Node *result = constant_dft(kind, op_stop_gradient(x), axis, length, scale);
+    const PartWork work = {dft_of_part, &(Dft){kind, axis, length, scale}, 1,
+                           .free_axes = ~(1U << axis)};
+    Node *result = op_by_parts(&work, (Node *[]){op_stop_gradient(x)});
     if (!result || !x->tapes) return result;
     static const NodeRule rule = {through_dft, AT_RESULT};
     Node *arguments[] = {weak_int(kind), x, weak_int(axis), weak_int(length), weak_float(scale)};

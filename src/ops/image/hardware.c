@@ -3,6 +3,7 @@
 
 #include "ops/launch.h"
 #include "ops/rule.h"
+#include "ops/split/placing.h"
 
 /* The kernel counts its elements in 32 bits. */
 enum { MOST_CHANNELS = 4, MOST_POINTS = 1 << 30, GROUP_SIZE = 128 };
@@ -56,6 +57,15 @@ static Node *launch(const Sampling *sampling, int64_t channels) {
                : NULL;
 }
 
+static Node *launch_on_part(const void *context, Node *const *operands, Stretch stretch) {
+    Sampling part = *(const Sampling *)context;
+    part.image = operands[0];
+    part.coordinates = operands[1];
+    if (stretch.axis != PLAIT_REPLICATED)
+        part.shape.dims[stretch.axis] = stretch.stop - stretch.start;
+    return launch(&part, part.shape.dims[part.shape.rank - 1]);
+}
+
 static Node *pass_cotangent(Node *const *given, size_t input) {
     (void)input;
     return given[2];
@@ -65,7 +75,10 @@ static Node *pass_cotangent(Node *const *given, size_t input) {
 Node *sample_by_hardware(const Sampling *sampling) {
     static const NodeRule RULE = {pass_cotangent, 1};
     const int64_t channels = sampling->shape.dims[sampling->shape.rank - 1];
-    Node *values = check(sampling, channels) == PLAIT_OK ? launch(sampling, channels) : NULL;
+    if (check(sampling, channels) != PLAIT_OK) return NULL;
+    const PartWork work = {launch_on_part, sampling, 2, .shared = 1,
+                           .free_axes = ~(1U << (sampling->shape.rank - 1))};
+    Node *values = op_by_parts(&work, (Node *[]){sampling->image, sampling->coordinates});
     if (!values || !(sampling->image->tapes | sampling->coordinates->tapes)) return values;
     return with_node_rule(&RULE, (Node *[]){sample_exactly(sampling)}, values);
 }

@@ -33,11 +33,8 @@ static Node *refuse_without_lapack(void) {
 }
 
 static Node *to_host(Node *x, MatrixTask task) {
-    DeviceChoice choice;
-    Device *host = NULL;
-    if (catalog_choose("cpu", &choice) != PLAIT_OK ||
-        device_open(choice, &(plait_device_options){0}, &host) != PLAIT_OK)
-        return NULL;
+    Device *host = open_host();
+    if (!host) return NULL;
     Node *moved = can_do(host, task, x) ? op_to_device(x, host) : refuse_without_lapack();
     device_release(host);
     return moved;

@@ -4,11 +4,20 @@
 #include "ops/launch.h"
 #include "ops/sorting/kernels.h"
 #include "ops/sorting/keys.h"
+#include "ops/split/placing.h"
 
 #include <inttypes.h>
 
-static Node *sort_rows(Node *keys, bool is_descending, bool gives_positions) {
-    if (!keys) return NULL;
+typedef struct {
+    bool is_descending;
+    bool gives_positions;
+} Order;
+
+static Node *sort_rows(const void *context, Node *const *operands, Stretch stretch) {
+    const bool is_descending = ((const Order *)context)->is_descending;
+    const bool gives_positions = ((const Order *)context)->gives_positions;
+    Node *keys = operands[0];
+    (void)stretch;
     Device *device = node_device(keys);
     const int64_t length = keys->dims[keys->rank - 1];
     const Routine routine = {ROUTINE_SORT, .sort = {keys->dtype, keys->count / length, length,
@@ -35,8 +44,9 @@ static Node *sort_along(Node *x, int axis, bool is_descending, bool gives_positi
                       x->dims[axis]);
     }
     Node *keys = op_moveaxis(op_stop_gradient(x), PLAIT_AXES(axis), PLAIT_AXES(-1));
-    return op_moveaxis(sort_rows(keys, is_descending, gives_positions), PLAIT_AXES(-1),
-                       PLAIT_AXES(axis));
+    const PartWork work = {sort_rows, &(Order){is_descending, gives_positions}, 1,
+                           .free_axes = ~(1U << (x->rank - 1))};
+    return op_moveaxis(op_by_parts(&work, &keys), PLAIT_AXES(-1), PLAIT_AXES(axis));
 }
 
 Node *op_argsort(Node *x, int axis, bool is_descending) {
@@ -46,6 +56,11 @@ Node *op_argsort(Node *x, int axis, bool is_descending) {
 Node *op_sort(Node *x, int axis, bool is_descending) {
     if (x && x->tapes) return op_take_along_axis(x, op_argsort(x, axis, is_descending), axis);
     return sort_along(x, axis, is_descending, false);
+}
+
+static Node *search_part(const void *is_right, Node *const *operands, Stretch stretch) {
+    (void)stretch;
+    return launch_search(operands[0], operands[1], *(const bool *)is_right);
 }
 
 Node *op_searchsorted(Node *sorted, Node *values, bool is_right) {
@@ -65,7 +80,8 @@ Node *op_searchsorted(Node *sorted, Node *values, bool is_right) {
         return op_full(device, PLAIT_I64, node_shape(values), weak_int(0));
     sorted = op_cast(op_stop_gradient(sorted), dtype);
     values = op_to_device(op_convert(op_stop_gradient(values), dtype), device);
-    return sorted && values ? launch_search(sorted, values, is_right) : NULL;
+    const PartWork work = {search_part, &is_right, 2, .shared = 1, .free_axes = UINT32_MAX};
+    return op_by_parts(&work, (Node *[]){sorted, values});
 }
 
 static plait_status sort_by_key(Node *keys, Node *values, int axis, bool is_descending,

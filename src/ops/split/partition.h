@@ -1,0 +1,33 @@
+/* Turns nodes on a group into nodes on its members.
+ *
+ * Operations and gradients build a group's graph as they do any other. Before a node gets a handle
+ * it is partitioned: it is given a layout and a lazy part on each member, and counts as evaluated.
+ * Parts are never on a tape. */
+#ifndef PLAIT_OPS_SPLIT_PARTITION_H
+#define PLAIT_OPS_SPLIT_PARTITION_H
+
+#include "ops/split/layout.h"
+
+/* Both pass over nodes that are not on a group. The second passes on NULL. */
+plait_status partition_all(Node *const *nodes, size_t count);
+Node *partitioned(Node *x);
+
+/* What is being worked out for one node, whose sources have been partitioned. */
+typedef struct {
+    Node *node;
+    Layout layout;
+    Node *parts[PLAIT_MAX_MEMBERS]; /* NULL is an error that has been recorded. */
+} Partition;
+
+/* Replicates what `op` makes of `terms`, which are on any members. Combining them on one makes all
+ * the copies the same. */
+void partition_combine(Partition *partition, ScalarOp op, Node *const *terms, size_t count);
+
+/* views.c */
+void partition_view(Partition *partition);
+void partition_update(Partition *partition);
+
+/* A node like `model` in all but these, and its strides. NULL if a source that it needs is. */
+Node *node_like_with(const Node *model, Device *device, plait_shape shape, Node *const *sources);
+
+#endif
