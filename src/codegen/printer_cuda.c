@@ -122,6 +122,7 @@ static const Spelling SPELLINGS[] = {
     {IR_ATOMIC_MAX, TYPES_ANY, TYPES_ANY, "atomicMax(($t *)($m + $0), $1)"},
     {IR_ATOMIC_AND, TYPES_ANY, TYPES_ANY, "atomicAnd($m + $0, $1)"},
     {IR_ATOMIC_OR, TYPES_ANY, TYPES_ANY, "atomicOr($m + $0, $1)"},
+    {IR_ATOMIC_EXCHANGE, TYPES_ANY, TYPES_ANY, "atomicExch($m + $0, $1)"},
     {IR_ATOMIC_COMPARE_SWAP, TYPES_ANY, TYPES_ANY, "atomicCAS(($t *)($m + $0), $1, $2)"},
     {IR_BARRIER, TYPES_ANY, TYPES_ANY, "__syncthreads();"},
     {IR_SHUFFLE_XOR, TYPES_ANY, TYPES_ANY, "__shfl_xor_sync(0xFFFFFFFFu, $0, $1)"},

@@ -109,6 +109,7 @@ static const Spelling SPELLINGS[] = {
     {IR_ATOMIC_MAX, TYPES_ANY, TYPES_ANY, "atomic_max(($m_space $t *)($m + $0), $1)"},
     {IR_ATOMIC_AND, TYPES_ANY, TYPES_ANY, "atomic_and($m + $0, $1)"},
     {IR_ATOMIC_OR, TYPES_ANY, TYPES_ANY, "atomic_or($m + $0, $1)"},
+    {IR_ATOMIC_EXCHANGE, TYPES_ANY, TYPES_ANY, "atomic_xchg($m + $0, $1)"},
     {IR_ATOMIC_COMPARE_SWAP, TYPES_U64, TYPES_ANY,
      "atom_cmpxchg((__global u64 *)($m + $0), $1, $2)"},
     {IR_ATOMIC_COMPARE_SWAP, TYPES_ANY, TYPES_ANY, "atomic_cmpxchg($m + $0, $1, $2)"},

@@ -59,6 +59,7 @@ static const Spelling SPELLINGS[] = {
     {IR_ATOMIC_MAX, TYPES_I32, TYPES_ANY, "clamp_$m(u32($0), $1, 0x7FFFFFFF)"},
     {IR_ATOMIC_AND, TYPES_ANY, TYPES_ANY, "atomicAnd(&$m[u32($0)], $1)"},
     {IR_ATOMIC_OR, TYPES_ANY, TYPES_ANY, "$|"},
+    {IR_ATOMIC_EXCHANGE, TYPES_ANY, TYPES_ANY, "atomicExchange(&$m[u32($0)], $1)"},
     {IR_ATOMIC_COMPARE_SWAP, TYPES_U32, TYPES_ANY, "compare_swap_$m(u32($0), $1, $2)"},
     {IR_BARRIER, TYPES_ANY, TYPES_ANY, "workgroupBarrier();"},
     {IR_SHUFFLE_XOR, TYPES_ANY, TYPES_ANY, "subgroupShuffleXor($0, $1)"},

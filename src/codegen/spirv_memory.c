@@ -357,6 +357,7 @@ static SpvOp atomic_opcode(IrOp op, IrType type) {
     case IR_ATOMIC_MIN: return type == IR_I32 ? SpvOpAtomicSMin : SpvOpAtomicUMin;
     case IR_ATOMIC_MAX: return type == IR_I32 ? SpvOpAtomicSMax : SpvOpAtomicUMax;
     case IR_ATOMIC_AND: return SpvOpAtomicAnd;
+    case IR_ATOMIC_EXCHANGE: return SpvOpAtomicExchange;
     default: return SpvOpAtomicOr;
     }
 }

@@ -107,6 +107,7 @@ typedef enum {
     IR_ATOMIC_MAX, /* Also I32. */
     IR_ATOMIC_AND,
     IR_ATOMIC_OR,
+    IR_ATOMIC_EXCHANGE,
     /* (index, expected, replacement). Also U64 in a buffer, at an even index, with
      * PLAIT_FEATURE_I64_ATOMICS. */
     IR_ATOMIC_COMPARE_SWAP,

@@ -464,6 +464,7 @@ static const Builtin BUILTINS[] = {
     {"_atomic_max", write_words, 3, .op = IR_ATOMIC_MAX},
     {"_atomic_and", write_words, 3, .op = IR_ATOMIC_AND},
     {"_atomic_or", write_words, 3, .op = IR_ATOMIC_OR},
+    {"_atomic_exchange", write_words, 3, .op = IR_ATOMIC_EXCHANGE},
     {"_atomic_compare_swap", write_words, 4, .op = IR_ATOMIC_COMPARE_SWAP},
 };
 

@@ -106,7 +106,9 @@ static uint64_t run_atomic(const Run *run, const IrInstruction *atomic, const ui
     uint64_t old = 0;
     memcpy(&old, place, size);
     uint64_t updated = old == in[1] ? in[2] : old;
-    if (atomic->op != IR_ATOMIC_COMPARE_SWAP) {
+    if (atomic->op == IR_ATOMIC_EXCHANGE) {
+        updated = in[1];
+    } else if (atomic->op != IR_ATOMIC_COMPARE_SWAP) {
         updated = fold_arithmetic(OPS[atomic->op - IR_ATOMIC_ADD], atomic->type, atomic->type,
                                   (uint64_t[3]){old, in[1]});
     }

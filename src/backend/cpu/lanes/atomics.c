@@ -25,6 +25,7 @@ INLINE uint64_t updated(Update update, const Lanes *lanes, int64_t lane, uint64_
     case IR_ATOMIC_MAX: return is_less(update, old, value) ? value : old;
     case IR_ATOMIC_AND: return old & value;
     case IR_ATOMIC_OR: return old | value;
+    case IR_ATOMIC_EXCHANGE: return value;
     default: return old == value ? operand_word(lanes->words[1], is_wide, lane) : old;
     }
 }
@@ -105,6 +106,7 @@ void atomics_run(const Action *action, const Lanes *lanes, void *olds, bool is_c
         UPDATE(IR_ATOMIC_MAX, IR_I32);
         UPDATE(IR_ATOMIC_AND, IR_U32);
         UPDATE(IR_ATOMIC_OR, IR_U32);
+        UPDATE(IR_ATOMIC_EXCHANGE, IR_U32);
         UPDATE(IR_ATOMIC_COMPARE_SWAP, IR_U32);
         UPDATE(IR_ATOMIC_COMPARE_SWAP, IR_U64);
     default: break;
