@@ -10,6 +10,19 @@ foreach(backend IN LISTS backends)
         SKIP_REGULAR_EXPRESSION "nbody: no such device")
 endforeach()
 
+if(TARGET plait_io)
+    add_executable(swirl swirl.c)
+    target_link_libraries(swirl PRIVATE plait_io)
+    foreach(devices cpu+vulkan+opencl cuda+vulkan)
+        string(REGEX REPLACE ".*(opencl|cuda).*" "\\1" rarest ${devices})
+        add_test(NAME ${rarest}.swirl COMMAND swirl --devices ${devices} -o ${rarest}-swirl.png
+                                              --profile ${rarest}-swirl.json)
+        set_tests_properties(${rarest}.swirl PROPERTIES
+            ENVIRONMENT PLAIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel-cache
+            SKIP_REGULAR_EXPRESSION "swirl: no such device")
+    endforeach()
+endif()
+
 if(TARGET external::zlib AND TARGET plait_io)
     add_executable(fashion_mnist fashion_mnist.c common/dataset.c common/progress.c common/team.c)
     target_link_libraries(fashion_mnist PRIVATE plait_io external::zlib m)
