@@ -34,7 +34,7 @@ plait_status layout_bytes(const Layout *layout, uint64_t *bytes) {
 static bool is_direct(plait_device device, uint64_t bytes) {
     plait_device_info info = {.size = sizeof info};
     return bytes >= DIRECT_BYTES && plait_device_describe(device, &info) == PLAIT_OK &&
-           strncmp(info.selector, "cpu", 3) == 0;
+           info.kind == PLAIT_DEVICE_CPU;
 }
 
 static char *address_of(const plait_native_buffer *buffer) {

@@ -47,7 +47,8 @@ const char *nccl_objection(const Communicator *communicator, plait_device device
     if (communicator->transport == PLAIT_TRANSPORT_MPI) return "MPI was asked for";
     if (communicator->nccl && plait_device_equal(device, communicator->nccl->device)) return NULL;
     plait_device_info info = {.size = sizeof info};
-    if (plait_device_describe(device, &info) != PLAIT_OK || strncmp(info.selector, "cuda:", 5) != 0)
+    if (plait_device_describe(device, &info) != PLAIT_OK || info.kind == PLAIT_DEVICE_GROUP ||
+        strncmp(info.selector, "cuda:", 5) != 0)
         return "the tensor is not on a CUDA device";
     if (communicator->nccl) return "it was started for another device";
     return *communicator->nccl_refusal ? communicator->nccl_refusal : nccl_load();
