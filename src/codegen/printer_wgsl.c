@@ -14,7 +14,8 @@ enum {
 };
 
 /* The dialect's own fields are $C, a float constant; $-, a float negated; $N, a test that no
- * operand is NaN; $L and $S, a load and a store; $W, a word of a load; and $|, an atomic OR. */
+ * operand is NaN; $<, whether one float is less than another; $L and $S, a load and a store; $W, a
+ * word of a load; and $|, an atomic OR. */
 static const Spelling SPELLINGS[] = {
     {IR_CONSTANT, TYPES_LONG, TYPES_ANY, "bitcast<$t>($ilu)"},
     {IR_CONSTANT, TYPES_FLOAT, TYPES_ANY, "$C"},
@@ -33,7 +34,7 @@ static const Spelling SPELLINGS[] = {
     {IR_MUL_HIGH, TYPES_ANY, TYPES_ANY, "mul_high($0, $1)"},
     {IR_EQUAL, TYPES_ANY, TYPES_FLOAT, "($0 == $1)$N"},
     {IR_NOT_EQUAL, TYPES_ANY, TYPES_FLOAT, "!(($0 == $1)$N)"},
-    {IR_LESS, TYPES_ANY, TYPES_FLOAT, "($0 < $1)$N"},
+    {IR_LESS, TYPES_ANY, TYPES_FLOAT, "$<"},
     {IR_LESS_EQUAL, TYPES_ANY, TYPES_FLOAT, "($0 <= $1)$N"},
     {IR_SELECT, TYPES_ANY, TYPES_ANY, "select($2, $1, $0)"},
 
@@ -107,7 +108,7 @@ static bool is_opaque(const Ir *ir, const IrInstruction *value) {
     if (value->op == IR_CONSTANT || value->op == IR_NEG || value->op == IR_ABS) return true;
     if (value->op != IR_BITCAST && value->op != IR_JOIN) return false;
     const IrInstruction *bits = operand_of(ir, value, 0);
-    if (bits->op != IR_WORD) return bits->op == IR_PARAM;
+    if (bits->op != IR_WORD) return bits->op == IR_PARAM || bits->op == IR_SHIFT_LEFT;
     /* A thread's own store to a buffer may be forwarded to its load. */
     const IrMemory *memory = &ir->memories.items[operand_of(ir, bits, 0)->memory];
     return memory->is_shared || !memory->is_written;
@@ -124,14 +125,17 @@ static bool must_hide(const Ir *ir, const IrInstruction *instruction, int index)
     const IrInstruction *operand = operand_of(ir, instruction, index);
     if (!ir_is_float(operand->type) || ir_is_loose(instruction)) return false;
     switch (instruction->op) {
-    case IR_FMA: return !is_opaque(ir, operand) && !is_bare_chain(ir, instruction, operand);
+    case IR_FMA:
+        return !is_opaque(ir, operand) && !is_bare_chain(ir, instruction, operand) &&
+               operand->op != IR_MIN;
+    /* One bare power, of a product whose own factors are hidden, has nothing to be merged with. */
+    case IR_MUL: return !is_opaque(ir, operand) && (index == 1 || operand->op != IR_FAST_EXP2);
+    case IR_FAST_EXP2: return !is_opaque(ir, operand) && operand->op != IR_MUL;
     /* x - x is not always 0, x / x is not always 1, and x / c is not x * (1 / c). */
     case IR_SUB: return !is_opaque(ir, operand) || (index == 1 && operand->op != IR_CONSTANT);
     case IR_DIV: return !is_opaque(ir, operand) || index == 1;
     case IR_ADD:
-    case IR_MUL:
     case IR_SQRT:
-    case IR_FAST_EXP2:
     case IR_FAST_LOG2:
     case IR_FAST_RECIPROCAL:
     case IR_EQUAL:
@@ -170,6 +174,40 @@ static void print_nan_tests(const Ir *ir, const IrInstruction *comparison, Bytes
         bytes_print(source, " & ((bitcast<%s>(v%" PRIu32 ") & magnitude_%s) <= 0x%" PRIX64 "%s)",
                     format->bits_name, comparison->operands[i], format->bits_name, format->infinity,
                     format->bits_suffix);
+    }
+}
+
+static bool is_positive_normal(const IrInstruction *value) {
+    return value->op == IR_CONSTANT && value->type == IR_F32 && value->immediate >= 1 << 23 &&
+           value->immediate <= format_of(IR_F32)->infinity;
+}
+
+static void print_compared(const Ir *ir, const IrInstruction *less, int index, Bytes *source) {
+    if (must_hide(ir, less, index)) {
+        print_hidden(ir, less, index, source);
+    } else {
+        bytes_print(source, "v%" PRIu32, less->operands[index]);
+    }
+}
+
+/* Against a positive constant, the bits can be compared instead, which rules out NaN for free. */
+static void print_less(const Ir *ir, const IrInstruction *less, Bytes *source) {
+    const IrInstruction *left = operand_of(ir, less, 0);
+    const IrInstruction *right = operand_of(ir, less, 1);
+    if (is_positive_normal(left)) {
+        bytes_print(source, "bitcast<u32>(v%" PRIu32 ") - %" PRIu64 "u < %" PRIu64 "u",
+                    less->operands[1], left->immediate + 1,
+                    format_of(IR_F32)->infinity - left->immediate);
+    } else if (is_positive_normal(right) && left->op == IR_ABS) {
+        bytes_print(source, "bitcast<u32>(v%" PRIu32 ") < %" PRIu64 "u", less->operands[0],
+                    right->immediate);
+    } else {
+        bytes_print(source, "(");
+        print_compared(ir, less, 0, source);
+        bytes_print(source, " < ");
+        print_compared(ir, less, 1, source);
+        bytes_print(source, ")");
+        print_nan_tests(ir, less, source);
     }
 }
 
@@ -322,6 +360,7 @@ static bool print_field(const Ir *ir, const IrInstruction *instruction, char let
     case 'C': print_constant(instruction, source); return true;
     case '-': print_negation(instruction, source); return true;
     case 'N': print_nan_tests(ir, instruction, source); return true;
+    case '<': print_less(ir, instruction, source); return true;
     case 'L': print_load(ir, instruction, source); return true;
     case '|': print_atomic_or(ir, instruction, source); return true;
     case 'W': print_word(ir, instruction, source); return true;

@@ -111,7 +111,8 @@ typedef struct {
     uint8_t template_kind; /* Template */
     uint8_t rank;
     uint8_t kept_rank;
-    /* In a reduction or scan: memory is contiguous along the last kept axis, not the last axis. */
+    /* In a reduction, row or scan: memory is contiguous along the last kept axis, not the last
+     * axis. */
     bool reduces_across;
     uint8_t binding_count;
     /* With a gather or scatter, the last binding is a table of u32, and raising the fault is

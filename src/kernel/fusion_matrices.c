@@ -43,7 +43,7 @@ static void adopt(const MatrixTile *tile, const Target *target, Launch *launch) 
     tiling->tile_rows = (uint16_t)(tile->rows * target->matrix_side);
     tiling->tile_columns = (uint16_t)(tile->columns * target->matrix_side);
     tiling->tile_depth = (uint8_t)(tile->depth * target->matrix_side);
-    tiling->has_whole_slabs = launch->depth % tiling->tile_depth == 0;
+
     tiling->thread_rows = (uint8_t)tile->part_rows;
     tiling->thread_columns = (uint8_t)tile->part_columns;
     launch->group_count = launch->extents[0] * ceil_div(launch->extents[1], tiling->tile_rows) *

@@ -97,9 +97,20 @@ static void write_address(const Writer *writer, int access) {
     if (class->has_offset) WRITE(" + offset%d", access);
 }
 
-/* A row holds its per-result terms once, not once for each lane. */
-static bool is_single(const Writer *writer, const Term *term) {
+static bool is_per_row(const Writer *writer, const Term *term) {
     return writer->fusion->template_kind == TEMPLATE_ROW && term->is_per_result;
+}
+
+/* A thread that has only one row holds such terms once, not once for each lane. */
+static bool is_single(const Writer *writer, const Term *term) {
+    const Tiling *tiling = writer->tiling;
+    return is_per_row(writer, term) && (!tiling->is_across || tiling->width == 1);
+}
+
+/* Which lanes write the term, or check its index. */
+static const char *live_lanes(const Writer *writer, const Term *term) {
+    if (!is_per_row(writer, term)) return "spread(live, W)";
+    return is_single(writer, term) ? "leads" : "spread(leads, W)";
 }
 
 static void write_lane_addresses(const Writer *writer, const Term *term, int index) {
@@ -128,14 +139,13 @@ static void write_load(const Writer *writer, const Term *term, int index) {
 
 static void write_store(const Writer *writer, const Term *term, int index) {
     WRITE("store_%sruns", term->dtype == PLAIT_BF16 ? "bf16_" : "");
-    if (is_single(writer, term)) {
-        WRITE("(buffer%d, a%d, t%d, leads, 1u)", term->binding, index, term->args[0]);
-    } else if (writer->tiling->accesses[term->slot].lanes == LANES_VECTOR) {
-        WRITE("(buffer%d, a%d, t%d, live, W)", term->binding, index, term->args[0]);
+    if (writer->tiling->accesses[term->slot].lanes == LANES_VECTOR) {
+        WRITE("(buffer%d, a%d, t%d, %s, W)", term->binding, index, term->args[0],
+              is_per_row(writer, term) ? "leads" : "live");
     } else {
         WRITE("(buffer%d, ", term->binding);
         write_lane_addresses(writer, term, index);
-        WRITE(", t%d, spread(live, W), 1u)", term->args[0]);
+        WRITE(", t%d, %s, 1u)", term->args[0], live_lanes(writer, term));
     }
 }
 
@@ -144,7 +154,7 @@ static void write_indexed(const Writer *writer, const Term *term, int index) {
     WRITE("%s(buffer%d, ", is_gather ? "gather" : "scatter", term->binding);
     write_lane_addresses(writer, term, index);
     WRITE(", t%d, index_stride%d, index_limit%d, %s", term->args[is_gather ? 0 : 1], term->slot,
-          term->slot, is_single(writer, term) ? "leads" : "spread(live, W)");
+          term->slot, live_lanes(writer, term));
     if (!is_gather) WRITE(", t%d, scatter_%s", term->args[0], op_name(term->op));
     WRITE(")");
 }
@@ -180,9 +190,7 @@ static void write_expression(const Writer *writer, const Term *term, int index) 
             WRITE("total");
             break;
         }
-        WRITE("reduce_row(t%d, live, combine_%s, ", term->args[0], op_name(term->op));
-        write_identity(writer, term);
-        WRITE(")");
+        WRITE("row_%s(t%d, live)", op_name(term->op), term->args[0]);
     }
 }
 
@@ -221,7 +229,7 @@ static void write_pair(const Writer *writer, int first, int second) {
     WRITE("    store_pairs(buffer%d, ", terms[first].binding);
     write_lane_addresses(writer, &terms[first], first);
     WRITE(", t%d, t%d, %s);\n", terms[first].args[0], terms[second].args[0],
-          is_single(writer, &terms[first]) ? "leads" : "spread(live, W)");
+          live_lanes(writer, &terms[first]));
 }
 
 /* Writes a pending term, with a later one if the two touch adjacent elements. */
@@ -263,13 +271,16 @@ static void write_output_hook(const Writer *writer, const char *signature) {
 
 static void write_total_type(const Writer *writer, const Term *total) {
     WRITE("typedef %s Total;\n", plait_dtype_name(total->dtype));
-    if (writer->tiling->pass != PASS_WHOLE) WRITE("buffer Total partials;\n");
+    if (writer->tiling->pass == PASS_CHAINED) {
+        WRITE("%s", kernel_file("scan_chain.pk"));
+    } else if (writer->tiling->pass != PASS_WHOLE) {
+        WRITE("buffer Total partials;\n");
+    }
 }
 
 static void write_reduce_hooks(const Writer *writer) {
     const Term *reduce = fusion_total(writer->fusion);
     write_total_type(writer, reduce);
-    WRITE("const bool ACROSS = %s;\n", writer->tiling->is_across ? "true" : "false");
     WRITE("Total combine(Total a, Total b) { return combine_%s(a, b); }\n", op_name(reduce->op));
     WRITE("const Total IDENTITY = ");
     write_identity(writer, reduce);
@@ -308,8 +319,8 @@ static void write_matmul_hooks(const Writer *writer) {
         "const u32 TILE_DEPTH = %d;\nconst u32 THREAD_ROWS = %d;\nconst u32 THREAD_COLUMNS = %d;\n",
         tiling->tile_depth, tiling->thread_rows, tiling->thread_columns);
     WRITE("const bool USES_MATRICES = %s;\n", tiling->uses_matrices ? "true" : "false");
+    WRITE("const bool HAS_WHOLE_SLABS = %s;\n", tiling->has_whole_slabs ? "true" : "false");
     if (tiling->uses_matrices) {
-        WRITE("const bool HAS_WHOLE_SLABS = %s;\n", tiling->has_whole_slabs ? "true" : "false");
         WRITE("typedef %s Factor;\n\n%s", plait_dtype_name(fusion_factor_dtype(writer->fusion)),
               kernel_file("matmul_matrices.pk"));
     }
@@ -366,9 +377,23 @@ static void write_fft_hooks(const Writer *writer) {
     WRITE("\n%s", kernel_file("fft_butterfly.pk"));
 }
 
+/* Whether a point may be visited twice: it neither scatters nor updates in place. */
+static bool is_repeatable(const Fusion *fusion) {
+    uint32_t read = 0;
+    for (const Term *term = fusion->terms; term < fusion->terms + fusion->term_count; term++) {
+        if (term_reads(term)) read |= 1U << term->binding;
+        if (term->kind == TERM_SCATTER || (term_writes(term) && (read >> term->binding & 1)))
+            return false;
+    }
+    return true;
+}
+
 static void write_hooks(const Writer *writer) {
     switch ((Template)writer->fusion->template_kind) {
-    case TEMPLATE_MAP: write_output_hook(writer, "void output(auto p0, auto live, auto W)"); break;
+    case TEMPLATE_MAP:
+        WRITE("const bool IS_REPEATABLE = %s;\n", is_repeatable(writer->fusion) ? "true" : "false");
+        write_output_hook(writer, "void output(auto p0, auto live, auto W)");
+        break;
     case TEMPLATE_TRANSPOSE:
         write_output_hook(writer, "void output(auto p0, auto p1, auto p2, auto live, auto W, "
                                   "auto turned_p1, auto turned_p2)");
@@ -392,9 +417,11 @@ static void write_constants(const Writer *writer) {
         {"GROUP", tiling->group_size},    {"WIDTH", tiling->width},
         {"UNROLL", tiling->unroll},       {"TEAM", tiling->team},
         {"TILE_ROWS", tiling->tile_rows}, {"TILE_COLUMNS", tiling->tile_columns},
+        {"ROWS", tiling->thread_rows},
     };
     WRITE("typedef %s Index;\n", tiling->has_wide_index ? "u64" : "u32");
     WRITE("const u32 PASS = %d;\n", tiling->pass);
+    WRITE("const bool ACROSS = %s;\n", tiling->is_across ? "true" : "false");
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
         if (constants[i].value)
             WRITE("const u32 %s = %d;\n", constants[i].name, constants[i].value);

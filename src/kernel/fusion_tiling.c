@@ -4,25 +4,17 @@
 #include "kernel/fusion_convolution.h"
 #include "kernel/fusion_fft.h"
 #include "kernel/fusion_matrices.h"
+#include "kernel/fusion_problem.h"
+#include "kernel/fusion_teams.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    VECTOR_WIDTH = 4,
-    PREFERRED_GROUP_SIZE = 256,
-    LONG_EXPRESSION = 24,       /* Terms past which more runs in flight only cost registers. */
-    GROUPS_TO_FILL = 2048,      /* Two waves on the largest GPUs. */
-    MAX_SEQUENTIAL_STEPS = 512, /* Bounds the rounding error of one accumulator. */
-    MAX_LOOP_STEPS = 8192,      /* Software drivers silently end loops after 65,535 steps. */
-    ROW_REGISTERS = 32,
+    MAX_LOOP_STEPS = 8192, /* Software drivers silently end loops after 65,535 steps. */
+    THREADS_TO_OCCUPY = 1 << 16,
+    LONG_CHUNK = 1024, /* A share of a product's depth beside which its partial sums cost little. */
 };
-
-typedef struct {
-    const Fusion *fusion;
-    const Geometry *geometry;
-    const Target *target;
-} Problem;
 
 void fusion_part_bounds(const Fusion *fusion, int bounds[PART_COUNT + 1]) {
     bool is_tiled =
@@ -36,43 +28,6 @@ void fusion_part_bounds(const Fusion *fusion, int bounds[PART_COUNT + 1]) {
 int fusion_lane_axis(const Fusion *fusion, const Tiling *tiling, int access) {
     if (tiling->accesses[access].is_turned) return fusion->rank - 2;
     return tiling->is_across ? fusion->kept_rank - 1 : fusion->rank - 1;
-}
-
-int64_t fusion_longest_row(const Target *target) {
-    return min_i64(FUSION_MAX_ROW, (int64_t)target->max_group_size * ROW_REGISTERS);
-}
-
-static int64_t group_size_up_to(const Target *target, int64_t wanted) {
-    return min_i64(wanted, next_power_of_two((int64_t)target->max_group_size + 1) / 2);
-}
-
-/* Whether every run that starts at a multiple of the width along `lane_axis` is an aligned vector.
- * A `lane_axis` of -1 stands for the index stride. */
-static bool is_aligned(const Problem *problem, const Access *access, int lane_axis, int width) {
-    int64_t bits = access->offset | (lane_axis < 0 ? 0 : access->index_stride);
-    for (int axis = 0; axis < problem->fusion->rank; axis++) {
-        if (axis != lane_axis) bits |= access->strides[axis];
-    }
-    return bits % width == 0;
-}
-
-/* Misaligned neighbours are read faster by neighbouring threads than by the lanes of one. */
-static uint8_t choose_width(const Problem *problem, const Tiling *tiling) {
-    const Fusion *fusion = problem->fusion;
-    for (int i = 0; i < fusion->term_count; i++) {
-        const Term *term = &fusion->terms[i];
-        if (!term_has_access(term) || term->kind == TERM_OPERAND) continue;
-        const Access *access = &problem->geometry->accesses[term->slot];
-        int axis = fusion_lane_axis(fusion, tiling, term->slot);
-        if (problem->geometry->sizes[axis] % VECTOR_WIDTH != 0) return 1;
-        bool is_plain = term->kind == TERM_LOAD || term->kind == TERM_STORE;
-        if (is_plain && access->strides[axis] == 1 &&
-            !is_aligned(problem, access, axis, VECTOR_WIDTH))
-            return 1;
-        if (term->kind == TERM_STORE && llabs(access->strides[axis]) > 1) return 1;
-        if (term->kind == TERM_SCATTER) return 1;
-    }
-    return VECTOR_WIDTH;
 }
 
 static Walk classify_walk(const Problem *problem, const Access *access, int first, int end) {
@@ -149,11 +104,36 @@ static bool needs_wide_index(const Problem *problem, const Launch *launch) {
 
 static void tile_map(const Problem *problem, Launch *launch) {
     Tiling *tiling = &launch->tiling;
-    tiling->width = choose_width(problem, tiling);
+    tiling->width =
+        choose_width(problem, tiling, min_i64(widest_run(problem, tiling), VECTOR_WIDTH));
     tiling->unroll = tiling->width > 1 ? 2 : 4;
+
     if (problem->fusion->term_count > LONG_EXPRESSION) tiling->unroll /= 2;
     launch->group_count =
         ceil_div(launch->extents[0], (int64_t)tiling->group_size * tiling->unroll * tiling->width);
+}
+
+static void choose_transpose_tile(const Problem *problem, Launch *launch) {
+    Tiling *tiling = &launch->tiling;
+    const int64_t rows = launch->extents[1];
+    const int64_t columns = launch->extents[2];
+    if (rows <= 16 && columns >= 128) {
+        tiling->tile_rows = (uint16_t)max_i64(next_power_of_two(rows), 4);
+        tiling->tile_columns = tiling->group_size =
+            (uint16_t)group_size_up_to(problem->target, rows > 8 ? 128 : 256);
+    } else if (rows <= 16 && columns <= 16) {
+        tiling->tile_rows = tiling->tile_columns = 16;
+        tiling->group_size = 64;
+    } else if ((tiling->width == 1 || rows < 32) && columns >= 64) {
+        tiling->tile_rows = 32;
+        tiling->tile_columns = 64;
+    } else if (problem->target->has_ample_shared && min_i64(rows, columns) >= 64 &&
+               problem->fusion->term_count <= LONG_EXPRESSION) {
+        tiling->tile_rows = tiling->tile_columns = 64;
+    } else {
+        tiling->tile_rows = tiling->tile_columns = 32;
+        tiling->group_size = (uint16_t)group_size_up_to(problem->target, 128);
+    }
 }
 
 static void tile_transpose(const Problem *problem, Launch *launch) {
@@ -165,106 +145,67 @@ static void tile_transpose(const Problem *problem, Launch *launch) {
         tiling->accesses[fusion->terms[i].slot].is_turned =
             strides[fusion->rank - 2] == 1 && llabs(strides[fusion->rank - 1]) > 1;
     }
-    tiling->width = choose_width(problem, tiling);
-    bool has_room = problem->target->has_ample_shared &&
-                    min_i64(launch->extents[1], launch->extents[2]) >= 64 &&
-                    fusion->term_count <= LONG_EXPRESSION;
-    tiling->tile_rows = tiling->tile_columns = has_room ? 64 : 32;
-    if (!has_room) tiling->group_size = (uint16_t)group_size_up_to(problem->target, 128);
+    tiling->width =
+        choose_width(problem, tiling, min_i64(widest_run(problem, tiling), VECTOR_WIDTH));
+    choose_transpose_tile(problem, launch);
     launch->group_count = launch->extents[0] * ceil_div(launch->extents[1], tiling->tile_rows) *
                           ceil_div(launch->extents[2], tiling->tile_columns);
 }
 
-/* Few choices, so that new sizes seldom need a new kernel. */
-static int64_t choose_team(const Launch *launch) {
-    const Tiling *tiling = &launch->tiling;
-    if (tiling->is_across) {
-        int64_t runs = launch->extents[0] / tiling->width;
-        if (launch->depth <= 8) return 1;
-        return tiling->group_size / (runs > 8 ? 32 : runs > 2 ? 8 : runs);
-    }
-    int64_t runs = launch->depth / tiling->width;
-    if (runs <= 4) return 1;
-    if (runs <= 32) return 8;
-    return runs <= 128 || (runs <= 1024 && launch->extents[0] >= 2048) ? 32 : tiling->group_size;
-}
-
-static void split_depth(Launch *launch, int64_t step, int64_t splits) {
-    launch->chunk = round_up(ceil_div(launch->depth, splits), step);
-    launch->splits = ceil_div(launch->depth, launch->chunk);
-    if (launch->splits > 1) launch->tiling.pass = PASS_SPLIT;
-}
-
-/* Splitting reads the input twice, and each group reads the totals of all those before it. */
-static int64_t scan_splits(int64_t blocks, int64_t steps) {
-    bool leaves_idle = blocks < GROUPS_TO_FILL / 8 && steps > 8;
-    return max_i64(leaves_idle ? min_i64(GROUPS_TO_FILL / blocks, steps / 2) : 1,
-                   ceil_div(steps, MAX_SEQUENTIAL_STEPS));
-}
-
-static void tile_reduce(const Problem *problem, Launch *launch) {
-    Tiling *tiling = &launch->tiling;
-    bool is_combining = tiling->pass == PASS_COMBINE;
-    tiling->is_across = is_combining || problem->fusion->reduces_across;
-    tiling->width = is_combining ? 1 : choose_width(problem, tiling);
-    tiling->unroll = problem->fusion->term_count > LONG_EXPRESSION ? 2 : 4;
-    tiling->team = (uint16_t)choose_team(launch);
-
-    int64_t results_per_group = tiling->group_size / tiling->team;
-    int64_t step = (int64_t)tiling->team * tiling->unroll;
-    *(tiling->is_across ? &results_per_group : &step) *= tiling->width;
-    int64_t blocks = ceil_div(launch->extents[0], results_per_group);
-    int64_t steps = ceil_div(launch->depth, step);
-    int64_t splits = 1;
-    if (problem->fusion->template_kind == TEMPLATE_SCAN) {
-        splits = scan_splits(blocks, steps);
-    } else if (!is_combining && steps > 16) {
-        /* More groups even out the last wave, but across memory each leaves a line of partials. */
-        int64_t wanted_groups = tiling->is_across ? GROUPS_TO_FILL : 8 * GROUPS_TO_FILL;
-        splits = blocks < GROUPS_TO_FILL ? min_i64(wanted_groups / blocks, steps / 2) : 1;
-        splits = max_i64(splits, ceil_div(steps, MAX_SEQUENTIAL_STEPS));
-    }
-    split_depth(launch, step, splits);
-    launch->group_count = blocks * launch->splits;
-}
-
-static void tile_row(const Problem *problem, Launch *launch) {
-    Tiling *tiling = &launch->tiling;
-    tiling->width = choose_width(problem, tiling);
-    int64_t runs = launch->extents[1] / tiling->width;
-    int64_t team = next_power_of_two(ceil_div(runs, 4));
-    if (team > PREFERRED_GROUP_SIZE) {
-        team = max_i64(PREFERRED_GROUP_SIZE, next_power_of_two(ceil_div(launch->extents[1], 16)));
-    }
-    tiling->team = (uint16_t)group_size_up_to(problem->target, min_i64(team, 512));
-    tiling->unroll = (uint8_t)next_power_of_two(ceil_div(runs, tiling->team));
-    tiling->group_size = (uint16_t)max_i64(tiling->team, group_size_up_to(problem->target, 128));
-    launch->group_count = ceil_div(launch->extents[0], tiling->group_size / tiling->team);
-}
-
 typedef struct {
-    uint8_t side, depth, thread_rows, thread_columns;
-    int64_t least_tiles; /* With fewer, a smaller tile keeps more of the GPU busy. */
+    uint8_t rows, columns, depth, thread_rows, thread_columns;
+    int64_t least_groups; /* With fewer, a smaller tile keeps more of the GPU busy. */
 } MatmulTile;
 
+/* A side suits unless half of it would be padding, or it is the shortest there is. */
+static bool side_suits(int64_t extent, int side) {
+    return extent > side / 2 || side <= 16;
+}
+
 static void choose_matmul_tile(const Problem *problem, Launch *launch, size_t element_bytes) {
-    static const MatmulTile TILES[] = {{128, 8, 8, 8, 200}, {64, 16, 8, 4, 200}, {32, 32, 2, 4, 0}};
+    static const MatmulTile TILES[] = {{128, 128, 8, 8, 8, 200}, {64, 64, 16, 8, 4, 200},
+                                       {128, 32, 16, 8, 4, 200}, {32, 128, 16, 8, 4, 200},
+                                       {128, 16, 32, 4, 4, 128}, {16, 128, 32, 4, 4, 128},
+                                       {16, 16, 16, 2, 4, 2048}, {32, 32, 32, 2, 4, 0}};
+    const Target *target = problem->target;
+    const int64_t *extents = launch->extents;
+
     Tiling *tiling = &launch->tiling;
-    for (const MatmulTile *tile = TILES + (element_bytes > 4); tile < TILES + COUNT_OF(TILES);
-         tile++) {
-        tiling->tile_rows = tiling->tile_columns = tile->side;
-        tiling->tile_depth = (uint8_t)(element_bytes > 4 ? tile->depth / 2 : tile->depth);
+    for (const MatmulTile *tile = TILES; tile < TILES + COUNT_OF(TILES); tile++) {
+        tiling->tile_rows = tile->rows;
+        tiling->tile_columns = tile->columns;
+        tiling->tile_depth = tile->depth;
+        while (element_bytes * tiling->tile_depth * (tile->rows + tile->columns + 8U) >
+               target->max_shared_bytes)
+            tiling->tile_depth /= 2;
         tiling->thread_rows = tile->thread_rows;
         tiling->thread_columns = tile->thread_columns;
-        tiling->group_size = tile->side * tile->side / (tile->thread_rows * tile->thread_columns);
-        launch->group_count = launch->extents[0] * ceil_div(launch->extents[1], tile->side) *
-                              ceil_div(launch->extents[2], tile->side);
-        if (tiling->group_size <= problem->target->max_group_size &&
-            (launch->group_count >= tile->least_tiles || problem->target->is_software) &&
-            min_i64(launch->extents[1], launch->extents[2]) > tile->side / 2) {
+        tiling->group_size =
+            tile->rows * tile->columns / (tile->thread_rows * tile->thread_columns);
+        launch->group_count =
+            extents[0] * ceil_div(extents[1], tile->rows) * ceil_div(extents[2], tile->columns);
+        const int64_t groups = launch->group_count * max_i64(launch->depth / LONG_CHUNK, 1);
+        /* A side below 64 is only for a matrix that is no longer. */
+        if (tiling->group_size <= target->max_group_size &&
+            (groups >= tile->least_groups || target->is_software) &&
+            side_suits(extents[1], tile->rows) && side_suits(extents[2], tile->columns) &&
+            (tile->rows >= 64 || extents[1] <= tile->rows) &&
+            (tile->columns >= 64 || extents[2] <= tile->columns)) {
             return;
         }
     }
+}
+
+static int64_t matmul_splits(const Target *target, const Launch *launch) {
+    const int64_t steps = ceil_div(launch->depth, launch->tiling.tile_depth);
+    const int64_t threads = launch->group_count * launch->tiling.group_size;
+    if (steps <= 4) return 1;
+    if (target->is_software) return min_i64(4 / launch->group_count, steps / 2);
+    int64_t splits = min_i64(256 / launch->group_count, steps / 2);
+    if (threads < THREADS_TO_OCCUPY)
+        splits =
+            max_i64(splits, min_i64(2 * THREADS_TO_OCCUPY / threads, launch->depth / LONG_CHUNK));
+    return splits;
 }
 
 static void classify_operand(const Problem *problem, const Term *product, int side,
@@ -280,6 +221,8 @@ static void classify_operand(const Problem *problem, const Term *product, int si
                           is_aligned(problem, access, is_along_k ? -1 : axis, width))) {
         width = width > VECTOR_WIDTH ? VECTOR_WIDTH : 1;
     }
+    const int slab = (side ? tiling->tile_columns : tiling->tile_rows) * tiling->tile_depth;
+    while (width * tiling->group_size > slab) width /= 2;
     tiling->operand_along_k[side] = is_along_k;
     tiling->operand_width[side] = (uint8_t)width;
 }
@@ -290,7 +233,7 @@ static void tile_matmul(const Problem *problem, Launch *launch) {
     const OperandKind first = fusion_operand_kind(problem->fusion);
     const Convolution *convolution = &problem->geometry->convolution;
     if (first == OPERAND_FILTERS) convolution_join_batch(convolution, launch);
-    tiling->width = choose_width(problem, tiling);
+    tiling->width = choose_width(problem, tiling, VECTOR_WIDTH);
     if (tiling->pass == PASS_COMBINE) {
         int64_t results = launch->extents[0] * launch->extents[1] * launch->extents[2];
         tiling->team = launch->depth <= 16 ? 1 : launch->depth <= 128 ? 8 : 32;
@@ -309,9 +252,9 @@ static void tile_matmul(const Problem *problem, Launch *launch) {
         convolution_classify_operands(first, convolution, tiling);
     }
 
+    tiling->has_whole_slabs = launch->depth % tiling->tile_depth == 0;
     int64_t steps = ceil_div(launch->depth, tiling->tile_depth);
-    int64_t wanted_groups = problem->target->is_software ? 4 : 256;
-    if (!splits) splits = steps > 4 ? min_i64(wanted_groups / launch->group_count, steps / 2) : 1;
+    if (!splits) splits = matmul_splits(problem->target, launch);
     split_depth(launch, tiling->tile_depth, max_i64(splits, ceil_div(steps, MAX_LOOP_STEPS)));
     launch->group_count *= launch->splits;
 }
@@ -352,7 +295,8 @@ int fusion_tile(const Fusion *fusion, const Geometry *geometry, const Target *ta
     Launch *first = &launches[0];
     tile_pass(&problem, PASS_WHOLE, operand ? geometry->accesses[operand->slot].index_limit : 0,
               first);
-    if (first->splits == 1) return 1;
+    *partial_bytes = first->tiling.pass == PASS_CHAINED ? scan_board_bytes(&problem, first) : 0;
+    if (first->tiling.pass != PASS_SPLIT) return 1;
 
     if (fusion->template_kind == TEMPLATE_SCAN) {
         launches[1] = *first;

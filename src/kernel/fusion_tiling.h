@@ -13,8 +13,9 @@ enum { PART_COUNT = 3, MAX_PASSES = 2 };
 
 /* A long reduction or product is split: many groups each write a partial result to one more
  * binding, after the fusion's own, and a second launch combines those and finishes. A long scan's
- * second launch goes over the points again. */
-typedef enum { PASS_WHOLE, PASS_SPLIT, PASS_COMBINE } Pass;
+ * second launch goes over the points again, unless it is chained: then there is one launch, whose
+ * groups pass on their totals through that binding, which starts as zeros. */
+typedef enum { PASS_WHOLE, PASS_SPLIT, PASS_COMBINE, PASS_CHAINED } Pass;
 
 /* How an address depends on the position in one part. */
 typedef enum { WALK_NONE, WALK_UNIT, WALK_SCALED, WALK_COORDINATES } Walk;
@@ -61,13 +62,13 @@ typedef struct {
     bool is_across;
 
     uint8_t tile_depth;
-    uint8_t thread_rows;
+    uint8_t thread_rows; /* Also in a reduction: the runs of results that a team has. */
     uint8_t thread_columns;
     bool operand_along_k[2];
     uint8_t operand_width[2];
     bool uses_matrices;    /* Then thread_rows and thread_columns count a subgroup's matrices. */
     bool slab_has_one_tap; /* Of a convolution, whose channels fill whole slabs. */
-    bool has_whole_slabs;  /* With matrices: the depth is a multiple of tile_depth. */
+    bool has_whole_slabs;  /* The depth is a multiple of tile_depth. */
     uint8_t unused;
 
     FftTiling fft;
@@ -90,9 +91,9 @@ void fusion_part_bounds(const Fusion *fusion, int bounds[PART_COUNT + 1]);
 int fusion_lane_axis(const Fusion *fusion, const Tiling *tiling, int access);
 
 /* The longest row that TEMPLATE_ROW can hold in registers. */
-int64_t fusion_longest_row(const Target *target);
+int64_t fusion_longest_row(const Target *target, bool is_across);
 
-/* Fills one launch, or two and the size of the partial results between them. Returns how many. */
+/* Fills one launch or two, and the size of the binding that they add, or 0. Returns how many. */
 int fusion_tile(const Fusion *fusion, const Geometry *geometry, const Target *target,
                 Launch launches[MAX_PASSES], uint64_t *partial_bytes);
 

@@ -27,6 +27,9 @@ typedef struct {
     bool is_software;
     bool has_ample_shared; /* Over 16 KiB a group is known not to slow a memory-bound kernel. */
     bool has_fused_fma;    /* IR_FMA is known to round once. */
+    /* A group that has started is known to finish even while others wait for it in a loop. Only
+     * with subgroups of 32. */
+    bool has_forward_progress;
 } Target;
 
 static inline bool target_has(const Target *target, plait_feature feature) {

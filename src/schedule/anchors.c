@@ -4,6 +4,7 @@
 #include "schedule/schedule.h"
 
 #include "core/dtype.h"
+#include "kernel/fusion_tiling.h"
 
 enum {
     CHEAP_WORK = 4, /* Up to this, computing a value again beats storing it. */
@@ -23,8 +24,24 @@ const Node *scatter_iterated(const Node *scatter) {
     return shape_equal(&shape, &indices_shape) ? values->sources[0] : values;
 }
 
-static void note_use(Value *source, const Value *user) {
+int64_t schedule_longest_row(const Schedule *schedule, bool is_across) {
+    if (is_across && device_is_native(schedule->device)) return 0;
+    return fusion_longest_row(&schedule->device->target, is_across);
+}
+
+/* Supposing that its source lies in order. */
+static bool is_long_reduction(const Schedule *schedule, const Node *node) {
+    if (node->kind != NODE_REDUCE) return false;
+    const Node *source = node->sources[0];
+    int last = source->rank - 1;
+    while (source->dims[last] == 1) last--;
+    return source->count / node->count >
+           schedule_longest_row(schedule, !mask_has(node->axes, last));
+}
+
+static void note_use(const Schedule *schedule, Value *source, const Value *user) {
     const Node *node = user->node;
+    source->feeds_long_reduction |= is_long_reduction(schedule, node);
     bool is_view = node->kind == NODE_VIEW && !user->is_root;
     source->user_count += is_view ? user->user_count : 1;
     source->is_visible |= user->is_visible && !user->is_root;
@@ -56,7 +73,7 @@ static void survey_uses(Schedule *schedule) {
             value_of(schedule, source)->inner_complex_count += node->kind == NODE_COMPLEX;
             bool is_repeat =
                 s > 0 && (source == node->sources[0] || source == node->sources[s - 1]);
-            if (!is_repeat) note_use(value_of(schedule, source), value);
+            if (!is_repeat) note_use(schedule, value_of(schedule, source), value);
         }
     }
 }
@@ -266,6 +283,15 @@ static bool is_too_large_to_store(const Node *node) {
     return node_bytes(node) > room / 4 || node_bytes(node) > device->target.max_buffer_bytes;
 }
 
+/* Such as the exponentials of a long softmax, whose two users cannot share a kernel. A GPU computes
+ * them again from their one large input sooner than it could store them. */
+static bool is_better_repeated(const Schedule *schedule, const Value *value) {
+    return value->feeds_long_reduction && value->user_count == 2 && !value->is_expanded &&
+           value->weight.accesses <= CHEAP_ACCESSES && value->weight.work <= 3 * CHEAP_WORK &&
+           dtype_computed(value->node->dtype) == PLAIT_F32 && !device_is_native(schedule->device) &&
+           follows_reduction(schedule, value->node);
+}
+
 static void decide(const Schedule *schedule, Value *value) {
     Node *node = value->node;
     anchor_operands(schedule, node);
@@ -286,6 +312,7 @@ static void decide(const Schedule *schedule, Value *value) {
         !node->is_symbolic && (value->has_outer_user ||
                                (node->was_inlined && value->is_visible && value->has_fresh_user));
     value->must_store |= is_needed_later && (is_costly || value->follows_anchor);
+    if (is_elementwise && is_better_repeated(schedule, value)) is_costly = false;
     /* Such as a row's mean, which its sum's kernel can finish once for the whole row. */
     bool ends_earlier_kernel =
         is_elementwise && value->is_expanded && follows_reduction(schedule, node);

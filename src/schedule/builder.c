@@ -5,7 +5,6 @@
 #include "schedule/builder.h"
 
 #include "core/dtype.h"
-#include "kernel/fusion_tiling.h"
 #include "schedule/iteration.h"
 
 #include <string.h>
@@ -190,7 +189,8 @@ static int build_apply(Builder *builder, Node *node, const IndexMap *map, Part p
         return is_copy ? args[0] : add_operation(builder, TERM_APPLY, OP_CAST, node->dtype, args);
     }
     int term = add_operation(builder, TERM_APPLY, node->op, dtype_computed(node->dtype), args);
-    bool is_exact = node->op == OP_WHERE || node->op == OP_MAX || node->op == OP_MIN;
+    bool is_exact = node->op == OP_WHERE || node->op == OP_MAX || node->op == OP_MIN ||
+                    (dtype_is_float(node->dtype) && (node->op == OP_NEG || node->op == OP_ABS));
     return is_exact ? term : add_rounding(builder, term, node->dtype);
 }
 
@@ -394,7 +394,7 @@ static bool choose_template(Builder *builder) {
         int64_t length = 1;
         for (int axis = fusion->kept_rank; axis < fusion->rank; axis++)
             length *= builder->geometry.sizes[axis];
-        if (fusion->reduces_across || length > fusion_longest_row(target)) return false;
+        if (length > schedule_longest_row(builder->schedule, fusion->reduces_across)) return false;
         fusion->template_kind = TEMPLATE_ROW;
     }
     /* A kernel has one fault, which must not spoil a result that owes nothing to the bad index. */

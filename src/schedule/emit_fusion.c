@@ -72,14 +72,25 @@ static plait_status emit_split(Emitter *emitter, const Draft *draft, const Launc
     return memory_vacate(&emitter->memory, slot);
 }
 
+/* One pass, whose groups hear from each other through memory that starts as zeros. */
+static plait_status emit_chained(Emitter *emitter, const Draft *draft, const Launch *launch,
+                                 uint64_t board_bytes, Emission emission) {
+    int slot = NO_SLOT;
+    TRY(memory_borrow(&emitter->memory, board_bytes, &slot));
+    TRY(emit_fill(emitter, slot, 0));
+    emission.bindings[emission.command.binding_count++] = (Binding){slot, true, 0};
+    TRY(emit_pass(emitter, draft, launch, emission));
+    return memory_vacate(&emitter->memory, slot);
+}
+
 static plait_status emit_compiled(Emitter *emitter, const Draft *draft, const Emission *emission) {
     Launch launches[MAX_PASSES];
     uint64_t partial_bytes = 0;
     const Target *target = &emitter->plan->schedule.device->target;
-    if (fusion_tile(draft->fusion, draft->geometry, target, launches, &partial_bytes) == 1) {
-        return emit_pass(emitter, draft, &launches[0], *emission);
-    }
-    return emit_split(emitter, draft, launches, partial_bytes, *emission);
+    if (fusion_tile(draft->fusion, draft->geometry, target, launches, &partial_bytes) > 1)
+        return emit_split(emitter, draft, launches, partial_bytes, *emission);
+    if (partial_bytes) return emit_chained(emitter, draft, launches, partial_bytes, *emission);
+    return emit_pass(emitter, draft, launches, *emission);
 }
 
 /* Gives a result that is written in place the binding of the input that it replaces. */

@@ -21,15 +21,18 @@ plait_status emit_copy(Emitter *emitter, int from, int to) {
                                      .bindings = {{from, false, 0}, {to, true, 1}}});
 }
 
-/* All ones is NaN in every float type. */
-plait_status emit_poison(Emitter *emitter, int slot) {
-    if (!emitter->plan->schedule.device->options.portable_floor) return PLAIT_OK;
-    uint32_t word = UINT32_MAX;
+plait_status emit_fill(Emitter *emitter, int slot, uint32_t word) {
     Command fill = {.kind = COMMAND_FILL,
                     .binding_count = 1,
                     .argument_bytes = sizeof word,
                     .arguments = &word};
     return emit(emitter, &(Emission){.command = fill, .bindings = {{slot, true, 0}}});
+}
+
+/* All ones is NaN in every float type. */
+plait_status emit_poison(Emitter *emitter, int slot) {
+    if (!emitter->plan->schedule.device->options.portable_floor) return PLAIT_OK;
+    return emit_fill(emitter, slot, UINT32_MAX);
 }
 
 plait_status emit_scalar_use(Emitter *emitter, Node *scalar, size_t offset, size_t size) {

@@ -21,6 +21,7 @@ typedef struct {
 
 plait_status emit(Emitter *emitter, const Emission *emission);
 plait_status emit_copy(Emitter *emitter, int from, int to);
+plait_status emit_fill(Emitter *emitter, int slot, uint32_t word);
 
 /* In the test mode, fills a slot so as to show up any element that a kernel fails to write. */
 plait_status emit_poison(Emitter *emitter, int slot);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { UNIT_AXIS = -1, SMALLEST_TRANSPOSE = 16 };
+enum { UNIT_AXIS = -1, SMALLEST_TRANSPOSE = 16, LONG_LINE = 128 };
 
 /* The kernel's axes, each standing for a run of the old ones. */
 typedef struct {
@@ -104,7 +104,10 @@ static void consider_transpose(Fusion *fusion, Geometry *geometry) {
         if (fusion->terms[i].kind != TERM_LOAD) continue;
         const int64_t *strides = geometry->accesses[fusion->terms[i].slot].strides;
         for (int axis = 0; axis < last && llabs(strides[last]) > 1; axis++) {
-            if (strides[axis] != 1 || geometry->sizes[axis] < SMALLEST_TRANSPOSE) continue;
+            /* A few long lines, such as the planes of an image, would each read all the memory. */
+            bool fills_tiles =
+                geometry->sizes[axis] >= SMALLEST_TRANSPOSE || geometry->sizes[last] >= LONG_LINE;
+            if (strides[axis] != 1 || !fills_tiles) continue;
             swap_axes(axis, last - 1, fusion, geometry);
             fusion->template_kind = TEMPLATE_TRANSPOSE;
             return;

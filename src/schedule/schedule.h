@@ -40,11 +40,12 @@ struct Value {
     size_t inner_complex_count;
     size_t user_count; /* Operations that use it, counted through views. */
     bool is_root;
-    bool is_expanded;    /* Some user reads it through a broadcast. */
-    bool is_visible;     /* Something outside this schedule can still reach it. */
-    bool has_outer_user; /* A lazy node outside this schedule uses it. */
-    bool has_fresh_user; /* A user is being computed for the first time. */
-    bool is_scattered;   /* A reshape that a scatter sees through: see scatter_iterated(). */
+    bool is_expanded;          /* Some user reads it through a broadcast. */
+    bool is_visible;           /* Something outside this schedule can still reach it. */
+    bool has_outer_user;       /* A lazy node outside this schedule uses it. */
+    bool has_fresh_user;       /* A user is being computed for the first time. */
+    bool is_scattered;         /* A reshape that a scatter sees through: see scatter_iterated(). */
+    bool feeds_long_reduction; /* One that no row can hold. */
     bool is_anchor;
     bool must_store;     /* Even if all its users share its kernel. */
     bool follows_anchor; /* Inlined, and reads an anchor that might never be stored. */
@@ -133,6 +134,9 @@ const Node *scatter_iterated(const Node *scatter);
 Value *schedule_base_of(const Schedule *schedule, const Node *node);
 
 Value *launch_base_of(const Schedule *schedule, const Node *result);
+
+/* The most points that several reductions in one kernel can each combine. */
+int64_t schedule_longest_row(const Schedule *schedule, bool is_across);
 
 void choose_anchors(Schedule *schedule);
 plait_status form_groups(Schedule *schedule);

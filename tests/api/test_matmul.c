@@ -50,6 +50,15 @@ static void shapes_and_transposes(void) {
         {DIMS(40, 24), DIMS(5, 24, 36)},
         {DIMS(2, 1, 17, 8), DIMS(3, 8, 20)},
         {DIMS(1025, 3, 3), DIMS(1025, 3, 3)},
+        {DIMS(132, 72), DIMS(72, 16)},
+        {DIMS(65, 33), DIMS(33, 17)},
+        {DIMS(200, 40), DIMS(40, 32)},
+        {DIMS(16, 68), DIMS(68, 132)},
+        {DIMS(17, 35), DIMS(35, 65)},
+        {DIMS(32, 20), DIMS(20, 130)},
+        {DIMS(2049, 9, 12), DIMS(2049, 12, 10)},
+        {DIMS(16385, 20), DIMS(20, 5)},
+        {DIMS(5, 20), DIMS(20, 16388)},
     };
     for (size_t i = 0; i < COUNT_OF(products); i++)
         for (int transposes = 0; transposes < 4; transposes++)

@@ -52,6 +52,24 @@ static void transposes_that_cancel_cost_nothing(void) {
     CHECK_VALUES(both, 0, 4, 3, 7, 6, 10);
 }
 
+static void a_long_softmax_stores_only_its_result(void) {
+    enum { LENGTH = 1 << 15 };
+    if (target_is_cpu()) skip();
+    plait_tensor x = evaluated(ONES(PLAIT_F16, 2, LENGTH));
+    CHECK_OK(plait_device_trim(target.device));
+    const uint64_t before = target_stats().bytes_in_use;
+    plait_tensor shares = evaluated(plait_softmax(x, 1));
+    assert_true(target_stats().peak_bytes_in_use - before < 2 * 2 * LENGTH * 3 / 2);
+    CHECK_VALUES(plait_sum(shares, PLAIT_AXES(1)), 1, 1);
+}
+
+static void a_softmax_of_short_columns_is_one_kernel(void) {
+    if (target_is_cpu()) skip();
+    plait_tensor shares = plait_softmax(evaluated(ONES(PLAIT_F32, 4, 2)), 0);
+    CHECK_EQUAL(launches_of(shares), 1);
+    CHECK_VALUES(shares, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25, 0.25);
+}
+
 static plait_tensor turned_twice(plait_tensor x) {
     const plait_axes swap = PLAIT_AXES(1, 0);
     return plait_permute_dims(plait_permute_dims(x, swap), swap);
@@ -168,6 +186,8 @@ static void repeated_graphs_fault_one_by_one(void) {
 int main(int argc, char **argv) {
     static const Test tests[] = {TEST(cotangents_of_slices_are_joined),
                                  TEST(transposes_that_cancel_cost_nothing),
+                                 TEST(a_long_softmax_stores_only_its_result),
+                                 TEST(a_softmax_of_short_columns_is_one_kernel),
                                  TEST(merged_kernels_read_only_what_is_stored),
                                  TEST(small_values_lodge_in_large_buffers),
                                  TEST(a_step_keeps_one_activation_a_layer),

@@ -129,6 +129,56 @@ static void rows(void) {
     check_rows(PLAIT_F32, 70001, 3, 2);
 }
 
+static void rows_across_memory(void) {
+    static const plait_shape shapes[] = {DIMS(3, 2, 260),  DIMS(2, 10, 33), DIMS(2, 64, 36),
+                                         DIMS(1, 128, 6),  DIMS(1, 129, 8), DIMS(2, 256, 19),
+                                         DIMS(1, 257, 12), DIMS(70, 17, 3)};
+    for (size_t i = 0; i < 2 * COUNT_OF(shapes); i++) {
+        const plait_dtype dtype = i % 2 ? PLAIT_F16 : PLAIT_F32;
+        if (!case_sample(i % 2 ? 12 : 4, "across %s%s", plait_dtype_name(dtype),
+                         shape_text(shapes[i / 2])))
+            continue;
+        Twin x = twin_random(dtype, shapes[i / 2], VALUES_ORDINARY);
+        check_twin("softmax", TWIN_CALL(CALL(SOFTMAX, .axis = 1), x));
+        check_twin("argmax", TWIN_CALL(CALL(ARGMAX, .axes = AXES(1)), x));
+    }
+}
+
+/* From this many points, teams are fitted to the length, and a thread may have several results. */
+static int64_t fitted_points(void) {
+    return target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU ? 1 << 16 : 1 << 22;
+}
+
+static void fitted_teams(void) {
+    static const int64_t short_lengths[] = {2, 3, 5, 10, 12, 13, 24, 32, 33, 100, 127, 129, 768};
+    if (target_is_cpu()) skip();
+    cases_thin(fitted_points() > 1 << 16 ? 8 : 1);
+    for (size_t i = 0; i < 2 * COUNT_OF(short_lengths); i++) {
+        const int64_t length = short_lengths[i / 2];
+        const int64_t count = (fitted_points() - 1) / length + (int64_t)(i % 2);
+        const int odds = i % 2 ? 8 : 48;
+        check_reduction(OP_SUM, PLAIT_F32, PLAIT_SHAPE(count, length), PLAIT_AXES(1), odds);
+        check_reduction(OP_SUM, PLAIT_F32, PLAIT_SHAPE(count, length), PLAIT_AXES(0), odds);
+        check_reduction(OP_SUM, PLAIT_F32, PLAIT_SHAPE(length, count), PLAIT_AXES(0), odds);
+        check_reduction(OP_ARGMAX, PLAIT_F32, PLAIT_SHAPE(count, length), PLAIT_AXES(1), odds);
+        check_reduction(OP_ARGMAX, PLAIT_F32, PLAIT_SHAPE(length, count), PLAIT_AXES(0), odds);
+        check_reduction(OP_MEAN, PLAIT_F16, PLAIT_SHAPE(count, length), PLAIT_AXES(1), 2 * odds);
+        check_rows(PLAIT_F32, count, length, 3 * odds);
+    }
+}
+
+/* A row compares the bits of its floats, in which a NaN of either sign must win. */
+static void extremes_of_rows(void) {
+    plait_tensor x =
+        plait_reshape(VECTOR(PLAIT_F32, -3, -INFINITY, -1, 2, -NAN, 7, 5, NAN, -INFINITY, -INFINITY,
+                             -INFINITY, -INFINITY, 1, INFINITY, -2),
+                      PLAIT_SHAPE(5, 3));
+    plait_tensor extremes[] = {plait_max(x, PLAIT_AXES(1)), plait_min(x, PLAIT_AXES(1))};
+    CHECK_OK(plait_eval_all(extremes, 2));
+    CHECK_VALUES(extremes[0], -1, NAN, NAN, -INFINITY, INFINITY);
+    CHECK_VALUES(extremes[1], -INFINITY, NAN, NAN, -INFINITY, -2);
+}
+
 static void transposes(void) {
     static const struct {
         plait_shape shape;
@@ -141,7 +191,10 @@ static void transposes(void) {
         {DIMS(2, 16385), AXES(1, 0)},       {DIMS(3, 64, 128), AXES(0, 2, 1)},
         {DIMS(5, 33, 65), AXES(0, 2, 1)},   {DIMS(40, 3, 72), AXES(2, 1, 0)},
         {DIMS(37, 41, 6), AXES(1, 0, 2)},   {DIMS(2, 35, 3, 66), AXES(3, 2, 0, 1)},
-        {DIMS(70001, 2, 2), AXES(0, 2, 1)},
+        {DIMS(70001, 2, 2), AXES(0, 2, 1)}, {DIMS(127, 3), AXES(1, 0)},
+        {DIMS(3, 128, 4), AXES(0, 2, 1)},   {DIMS(258, 6), AXES(1, 0)},
+        {DIMS(131, 9), AXES(1, 0)},         {DIMS(132, 16), AXES(1, 0)},
+        {DIMS(132, 17), AXES(1, 0)},        {DIMS(5, 16, 16), AXES(0, 2, 1)},
     };
     static const plait_dtype dtypes[] = {PLAIT_F32, PLAIT_U8, PLAIT_BF16, PLAIT_I64};
     for (size_t i = 0; i < COUNT_OF(forms) * COUNT_OF(dtypes); i++) {
@@ -207,6 +260,9 @@ int main(int argc, char **argv) {
                                  TEST(reductions_by_length),
                                  TEST(reductions_by_axes),
                                  TEST(rows),
+                                 TEST(rows_across_memory),
+                                 TEST(fitted_teams),
+                                 TEST(extremes_of_rows),
                                  TEST(transposes),
                                  TEST(indexing),
                                  TEST(stencils)};

@@ -119,5 +119,6 @@ Target cuda_target(int chip, uint64_t memory_bytes) {
         .max_solid_texture_side = chip >= 60 ? 16384 : 4096,
         .has_ample_shared = true,
         .has_fused_fma = true,
+        .has_forward_progress = true,
     };
 }

@@ -135,6 +135,7 @@ static Target target_of(const OpenclAdapter *adapter, plait_device_kind kind) {
         /* OpenCL 1.2 promises no others, and PoCL takes some that it then reads wrongly. */
         .needs_four_channels = kind != PLAIT_DEVICE_DISCRETE_GPU,
         .has_ample_shared = adapter->takes_ptx,
+        .has_forward_progress = adapter->takes_ptx,
     };
 }
 

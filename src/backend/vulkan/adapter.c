@@ -277,6 +277,7 @@ static Target describe_target(const Adapter *adapter, const Properties *properti
     }
     if (target_has(&target, PLAIT_FEATURE_SUBGROUPS)) {
         target.subgroup_size = properties->subgroups.subgroupSize;
+        target.has_forward_progress = properties->core.properties.vendorID == VENDOR_NVIDIA;
         find_matrices(adapter, &target);
         uint64_t subgroups = properties->subgroup_sizes.maxComputeWorkgroupSubgroups;
         if (adapter->has_many_subgroup_sizes) {

@@ -110,6 +110,8 @@ bool webgpu_examine(WebgpuAdapter *adapter, DeviceFacts *facts) {
     adapter->has_timestamps = enable(adapter, WGPU_FEATURE_TIMESTAMPS);
     facts->target = describe_target(adapter, known_subgroup_size(&info, facts->name));
     facts->target.has_fused_fma = info.api == WGPU_API_VULKAN && info.vendor_id == VENDOR_NVIDIA;
+    facts->target.has_forward_progress =
+        info.vendor_id == VENDOR_NVIDIA && facts->target.subgroup_size > 1;
     wgpu.AdapterInfoFreeMembers(info);
     return true;
 }
