@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 from plait import _core
 from plait._typing import choose
@@ -41,6 +41,7 @@ class DeviceStats(NamedTuple):
     kernels_from_disk: int
     replays: int
     texture_fills: int
+    bytes_received: int
 
 
 class KernelInfo(NamedTuple):
@@ -61,12 +62,14 @@ class Device:
     """An open device: `Device("cuda:0")`. There is one object for each, which stays open.
 
     The options are those of plait_device_options, and each set of them is a device of its own.
+    Selectors joined by "+" open a group: see `device_group`.
     """
 
-    __slots__ = ("_handle", "_options", "info")
+    __slots__ = ("_handle", "_options", "info", "members")
     _handle: int
     _options: dict[str, bool]
     info: DeviceInfo
+    members: "tuple[Device, ...]"  # Empty unless this is a group.
 
     def __new__(
         cls,
@@ -85,6 +88,8 @@ class Device:
             "deterministic": deterministic,
             "allow_tf32": allow_tf32,
         }
+        if isinstance(selector, Device) and selector.members:
+            return device_group(Device(member, **options) for member in selector.members)
         handle = _core.device_open(str(selector), *options.values())
         return device_object(handle, {name: True for name, is_set in options.items() if is_set})
 
@@ -92,8 +97,13 @@ class Device:
         return self.info.selector
 
     def __repr__(self) -> str:
+        if self.members:
+            return f"plait.device_group({list(self.members)})"
         options = "".join(f", {name}=True" for name in self._options)
         return f"plait.Device({self.info.selector!r}{options})"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return (device_group, (self.members,)) if self.members else super().__reduce_ex__(protocol)
 
     def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, bool]]:
         return (self.info.selector,), self._options
@@ -106,8 +116,12 @@ class Device:
 
     @property
     def backend(self) -> str:
-        """Such as "cpu" or "vulkan"."""
-        return self.info.selector.partition(":")[0]
+        """Such as "cpu" or "vulkan", or else "group"."""
+        return "group" if self.members else self.info.selector.partition(":")[0]
+
+    def bandwidths(self) -> tuple[float, ...]:
+        """The speed of each member's memory in bytes a second. A device is timed only once."""
+        return tuple(memoryview(_core.group_bandwidths(self)).cast("d")[: len(self.members)])
 
     def sync(self) -> None:
         """Waits for the work that has been started. `plait.eval` starts work."""
@@ -154,6 +168,10 @@ def device_object(handle: int, options: dict[str, bool] | None = None) -> Device
         device = object.__new__(Device)
         device._handle, device._options = handle, options or {}
         device.info = _info(_core.device_describe(handle))
+        places = range(_core.group_size(device))
+        device.members = tuple(
+            device_object(_core.group_member(device, place), options) for place in places
+        )
         _open.append(device)
         return device
 
@@ -176,6 +194,16 @@ def resolve(device: DeviceLike) -> Device:
 
 def device_handle(device: DeviceLike) -> int:
     return resolve(device)._handle
+
+
+def device_group(devices: Iterable[Device | str], /) -> Device:
+    """A device made of up to 16 others, whose arrays are split over them or replicated on each.
+
+    One may appear several times. The same devices in the same order give the same group.
+    """
+    if isinstance(devices, str):
+        raise TypeError(f"expected several devices: for one selector, use Device({devices!r})")
+    return device_object(_core.device_group([device_handle(each) for each in devices]))
 
 
 def get_default_device() -> Device:
@@ -233,4 +261,5 @@ def sync(device: DeviceLike = None) -> None:
 
 def save_profile(path: str | os.PathLike[str], *devices: Device | str) -> None:
     """Writes what `Device.profile` timed as a Chrome trace: of `devices`, or of all open ones."""
-    _core.profile_save([device_handle(each) for each in devices or _open], os.fsencode(path))
+    chosen = devices or [device for device in _open if not device.members]
+    _core.profile_save([device_handle(each) for each in chosen], os.fsencode(path))

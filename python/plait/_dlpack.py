@@ -10,7 +10,7 @@ from plait._array import Array
 from plait._devices import Device, DeviceLike, resolve
 from plait._dtypes import DType
 
-_CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13
+_CPU, _CUDA, _CUDA_HOST, _OTHER, _CUDA_MANAGED = 1, 2, 3, 12, 13
 _DEVICE_TYPES = {"cpu": _CPU, "cuda": _CUDA, "opencl": 4, "vulkan": 7, "webgpu": 15}
 _READ_ONLY, _IS_COPIED = 1, 2
 _NO_ORDERING = -1
@@ -31,6 +31,8 @@ _DTYPES = {(*layout, 1): dtype for dtype, layout in _TYPES.items()}
 
 
 def dlpack_device(device: Device) -> tuple[int, int]:
+    if device.members:
+        return _OTHER, 0
     return _DEVICE_TYPES[device.backend], int(device.info.selector.partition(":")[2] or 0)
 
 

@@ -23,6 +23,7 @@ __all__ = [
     "load",
     "resize",
     "sample",
+    "sample_each",
     "save",
     "spline_filter",
     "warp_affine",
@@ -72,6 +73,22 @@ def sample(
     """
     options = *_sampler(filter, address), normalized, texture_hardware, border
     return _core.sample(image, coordinates, *options)
+
+
+def sample_each(
+    images: Sequence[Array],
+    coordinates: Array,
+    /,
+    *,
+    filter: Filter = "linear",
+    address: Address = "clamp",
+    border: float = 0.0,
+    normalized: bool = False,
+    texture_hardware: bool = False,
+) -> Array:
+    """`sample` of a different image on each member of a group, at its part of the coordinates."""
+    options = *_sampler(filter, address), normalized, texture_hardware, border
+    return _core.sample_each(images, coordinates, *options)
 
 
 def spline_filter(

@@ -140,6 +140,11 @@ static bool to_integer(PyObject *object, int64_t *integer) {
     return *integer != -1 || !PyErr_Occurred();
 }
 
+static bool to_real(PyObject *object, double *real) {
+    *real = PyFloat_AsDouble(object);
+    return *real != -1 || !PyErr_Occurred();
+}
+
 static bool to_position(PyObject *object, int64_t *position) {
     *position = PyNumber_AsSsize_t(object, PyExc_IndexError);
     return *position != -1 || !PyErr_Occurred();
@@ -211,6 +216,7 @@ static bool to_list(Frame *frame, char letter, PyObject *object, Value *value) {
         PyObject *item = is_single ? object : PyTuple_GetItem(tuple, (Py_ssize_t)i);
         is_valid = letter == 'S'   ? to_subscript(frame, item, (plait_subscript *)items + i)
                    : letter == 'L' ? to_integer(item, (int64_t *)items + i)
+                   : letter == 'F' ? to_real(item, (double *)items + i)
                    : letter == 'Z' ? to_text(item, (const char **)items + i)
                    : letter == 'T' ? to_tensor(frame, item, (plait_tensor *)items + i)
                                    : to_optional_tensor(frame, item, (plait_tensor *)items + i);
@@ -279,7 +285,7 @@ bool frame_convert(Frame *frame, char letter, PyObject *object, Value *value) {
         value->integer = PyNumber_AsSsize_t(object, NULL);
         return value->integer != -1 || !PyErr_Occurred();
     case 'h': return to_handle(object, &value->handle);
-    case 'f': value->real = PyFloat_AsDouble(object); return value->real != -1 || !PyErr_Occurred();
+    case 'f': return to_real(object, &value->real);
     case 'b': value->integer = PyObject_IsTrue(object); return value->integer >= 0;
     case 'z': return to_text(object, &value->text);
     case 'O': return true;

@@ -118,11 +118,11 @@ MODULE_FUNCTION(device_measure, "d") {
     loans_collect();
     WITHOUT_GIL(status = plait_device_measure(v[0].device, &stats));
     if (status != PLAIT_OK) return raise_status(status);
-    return Py_BuildValue("KKKKKKKKK", (Wide)stats.bytes_in_use, (Wide)stats.peak_bytes_in_use,
+    return Py_BuildValue("KKKKKKKKKK", (Wide)stats.bytes_in_use, (Wide)stats.peak_bytes_in_use,
                          (Wide)stats.bytes_reserved, (Wide)stats.allocations,
                          (Wide)stats.kernel_launches, (Wide)stats.kernels_built,
                          (Wide)stats.kernels_from_disk, (Wide)stats.replays,
-                         (Wide)stats.texture_fills);
+                         (Wide)stats.texture_fills, (Wide)stats.bytes_received);
 }
 
 MODULE_FUNCTION(device_kernel, "dh") {
@@ -134,6 +134,43 @@ MODULE_FUNCTION(device_kernel, "dh") {
                          (Wide)info.timed_launches, info.timed_seconds);
 }
 
+MODULE_FUNCTION(device_group, "L") {
+    plait_device group;
+    WITHOUT_GIL(group = plait_device_group(v[0].list.items, v[0].list.count));
+    return handle_or_raise(group);
+}
+
+MODULE_FUNCTION(group_size, "d") {
+    size_t count;
+    WITHOUT_GIL(count = plait_group_size(v[0].device));
+    return PyLong_FromSize_t(count);
+}
+
+MODULE_FUNCTION(group_member, "dh") {
+    plait_device member;
+    WITHOUT_GIL(member = plait_group_member(v[0].device, v[1].handle));
+    return handle_or_raise(member);
+}
+
+/* Gives doubles as bytes, with room for the largest group. */
+MODULE_FUNCTION(group_bandwidths, "d") {
+    double speeds[PLAIT_MAX_MEMBERS] = {0};
+    plait_status status;
+    WITHOUT_GIL(status = plait_group_bandwidths(v[0].device, speeds));
+    if (status != PLAIT_OK) return raise_status(status);
+    return PyBytes_FromStringAndSize((const char *)speeds, sizeof speeds);
+}
+
+/* Gives the axis, and the bounds as bytes. */
+MODULE_FUNCTION(placement_of, "t") {
+    plait_placement placement = {.size = sizeof placement};
+    plait_status status;
+    WITHOUT_GIL(status = plait_placement_of(v[0].tensor, &placement));
+    if (status != PLAIT_OK) return raise_status(status);
+    return Py_BuildValue("Ly#", (long long)placement.axis, (const char *)placement.bounds,
+                         (Py_ssize_t)((size_t)(placement.count + 1) * sizeof placement.bounds[0]));
+}
+
 STATUS_FUNCTION(device_close, "h", v[0].device)
 STATUS_FUNCTION(device_sync, "d", v[0].device)
 STATUS_FUNCTION(device_trim, "d", v[0].device)
@@ -141,10 +178,26 @@ STATUS_FUNCTION(device_limit_memory, "dh", v[0].device, v[1].handle)
 STATUS_FUNCTION(device_profile, "db", v[0].device, v[1].integer)
 STATUS_FUNCTION(profile_save, "Lz", v[0].list.items, v[0].list.count, v[1].text)
 
-PyMethodDef DEVICE_METHODS[] = {
-    METHOD(backends),         METHOD(devices),       METHOD(feature_name),
-    METHOD(device_open),      METHOD(device_find),   METHOD(device_from_native),
-    METHOD(device_to_native), METHOD(device_equal),  METHOD(device_describe),
-    METHOD(device_measure),   METHOD(device_kernel), METHOD(device_close),
-    METHOD(device_sync),      METHOD(device_trim),   METHOD(device_limit_memory),
-    METHOD(device_profile),   METHOD(profile_save),  {0}};
+PyMethodDef DEVICE_METHODS[] = {METHOD(backends),
+                                METHOD(devices),
+                                METHOD(feature_name),
+                                METHOD(device_open),
+                                METHOD(device_find),
+                                METHOD(device_from_native),
+                                METHOD(device_to_native),
+                                METHOD(device_equal),
+                                METHOD(device_describe),
+                                METHOD(device_measure),
+                                METHOD(device_kernel),
+                                METHOD(device_close),
+                                METHOD(device_sync),
+                                METHOD(device_trim),
+                                METHOD(device_limit_memory),
+                                METHOD(device_profile),
+                                METHOD(profile_save),
+                                METHOD(device_group),
+                                METHOD(group_size),
+                                METHOD(group_member),
+                                METHOD(group_bandwidths),
+                                METHOD(placement_of),
+                                {0}};

@@ -4,7 +4,8 @@
  *   d  device          y  dtype              s  shape             a  axes, or None for all
  *   i  int             l  int64_t            L  int64_t list      n  the number of results
  *   f  double          b  bool               z  text or None      Z  texts
- *   h  handle          S  subscripts         O  any object        c  int64_t, clamped */
+ *   h  handle          S  subscripts         O  any object        c  int64_t, clamped
+ *   F  doubles */
 
 UNARY(neg)
 UNARY(abs)
@@ -265,6 +266,12 @@ SINGLE(pad, "tLio", TENSOR(0), ITEMS(1), INT(2), TENSOR(3))
 SINGLE(dct, "taLii", TENSOR(0), INT(4), AXES(1), FFT_OPTIONS(2))
 SINGLE(idct, "taLii", TENSOR(0), INT(4), AXES(1), FFT_OPTIONS(2))
 SINGLE(map, "hT", (plait_kernel){v[0].handle}, LIST(1))
+SINGLE(split_over, "tdiF", TENSOR(0), DEVICE(1), INT(2), v[3].list.count ? ITEMS(3) : NULL)
+SINGLE(replicate, "td", TENSOR(0), DEVICE(1))
+BINARY(place_like)
+SINGLE(part, "th", TENSOR(0), v[1].handle)
+SINGLE(join, "dTi", DEVICE(0), LIST(1), INT(2))
+SINGLE(sample_each, "Ttiibbf", LIST(0), TENSOR(1), SAMPLE_OPTIONS(2))
 
 OPERATION(eval_all, "T", 0, plait_eval_all(LIST(0)))
 OPERATION(save_image, "ztii", 0,
