@@ -112,7 +112,8 @@ static void a_norm_and_its_gradient_are_one_kernel_each(void) {
         CHECK_EQUAL(backward.kernels, 1);
         CHECK_RANGE(forward.bytes, BYTES, 1.5 * BYTES);
         CHECK_RANGE(backward.bytes, BYTES, 1.5 * BYTES);
-        CHECK_EQUAL(cost_of(gradients + 1, count - 1).kernels, count - 1);
+        /* A GPU sums a few rows into both weights' gradients at once. */
+        CHECK_EQUAL(cost_of(gradients + 1, count - 1).kernels, target_is_cpu() ? count - 1 : 1);
         CHECK_EQUAL(plait_dtype_of(y), PLAIT_BF16);
     }
 }
