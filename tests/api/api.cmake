@@ -20,7 +20,7 @@ set(topics_without_back_end devices files_failures handles)
 set(quick_on_opencl choice compile errors graphs huge native_opencl operations process user_errors
                     user_launch)
 set(quick_on_webgpu ${quick_on_opencl} autograd gradients hard_cases kernels matmul native_webgpu
-                    random scan sizes split user_map user_transforms)
+                    random scan sizes split textures user_map user_transforms)
 
 function(add_device_test name backend topic shard)
     plait_add_test(${name} test_${topic} ${backend} ${ARGN})

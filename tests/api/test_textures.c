@@ -210,6 +210,20 @@ static void textures_in_programs(void) {
     plait_release(state);
 }
 
+static void split_coordinates_sample_a_replicated_image(void) {
+    if (!has_textures() || !case_begin("split")) return;
+    plait_device group = plait_device_group((plait_device[]){target.device, target.device}, 2);
+    plait_tensor image = plait_replicate(line_of(10), group);
+    plait_tensor points = TENSOR(PLAIT_F32, PLAIT_SHAPE(3, 1), 3, 0, 2);
+    const uint64_t before = fills();
+    for (int i = 0; i < 2; i++) {
+        plait_tensor split = plait_split_over(points, group, 0, NUMBERS(i, 2));
+        CHECK_VALUES(plait_sample(image, split, &NEAREST), 13, 10, 12);
+    }
+    CHECK_EQUAL(fills() - before, 1);
+    plait_device_close(group);
+}
+
 static const char BLEND[] =
     "texture(2, 3) u8 picture; texture(3, 1) f16 unused; texture(1, 1) f16 curve; buffer f32 out;\n"
     "kernel(4) void blend() {\n"
@@ -319,6 +333,7 @@ int main(int argc, char **argv) {
                                  TEST(a_texture_is_never_stale),
                                  TEST(imported_memory_may_change),
                                  TEST(textures_in_programs),
+                                 TEST(split_coordinates_sample_a_replicated_image),
                                  TEST(textures_in_kernels),
                                  TEST(mistakes_in_kernels),
                                  TEST(what_hardware_cannot_do_is_named),

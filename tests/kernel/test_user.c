@@ -19,11 +19,11 @@ TEST(the_interface_lists_arguments_in_order) {
     UserSource source = {"typedef f32 T; param u64 n; const buffer T a, b; param i8 k; buffer u8 c;"
                          "kernel(1) void name() { c[0] = count(b); }",
                          &(plait_constant){"T", "bf16"}, 1, .is_checked = true};
-    static const Declared EXPECTED[] = {{"n", ROLE_PARAM, PLAIT_U64, 0},
-                                        {"a", ROLE_INPUT, PLAIT_BF16, 0},
-                                        {"b", ROLE_INPUT, PLAIT_BF16, 1},
-                                        {"k", ROLE_PARAM, PLAIT_I8, 2},
-                                        {"c", ROLE_OUTPUT, PLAIT_U8, 2}};
+    static const Declared EXPECTED[] = {{"n", ROLE_PARAM, PLAIT_U64, .place = 0},
+                                        {"a", ROLE_INPUT, PLAIT_BF16, .place = 0},
+                                        {"b", ROLE_INPUT, PLAIT_BF16, .place = 1},
+                                        {"k", ROLE_PARAM, PLAIT_I8, .place = 2},
+                                        {"c", ROLE_OUTPUT, PLAIT_U8, .place = 2}};
     Interface interface;
     assert_int_equal(user_inspect(&source, &interface), PLAIT_OK);
     assert_string_equal(interface.name, "name");
