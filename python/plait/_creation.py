@@ -20,6 +20,11 @@ def _like(x: Array, dtype: DType | None, device: DeviceLike) -> tuple[DeviceLike
     return device or x.device, dtype or x.dtype, x.shape
 
 
+def _placed_like(made: Array, x: Array) -> Array:
+    is_on_its_group = made.device.members and made.device is getattr(x, "device", None)
+    return _core.place_like(made, x) if is_on_its_group else made
+
+
 def arange(
     start: int | float,
     /,
@@ -89,17 +94,17 @@ def full(
 
 def empty_like(x: Array, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Array:
     """`empty` with the shape of `x`, and by default its dtype and device."""
-    return _core.empty(*_like(x, dtype, device))
+    return _placed_like(_core.empty(*_like(x, dtype, device)), x)
 
 
 def zeros_like(x: Array, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Array:
     """`zeros` with the shape of `x`, and by default its dtype and device."""
-    return _core.zeros(*_like(x, dtype, device))
+    return _placed_like(_core.zeros(*_like(x, dtype, device)), x)
 
 
 def ones_like(x: Array, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Array:
     """`ones` with the shape of `x`, and by default its dtype and device."""
-    return _core.ones(*_like(x, dtype, device))
+    return _placed_like(_core.ones(*_like(x, dtype, device)), x)
 
 
 def full_like(
@@ -107,7 +112,7 @@ def full_like(
 ) -> Array:
     """`full` with the shape of `x`, and by default its dtype and device."""
     device, dtype, shape = _like(x, dtype, device)
-    return full(shape, fill_value, dtype=dtype, device=device)
+    return _placed_like(full(shape, fill_value, dtype=dtype, device=device), x)
 
 
 def eye(

@@ -3,6 +3,7 @@
 #include "autograd/rules_elementwise.h"
 #include "ops/arrange.h"
 #include "ops/scan.h"
+#include "ops/split/placing.h"
 
 Node *sum_to_shape(Node *x, plait_shape shape) {
     if (!x) return NULL;
@@ -68,6 +69,8 @@ static Node *through_reduce(Node *y, Node *x, Node *g) {
 
 /* Any other scan that is differentiated is composed from elementwise operations. */
 static Node *through_running_sum(Node *g, int axis) {
+    if (!partitioned(g)) return NULL;
+    if (is_split_along(g, axis)) return op_split_sum_from_end(g);
     return op_flip(op_scan(OP_ADD, op_flip(g, PLAIT_AXES(axis)), axis), PLAIT_AXES(axis));
 }
 
@@ -101,7 +104,8 @@ Node *rule_apply(Node *node, int index, Node *cotangent) {
     case NODE_APPLY: return through_apply(node, index, cotangent);
     case NODE_VIEW: return through_view(node, source, cotangent);
     case NODE_REDUCE: return through_reduce(node, source, cotangent);
-    case NODE_SCAN: return through_running_sum(cotangent, __builtin_ctz(node->axes));
+    case NODE_SCAN:
+        return through_running_sum(op_split_as(cotangent, node), __builtin_ctz(node->axes));
     case NODE_GATHER: return through_gather(node, source, cotangent);
     case NODE_UPDATE: return through_update(node, index, cotangent);
     case NODE_SCATTER: return through_scatter(node, index, cotangent);

@@ -1,6 +1,7 @@
 #include "autograd/slices.h"
 
 #include "ops/arrange.h"
+#include "ops/split/placing.h"
 
 bool band_of_slice(Node *node, Band *band) {
     if (node->kind != NODE_VIEW || node->op != VIEW_SLICE) return false;
@@ -26,6 +27,10 @@ bool band_absorb(Band *band, Band other) {
 
 Node *band_fill(Node *joined, const Node *whole, Band band, Node *part) {
     const plait_shape shape = node_shape(whole);
+    if (!joined && split_of(whole)) {
+        joined = op_split_as(op_blank(node_device(whole), whole->dtype, shape), whole);
+        if (!joined) return NULL;
+    }
     return op_fill_in(joined, &shape, band.axis, (plait_range){band.start, band.stop, 1}, part);
 }
 

@@ -2,6 +2,8 @@
  * depends on the count of steps is worked out once, for all weights. */
 #include "nn/optimizer.h"
 
+#include "ops/split/placing.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -236,9 +238,9 @@ plait_status optimizer_initialize(const Optimizer *optimizer, Optimized *target)
     for (size_t i = 0; i < target->weight_count; i++) {
         const Node *weight = target->weights[i];
         for (size_t k = 0; k < optimizer->moment_count; k++) {
-            TRY(status_of(*slot++ =
-                              op_full(device, dtype_computed(weight->dtype), node_shape(weight),
-                                      weak_float(optimizer->options.initial_accumulator))));
+            Node *moment = op_full(device, dtype_computed(weight->dtype), node_shape(weight),
+                                   weak_float(optimizer->options.initial_accumulator));
+            TRY(status_of(*slot++ = op_split_as(moment, weight)));
         }
     }
     return PLAIT_OK;

@@ -2,6 +2,7 @@
 #include "ops/arrange.h"
 
 #include "ops/scan.h"
+#include "ops/split/placing.h"
 
 #include <inttypes.h>
 
@@ -126,7 +127,13 @@ static Node *pad_axis(Node *x, int axis, const int64_t *widths, plait_pad_mode m
     if (size == 0)
         return REFUSE(PLAIT_ERROR_SHAPE, "axis %d is empty, so only a constant can pad it", axis);
     Node *positions = op_positions(node_device(x), PLAIT_SHAPE(widths[0] + size + widths[1]));
-    return op_take(x, fold_positions(op_sub(positions, weak_int(widths[0])), size, mode), axis);
+    Node *places = fold_positions(op_sub(positions, weak_int(widths[0])), size, mode);
+    if (!partitioned(x)) return NULL;
+    if (!is_split_along(x, axis)) return op_take(x, places, axis);
+    /* Only the margins then pass between members. */
+    Node *before = op_take(x, op_part_along(places, 0, 0, widths[0]), axis);
+    Node *after = op_take(x, op_part_along(places, 0, widths[0] + size, PLAIT_OPEN), axis);
+    return op_concat((Node *[]){before, x, after}, 3, axis);
 }
 
 static Node *pad_with(Node *x, const int64_t *widths, Node *value) {

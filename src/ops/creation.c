@@ -45,7 +45,7 @@ Node *op_blank(Device *device, plait_dtype dtype, plait_shape shape) {
 }
 
 Node *op_zeros_like(const Node *x) {
-    return op_full(node_device(x), x->dtype, node_shape(x), weak_int(0));
+    return op_split_as(op_full(node_device(x), x->dtype, node_shape(x), weak_int(0)), x);
 }
 
 Node *op_positions(Device *device, plait_shape shape) {

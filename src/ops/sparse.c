@@ -104,7 +104,8 @@ static Node *product_by_parts(Pattern pattern, Node *values, Node *dense) {
 
 /* The row of each entry, or the nearest row; and whether it is in that row. */
 static Node *rows_of_entries(Pattern pattern, Node **is_in_row) {
-    Node *entries = op_positions(node_device(pattern.starts), node_shape(pattern.columns));
+    Node *entries = op_split_as(
+        op_positions(node_device(pattern.starts), node_shape(pattern.columns)), pattern.columns);
     Node *rows =
         op_sub(op_cast(op_searchsorted(pattern.starts, entries, true), PLAIT_I32), weak_int(1));
     Node *nearest = op_binary(OP_MIN, op_binary(OP_MAX, rows, weak_int(0)),
@@ -117,6 +118,16 @@ static Node *rows_of_entries(Pattern pattern, Node **is_in_row) {
 static Node *transposed_product(Pattern pattern, int64_t row_count, Node *values, Node *dense) {
     Node *is_in_row = NULL;
     Node *rows = rows_of_entries(pattern, &is_in_row);
+    /* Sorting split entries would bring them all to every member. */
+    if (split_of(pattern.columns)) {
+        Node *terms = op_mul(op_widen(op_take(dense, rows, 0)), op_expand_dims(values, 1));
+        terms = op_where(op_expand_dims(is_in_row, 1), terms, weak_int(0));
+        if (!terms) return NULL;
+        Node *zeros = op_full(node_device(dense), terms->dtype,
+                              PLAIT_SHAPE(row_count, dense->dims[1]), weak_int(0));
+        return op_cast(op_scatter(OP_ADD, zeros, terms, spread_list(pattern.columns, dense, 0), 0),
+                       dense->dtype);
+    }
     Node *keys = op_where(is_in_row, pattern.columns, weak_int(row_count));
     Node *order = op_argsort(keys, 0, false);
     Node *starts =

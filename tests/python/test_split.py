@@ -1,5 +1,6 @@
 """Arrays that are split or replicated over a group give what they give on one device."""
 
+import itertools
 import os
 import pickle
 
@@ -102,3 +103,117 @@ def test_random_programs(cases):
     is_cpu, is_full = cases.device.backend == "cpu", os.environ.get("PLAIT_TEST_FULL") == "1"
     for _ in range((200 if is_cpu else 3) * (10 if is_full else 1)):
         check_program(int(cases.rng.integers(1 << 32)), cases.device, cases.dtype(FLOATS))
+
+
+def heat(x):
+    for _ in range(3):
+        x = plait.index_update(x, slice(1, -1), (x[2:] + x[:-2]) / 2)
+    return x
+
+
+def as_planes(x):
+    return plait.moveaxis(x.reshape(-1, 16, 2), -1, 0)[None]
+
+
+def sparse_product(x):
+    columns = plait.place_like(plait.arange(x.size, device=x.device) % 32, x.reshape(-1))
+    return plait.csr_matmul([0, 9000, x.size], columns, x.reshape(-1), x[0])
+
+
+LOCAL = {
+    "elementwise": lambda x: plait.sin(x) * x.T.T + plait.ones_like(x),
+    "fft": lambda x: abs(plait.fft.rfft(x)),
+    "sort": plait.sort,
+    "attention": lambda x: plait.nn.attention(*[x.reshape(64, 1, -1, 32)] * 3, causal=True),
+    "table": lambda x: x * plait.arange(5, device=x.device)[(x * 4).astype(plait.int32)],
+    "sample": lambda x: plait.image.sample(
+        plait.eye(4, device=x.device)[..., None], x.reshape(-1, 16, 2), filter="cubic"
+    ),
+}
+NEARLY_LOCAL = {
+    "reduce": lambda x: x - plait.mean(x, axis=0) + plait.argmax(x),
+    "scan": lambda x: plait.cumulative_sum(x, axis=0) / 4096,
+    "matmul": lambda x: x @ (x[:, :4].T @ x).T / 4096,
+    "stencil": heat,
+    "roll": lambda x: plait.roll(x, 1, axis=0) + plait.roll(x, -1, axis=0),
+    "pad": lambda x: plait.pad(x, 1, "reflect"),
+    "blur": lambda x: plait.image.box_blur(x[..., None], 3),
+    "convolution": lambda x: plait.nn.conv2d(
+        as_planes(x), x[:3, :18].reshape(3, 2, 3, 3), None, 1, 1
+    ),
+    "few rows": lambda x: plait.index_update(x, [5, -1], x[[3000, 7]]),
+    "sparse": sparse_product,
+}
+
+
+@pytest.mark.parametrize("name", LOCAL | NEARLY_LOCAL)
+def test_little_moves_in_a_value_and_its_gradient(name, rng):
+    members = [plait.Device("cpu", allow_tf32=bool(i & 1), deterministic=i > 1) for i in (1, 2, 3)]
+    group, function = plait.device_group(members), (LOCAL | NEARLY_LOCAL)[name]
+    whole = plait.asarray(rng.random((4096, 32), "float32"))
+    x = plait.split_over(whole, group, weights=[1, 2, 1])
+    plait.eval(x)
+    for each in function, plait.grad(lambda x: plait.sum(plait.sin(function(x) / 8))):
+        expected, before = np.asarray(each(whole)), group.stats().bytes_received
+        np.testing.assert_allclose(each(x), expected, 1e-3, 1e-3 * np.abs(expected).max())
+        assert group.stats().bytes_received - before <= (0 if name in LOCAL else x.nbytes / 20)
+
+
+@pytest.mark.parametrize("size", [7, 90])
+@pytest.mark.parametrize("place", [0, 4, 8])
+def test_a_bad_index_on_any_member_fails_the_read(group, size, place):
+    indices = np.zeros(9, "int32")
+    indices[place] = size if place else -size - 1
+    for put_table, put_indices in itertools.product([plait.replicate, plait.split_over], repeat=2):
+        table, bad = put_table(np.ones(size, "float32"), group), put_indices(indices, group)
+        for result in table[bad], plait.sum(table[bad]), plait.scatter_add(table, bad, 1.0):
+            with pytest.raises(IndexError, match="out of range"):
+                np.asarray(result)
+        assert float(plait.sum(table)) == size
+
+
+def test_training_on_a_split_batch(group, rng, tmp_path):
+    nn = plait.nn
+    model = nn.Sequential(
+        nn.Linear(5, 8, bias=False), nn.BatchNorm(8), nn.Dropout(), nn.Linear(8, 3)
+    )
+    data, labels = rng.random((11, 5), "float32"), rng.integers(3, size=11)
+
+    def loss(weights, batch, forward):
+        return nn.cross_entropy(model(weights, batch[0], **forward), batch[1])
+
+    def losses(device, place):
+        with plait.default_device(device):
+            first, second = (plait.training.Trainer(loss, model) for _ in range(2))
+            loader = plait.training.Loader(place(data), place(labels), batch_size=6, key=1)
+        values = [first.step(place(data), place(labels), lr=0.1) for _ in range(2)]
+        first.save(tmp_path / "checkpoint.safetensors")
+        second.load(tmp_path / "checkpoint.safetensors")
+        return [float(each) for each in values + [second.step_from(loader, lr=0.1) for _ in "ab"]]
+
+    got = losses(group, lambda a: plait.split_over(a, group, weights=[2, 0, 1]))
+    np.testing.assert_allclose(got, losses("cpu", lambda a: plait.asarray(a, device="cpu")), 1e-4)
+
+
+def test_compiled_functions_kernels_and_files(group, tmp_path):
+    a = np.arange(14, dtype="float32").reshape(7, 2)
+    x = plait.split_over(a, group)
+    assert_equal(plait.compile(lambda x: plait.sum(x * x, axis=0))(x), (a * a).sum(0))
+    assert_equal(plait.Elementwise("f32 f(f32 x, f32 y) { return x - y; }")(x, x[0]), a - a[0])
+    plait.save(tmp_path / "x.npy", x)
+    assert_equal(plait.load(tmp_path / "x.npy", device=group), a)
+    with pytest.raises(plait.TraceError, match="as inputs"):
+        plait.compile(lambda y: x * y)(2.0)
+
+
+def test_placing_keeps_what_imported_memory_held(group):
+    a = np.arange(9, dtype="float32")
+    x = plait.split_over(plait.from_dlpack(a), group)
+    a[:] = 0
+    assert x.tolist() == list(range(9))
+
+
+def test_each_member_samples_its_own_image(group):
+    images = [plait.full((2 + i, 3, 1), float(i), device=m) for i, m in enumerate(group.members)]
+    points = plait.split_over(plait.ones((5, 2)), group, weights=[2, 0, 3])
+    assert plait.image.sample_each(images, points)[:, 0].tolist() == [0, 0, 2, 2, 2]

@@ -1,5 +1,6 @@
 /* Checks the operands of an attention, and brings them to the form of problem.h. */
 #include "ops/attention/problem.h"
+#include "ops/split/placing.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -124,6 +125,42 @@ static plait_shape without_heads(plait_shape shape, bool is_matrix) {
     return is_matrix ? PLAIT_SHAPE(shape.dims[1], shape.dims[2]) : shape;
 }
 
+static Node *solve(const AttentionProblem *problem);
+
+/* A member's share of an operand, which is all of it if it broadcasts along the split of `q`. */
+static Node *share_of(Node *x, const Node *q, size_t member) {
+    if (!node_device(x)) return x;
+    const Layout *split = split_of(q);
+    const bool is_spread = x->rank == 0 || x->dims[split->axis] != q->dims[split->axis];
+    return op_member_part(op_place(x, node_device(q), is_spread ? &REPLICATED : split), member);
+}
+
+/* Each member attends within its own sequences, and so need not store their scores. */
+static Node *solve_by_members(const AttentionProblem *problem) {
+    const Node *q = problem->q;
+    Node *parts[PLAIT_MAX_MEMBERS] = {NULL};
+    for (size_t i = 0; i < member_count(q); i++) {
+        AttentionProblem own = *problem;
+        Node **operands[] = {&own.q, &own.k, &own.v, &own.mask, &own.offset};
+        for (size_t j = 0; j < COUNT_OF(operands); j++) {
+            if (*operands[j] && !(*operands[j] = share_of(*operands[j], q, i))) return NULL;
+        }
+        const plait_shape shape =
+            shape_with_size(node_shape(own.q), AXIS_COLUMN, own.v->dims[AXIS_COLUMN]);
+        parts[i] = own.q->count > 0 ? solve(&own) : op_blank(node_device(own.q), q->dtype, shape);
+    }
+    return op_join(node_device(q), parts, member_count(q), split_of(q)->axis);
+}
+
+static Node *solve(const AttentionProblem *problem) {
+    const Node *q = partitioned(problem->q);
+    if (!q) return NULL;
+    if (is_split_along(q, AXIS_BATCH) ||
+        (is_split_along(q, AXIS_HEAD) && q->dims[AXIS_HEAD] == problem->k->dims[AXIS_HEAD]))
+        return solve_by_members(problem);
+    return attention_can_fuse(problem) ? attention_fused(problem) : attention_composed(problem);
+}
+
 Node *op_attention(Node *q, Node *k, Node *v, Node *mask, const plait_attention_options *options) {
     Node *offset = prepare_offset(options);
     plait_dtype dtype = PLAIT_NO_DTYPE;
@@ -150,9 +187,7 @@ Node *op_attention(Node *q, Node *k, Node *v, Node *mask, const plait_attention_
     if (mask) problem.mask = prepare_mask(mask, problem.q, batch);
     if (mask && !problem.mask) return NULL;
     if (options->causal && make_causal(&problem, offset) != PLAIT_OK) return NULL;
-    return op_reshape(attention_can_fuse(&problem) ? attention_fused(&problem)
-                                                   : attention_composed(&problem),
-                      shape);
+    return op_reshape(solve(&problem), shape);
 }
 
 plait_tensor plait_attention(plait_tensor q, plait_tensor k, plait_tensor v, plait_tensor mask,

@@ -9,22 +9,6 @@ enum { FEWEST_TILED_FILTERS = 3 };
 /* The axes of every product that a convolution sums. */
 enum { BATCH, GROUP, FILTER, CHANNEL, TAP_ROW, TAP_COLUMN, ROW, COLUMN, PRODUCT_RANK };
 
-static Node *padded_windows(const Convolution *sizes, Node *input) {
-    Slide axes[] = {sizes->axes[0], sizes->axes[1]};
-    int64_t widths[4][2] = {{0}};
-    for (int i = 0; i < 2; i++) {
-        widths[2 + i][0] = max_i64(axes[i].padding, 0);
-        widths[2 + i][1] = max_i64(slide_overhang(&axes[i]), 0);
-        axes[i].size += widths[2 + i][0] + widths[2 + i][1];
-        axes[i].padding -= widths[2 + i][0];
-    }
-    if (!slides_stay_inside(sizes->axes))
-        input = op_pad(input, (const int64_t *)widths, PLAIT_PAD_CONSTANT, weak_int(0));
-    return view_windows(op_reshape(input, PLAIT_SHAPE(sizes->batch, sizes->groups, 1,
-                                                      sizes->channels, axes[0].size, axes[1].size)),
-                        axes);
-}
-
 static Node *wide_product(Node *a, Node *b) {
     return op_mul(op_widen(a), op_widen(b));
 }
@@ -32,7 +16,10 @@ static Node *wide_product(Node *a, Node *b) {
 /* A broadcast multiply and a sum, which fuse into one kernel. */
 static Node *by_sums(const Convolution *sizes, ConvolutionTensor wanted, Node *input, Node *other) {
     const Slide *axes = sizes->axes;
-    Node *windows = padded_windows(sizes, input);
+    Node *windows =
+        padded_windows(op_reshape(input, PLAIT_SHAPE(sizes->batch, sizes->groups, 1,
+                                                     sizes->channels, axes[0].size, axes[1].size)),
+                       axes);
     if (wanted == CONVOLUTION_WEIGHT) {
         other = op_reshape(other, PLAIT_SHAPE(sizes->batch, sizes->groups, sizes->filters, 1, 1, 1,
                                               axes[0].places, axes[1].places));
@@ -210,11 +197,60 @@ static Node *compute_part(const void *context, Node *const *operands, Stretch st
     return convolution_compute(&task.sizes, task.wanted, operands[0], operands[1], task.may_round);
 }
 
-/* Each member of a group takes some of the batch. */
+typedef struct {
+    Task task;
+    Node *input;
+    Node *other;
+} Bands;
+
+/* A stretch of the places, from the input that is under them: a part with its halo. */
+static Node *compute_band(const void *context, size_t member, Stretch places) {
+    const Bands *bands = context;
+    Task task = bands->task;
+    Slide *slide = &task.sizes.axes[places.axis - 2];
+    const int64_t first = places.start * slide->stride - slide->padding;
+    const int64_t end = (places.stop - 1) * slide->stride + slide_span(slide) - slide->padding;
+    Stretch under = {places.axis, min_i64(max_i64(first, 0), slide->size - 1), 0};
+    under.stop = max_i64(min_i64(end, slide->size), under.start + 1);
+    slide->size = under.stop - under.start;
+    slide->places = places.stop - places.start;
+    slide->padding = under.start - first;
+    const Stretch of_other = task.wanted == CONVOLUTION_WEIGHT ? places : EVERYTHING;
+    return convolution_compute(&task.sizes, task.wanted, fetch(bands->input, member, under),
+                               fetch(bands->other, member, of_other), task.may_round);
+}
+
+/* Each member takes the windows whose middles it holds. */
+static Node *by_bands(const Bands *bands) {
+    Layout layout = *split_of(bands->input);
+    const Slide *slide = &bands->task.sizes.axes[layout.axis - 2];
+    for (size_t i = 1; i <= member_count(bands->input); i++) {
+        int64_t *bound = &layout.bounds[i];
+        const int64_t start = max_i64(*bound + slide->padding - (slide_span(slide) - 1) / 2, 0);
+        const int64_t place =
+            *bound == slide->size ? slide->places : ceil_div(start, slide->stride);
+        *bound = *bound == 0 ? 0 : min_i64(place, slide->places);
+    }
+    return op_from_members(node_device(bands->input), &layout,
+                           bands->task.wanted == CONVOLUTION_WEIGHT, compute_band, bands);
+}
+
+static bool is_split_in_space(const Node *x) {
+    return split_of(x) && split_of(x)->axis >= 2;
+}
+
+/* Each member of a group takes some of the batch, unless the images themselves are split. */
 static Node *by_parts(Task task, Node *first, Node *second) {
+    if (!partitioned(first) || !partitioned(second)) return NULL;
     const bool is_summed = task.wanted == CONVOLUTION_WEIGHT;
     const uint32_t weight = is_summed ? 0 : task.wanted == CONVOLUTION_INPUT ? 1 : 2;
     task.may_round &= !is_summed;
+    if (task.wanted != CONVOLUTION_INPUT && is_split_in_space(first))
+        return by_bands(&(Bands){task, first, second});
+    if (task.wanted == CONVOLUTION_INPUT && is_split_in_space(second)) {
+        return op_reshape(by_phases(&task.sizes, first, second, task.may_round),
+                          convolution_shape(&task.sizes, task.wanted));
+    }
     const PartWork work = {compute_part, &task, 2, weight, .free_axes = 1, .is_summed = is_summed};
     return op_by_parts(&work, (Node *[]){first, second});
 }

@@ -5,6 +5,7 @@
  * Tensors here are (outer, channels, rows, columns). */
 #include "ops/convolution/windows.h"
 #include "ops/rule.h"
+#include "ops/split/placing.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -72,6 +73,9 @@ static Node *gather_planes(Node *x, Node *elements) {
 }
 
 static Node *windows_of(Node *x, const Slide axes[2], Node *elements) {
+    if (!partitioned(x)) return NULL;
+    /* A view needs only the halos of split planes, and a gather all of them. */
+    if (split_of(x) && split_of(x)->axis >= 2) return padded_windows(x, axes);
     return elements ? gather_planes(x, elements) : view_windows(x, axes);
 }
 

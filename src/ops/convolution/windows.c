@@ -79,6 +79,19 @@ Node *view_windows(Node *x, const Slide axes[2]) {
     return op_slice(x, &region);
 }
 
+Node *padded_windows(Node *x, const Slide slides[2]) {
+    if (!x || slides_stay_inside(slides)) return view_windows(x, slides);
+    Slide axes[] = {slides[0], slides[1]};
+    int64_t widths[PLAIT_MAX_RANK][2] = {{0}};
+    for (int i = 0; i < 2; i++) {
+        int64_t *own = widths[x->rank - 2 + i];
+        own[0] = max_i64(axes[i].padding, 0);
+        own[1] = max_i64(slide_overhang(&axes[i]), 0);
+        axes[i].padding -= own[0];
+    }
+    return view_windows(op_pad(x, (const int64_t *)widths, PLAIT_PAD_CONSTANT, weak_int(0)), axes);
+}
+
 Node *view_element(Node *x, int first, int end, int64_t index) {
     if (!x) return NULL;
     Region region = whole_region(node_shape(x));

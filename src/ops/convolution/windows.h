@@ -36,6 +36,9 @@ static inline bool slides_stay_inside(const Slide axes[2]) {
  * gradient. */
 Node *view_windows(Node *x, const Slide axes[2]);
 
+/* The same for any windows, over a copy with zeros around it if they need that. */
+Node *padded_windows(Node *x, const Slide slides[2]);
+
 /* Element `index` of the axes from `first` up to `end` taken as one. They are left with size 1. */
 Node *view_element(Node *x, int first, int end, int64_t index);
 

@@ -1,5 +1,6 @@
 /* Resizing, one spatial axis at a time. */
 #include "ops/image/image.h"
+#include "ops/split/placing.h"
 
 /* Up to this many taps are added one by one, which is faster than so short a reduction. */
 enum { FEW_TAPS = 8 };
@@ -17,7 +18,8 @@ static Node *column(Node *matrix, int64_t k) {
  * sum to 1, have the shape (results, taps). */
 static Node *weigh_taps(Node *x, int axis, Node *places, Node *weights) {
     weights = op_div(weights, op_reduce(OP_ADD, weights, 1U << 1));
-    if (!weights) return NULL;
+    x = op_whole_along(x, axis);
+    if (!weights || !x) return NULL;
     if (weights->dims[1] > FEW_TAPS) {
         const uint32_t taps = 1U << (axis + 1);
         return op_drop_axes(op_reduce(OP_ADD, weighted(x, axis, places, weights), taps), taps,

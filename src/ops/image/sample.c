@@ -3,6 +3,7 @@
 #include "ops/image/image.h"
 
 #include "ops/rule.h"
+#include "ops/split/placing.h"
 
 /* Up to this many, each channel works out its taps again, so that one kernel does everything. */
 enum { FEW_CHANNELS = 4 };
@@ -19,8 +20,11 @@ static Node *table_gradient(Node *const *given, size_t input) {
     Node *index = op_add(op_mul(op_cast(given[1], wide), weak_int(channels)),
                          op_part_along(positions, last - 1, 0, 1));
     Node *zeros = op_widen(op_zeros_like(table));
-    Node *sums =
-        op_scatter(OP_ADD, op_flatten(zeros), op_flatten(op_widen(given[3])), op_flatten(index), 0);
+    /* With a split axis first, flattening moves nothing between members. */
+    const plait_axes split = PLAIT_AXES(split_of(given[1]) ? split_of(given[1])->axis : 0);
+    Node *values = op_flatten(op_moveaxis(op_widen(given[3]), split, PLAIT_AXES(0)));
+    index = op_flatten(op_moveaxis(index, split, PLAIT_AXES(0)));
+    Node *sums = op_scatter(OP_ADD, op_flatten(zeros), values, index, 0);
     return op_cast(op_reshape(sums, node_shape(table)), table->dtype);
 }
 

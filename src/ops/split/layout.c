@@ -31,6 +31,15 @@ Layout layout_in_proportion(const Node *x, int axis, const Node *model) {
     return layout_by_weights(axis, x->dims[axis], split->bounds[count] > 0 ? sizes : NULL, count);
 }
 
+Layout layout_along_longest(const Node *x, uint32_t axes) {
+    int longest = PLAIT_REPLICATED;
+    for (int axis = 0; axis < x->rank; axis++) {
+        const int64_t least = longest == PLAIT_REPLICATED ? 1 : x->dims[longest];
+        if (mask_has(axes, axis) && x->dims[axis] > least) longest = axis;
+    }
+    return longest == PLAIT_REPLICATED ? REPLICATED : layout_in_proportion(x, longest, x);
+}
+
 Layout layout_around(const Node *array, const Node *value, int axis, int64_t first, int64_t step) {
     const Layout *split = split_of(value);
     const int64_t length = value->dims[split->axis];

@@ -48,6 +48,10 @@ Layout layout_by_weights(int axis, int64_t size, const double *weights, size_t c
 /* A split of another axis of `x`, in the proportions in which `model` is split. */
 Layout layout_in_proportion(const Node *x, int axis, const Node *model);
 
+/* The split `x` as it would be along the longest of `axes`, or replicated if none is longer than 1.
+ */
+Layout layout_along_longest(const Node *x, uint32_t axes);
+
 /* A split along `axis` for an array in which element i of a split value lies at first + i step. The
  * value stays where it is if it spans most of the axis. Otherwise that would be out of balance. */
 Layout layout_around(const Node *array, const Node *value, int axis, int64_t first, int64_t step);

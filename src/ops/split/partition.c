@@ -1,4 +1,4 @@
-/* The rule for each primitive but views and updates. */
+/* The rule for each primitive but views, updates, gathers and scatters. */
 #include "ops/split/partition.h"
 
 #include "graph/walk.h"
@@ -35,15 +35,14 @@ static Node *restricted(const Node *node, size_t member, Stretch stretch) {
                           sources);
 }
 
-static void restrict_all(Partition *partition, const Layout *layout) {
+void restrict_all(Partition *partition, const Layout *layout) {
     partition->layout = *layout;
     for (size_t i = 0; i < member_count(partition->node); i++)
         partition->parts[i] = restricted(partition->node, i, stretch_of(layout, i));
 }
 
-/* The layout of the first source that is split along one of `axes`. A broadcast is small
- * underneath, so it is the one to move. */
-static const Layout *leading_split(const Node *node, uint32_t axes) {
+/* A broadcast is small underneath, so it is the one to move. */
+const Layout *leading_split(const Node *node, uint32_t axes) {
     const Layout *found = NULL;
     for (int i = 0; i < MAX_SOURCES; i++) {
         const Node *source = node->sources[i];
@@ -133,6 +132,21 @@ static void partition_reduce(Partition *partition) {
 }
 
 /* Each member scans its part, and then takes in the totals of the parts before it. */
+void scan_parts(ScalarOp op, Node **parts, size_t count, int axis) {
+    Node *totals[PLAIT_MAX_MEMBERS] = {NULL};
+    size_t total_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        Node *part = parts[i];
+        if (!part || part->count == 0) continue;
+        Node *own = op_scan(op, wide(part), axis);
+        Node *carry = total_count > 0 ? send(totals[0], node_device(part)) : NULL;
+        for (size_t j = 1; j < total_count; j++)
+            carry = joined_by(op, carry, send(totals[j], node_device(part)));
+        parts[i] = op_cast(total_count > 0 ? joined_by(op, carry, own) : own, part->dtype);
+        totals[total_count++] = op_part_along(own, axis, part->dims[axis] - 1, part->dims[axis]);
+    }
+}
+
 static void partition_scan(Partition *partition) {
     const Node *node = partition->node;
     const Node *x = node->sources[0];
@@ -142,18 +156,8 @@ static void partition_scan(Partition *partition) {
         return;
     }
     partition->layout = *split_of(x);
-    Node *totals[PLAIT_MAX_MEMBERS] = {NULL};
-    size_t count = 0;
-    for (size_t i = 0; i < member_count(x); i++) {
-        Node *part = partition->parts[i] = part_of(x, i);
-        if (part->count == 0) continue;
-        Node *own = op_scan(node->op, wide(part), axis);
-        Node *carry = count > 0 ? send(totals[0], node_device(part)) : NULL;
-        for (size_t j = 1; j < count; j++)
-            carry = joined_by(node->op, carry, send(totals[j], node_device(part)));
-        partition->parts[i] = op_cast(count > 0 ? joined_by(node->op, carry, own) : own, x->dtype);
-        totals[count++] = op_part_along(own, axis, part->dims[axis] - 1, part->dims[axis]);
-    }
+    for (size_t i = 0; i < member_count(x); i++) partition->parts[i] = part_of(x, i);
+    scan_parts(node->op, partition->parts, member_count(x), axis);
 }
 
 static void multiply_along_sum(Partition *partition, const Layout *layout) {
@@ -191,55 +195,6 @@ static void partition_matmul(Partition *partition) {
         const Stretch own = stretch_of(&partition->layout, i);
         partition->parts[i] = op_matmul(fetch(a, i, by_rows ? own : EVERYTHING),
                                         fetch(b, i, by_rows ? EVERYTHING : own));
-    }
-}
-
-static void partition_gather(Partition *partition) {
-    const Node *node = partition->node;
-    Node *indices = node->sources[1];
-    const Layout *across = split_of(indices);
-    if (!across) across = leading_split(node, ~(1U << node->axis));
-    if (!across || across->axis != node->axis) {
-        restrict_all(partition, across ? across : &REPLICATED);
-        return;
-    }
-    partition->layout = *across;
-    for (size_t i = 0; i < member_count(node); i++) {
-        Node *sources[MAX_SOURCES] = {fetch(node->sources[0], i, EVERYTHING), part_of(indices, i)};
-        partition->parts[i] =
-            node_like_with(node, node_device(sources[1]), node_shape(sources[1]), sources);
-    }
-}
-
-/* Each member scatters its own values, and the results are combined. Only the first starts from the
- * base, unless taking that in twice does no harm. */
-static void scatter_by_shares(Partition *partition, const Layout *layout) {
-    const Node *node = partition->node;
-    Node *terms[PLAIT_MAX_MEMBERS] = {NULL};
-    size_t count = 0;
-    for (size_t i = 0; i < member_count(node); i++) {
-        const Stretch own = stretch_of(layout, i);
-        if (own.start == own.stop) continue;
-        Node *base = count == 0 || node->op != OP_ADD
-                         ? fetch(node->sources[0], i, EVERYTHING)
-                         : op_full(node_device(node)->members[i], node->dtype, node_shape(node),
-                                   weak_int(0));
-        Node *term = op_scatter(node->op, base, fetch(node->sources[1], i, own),
-                                fetch(node->sources[2], i, own), node->axis);
-        if (term && term->kind == NODE_SCATTER) term->call = node->call;
-        terms[count++] = term;
-    }
-    partition_combine(partition, node->op, terms, count);
-}
-
-static void partition_scatter(Partition *partition) {
-    const Node *node = partition->node;
-    const Layout *across = leading_split(node, ~(1U << node->axis));
-    const Layout *along = split_of(node->sources[split_of(node->sources[1]) ? 1 : 2]);
-    if (!across && along && node->op != OP_CAST) {
-        scatter_by_shares(partition, along);
-    } else {
-        restrict_all(partition, across ? across : &REPLICATED);
     }
 }
 

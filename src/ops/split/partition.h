@@ -23,6 +23,19 @@ typedef struct {
  * the copies the same. */
 void partition_combine(Partition *partition, ScalarOp op, Node *const *terms, size_t count);
 
+/* Each member does the node's own operation, on its stretch of each source. */
+void restrict_all(Partition *partition, const Layout *layout);
+
+/* The layout of a source that is split along one of `axes`, or NULL. */
+const Layout *leading_split(const Node *node, uint32_t axes);
+
+/* Scans, in place, parts that follow each other along `axis`. On failure one is NULL. */
+void scan_parts(ScalarOp op, Node **parts, size_t count, int axis);
+
+/* lookups.c */
+void partition_gather(Partition *partition);
+void partition_scatter(Partition *partition);
+
 /* views.c */
 void partition_view(Partition *partition);
 void partition_update(Partition *partition);

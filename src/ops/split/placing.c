@@ -1,6 +1,7 @@
 #include "ops/split/placing.h"
 
 #include "ops/rule.h"
+#include "ops/scan.h"
 #include "schedule/evaluate.h"
 
 static Node *create_on_group(Device *group, plait_dtype dtype, plait_shape shape) {
@@ -63,6 +64,16 @@ Node *op_place_like(Node *x, Node *model) {
     return op_place(x, node_device(model), &model->placement.parts->layout);
 }
 
+Node *op_split_as(Node *x, const Node *model) {
+    return x && split_of(model) ? op_place(x, node_device(model), split_of(model)) : x;
+}
+
+Node *op_whole_along(Node *x, int axis) {
+    if (!partitioned(x) || !is_split_along(x, axis)) return partitioned(x);
+    const Layout layout = layout_along_longest(x, ~(1U << axis));
+    return op_place(x, node_device(x), &layout);
+}
+
 Node *op_blank_for(Node *const *pieces, size_t count, int axis, plait_dtype dtype,
                    plait_shape shape) {
     Node *blank = op_blank(node_device(pieces[0]), dtype, shape);
@@ -89,15 +100,17 @@ static Layout layout_for_work(const PartWork *work, Node *const *operands) {
         if (mask_has(work->free_axes, layout->axis)) return *layout;
         bound = operands[i];
     }
-    int longest = PLAIT_REPLICATED;
-    for (int axis = 0; bound && axis < bound->rank; axis++) {
-        const int64_t least = longest == PLAIT_REPLICATED ? 1 : bound->dims[longest];
-        if (mask_has(work->free_axes, axis) && bound->dims[axis] > least) longest = axis;
-    }
-    return longest == PLAIT_REPLICATED ? REPLICATED : layout_in_proportion(bound, longest, bound);
+    return bound ? layout_along_longest(bound, work->free_axes) : REPLICATED;
 }
 
-static Node *work_on(const PartWork *work, Node *const *operands, size_t member, Stretch stretch) {
+typedef struct {
+    const PartWork *work;
+    Node *const *operands;
+} Job;
+
+static Node *work_on(const void *context, size_t member, Stretch stretch) {
+    const PartWork *work = ((const Job *)context)->work;
+    Node *const *operands = ((const Job *)context)->operands;
     Node *pieces[MOST_PART_OPERANDS];
     for (size_t i = 0; i < work->count; i++) {
         pieces[i] =
@@ -114,6 +127,31 @@ static Node *summed(Device *group, Node *const *terms, size_t count) {
     return op_assemble(group, &REPLICATED, node_shape(sum.node), sum.parts);
 }
 
+Node *op_from_members(Device *group, const Layout *layout, bool is_summed, MakePart *make,
+                      const void *context) {
+    const bool is_split = layout->axis != PLAIT_REPLICATED;
+    Node *parts[PLAIT_MAX_MEMBERS] = {NULL};
+    Node *made[PLAIT_MAX_MEMBERS] = {NULL};
+    size_t count = 0;
+    for (size_t i = 0; i < group->member_count; i++) {
+        const Stretch own = stretch_of(layout, i);
+        if (is_split && own.start == own.stop) continue;
+        parts[i] = made[count++] = make(context, i, own);
+        if (!parts[i]) return NULL;
+    }
+    if (!made[0]) return NULL;
+    plait_shape shape = node_shape(made[0]);
+    if (!is_split) return op_assemble(group, layout, shape, parts);
+    if (is_summed) return summed(group, made, count);
+    for (size_t i = 0; i < group->member_count; i++) {
+        if (!parts[i])
+            parts[i] = op_blank(group->members[i], made[0]->dtype,
+                                shape_with_size(shape, layout->axis, 0));
+    }
+    shape.dims[layout->axis] = layout->bounds[group->member_count];
+    return op_assemble(group, layout, shape, parts);
+}
+
 Node *op_by_parts(const PartWork *work, Node *const *operands) {
     Device *group = NULL;
     for (size_t i = 0; i < work->count; i++) {
@@ -124,25 +162,24 @@ Node *op_by_parts(const PartWork *work, Node *const *operands) {
         return work->compute(work->context, operands, EVERYTHING);
     if (partition_all(operands, work->count) != PLAIT_OK) return NULL;
     const Layout layout = layout_for_work(work, operands);
-    const bool is_split = layout.axis != PLAIT_REPLICATED;
+    return op_from_members(group, &layout, work->is_summed, work_on, &(Job){work, operands});
+}
+
+static Node *through_sum_from_end(Node *const *given, size_t input) {
+    return input == 0 ? op_scan(OP_ADD, given[3], (int)given[1]->scalar.integer) : no_gradient();
+}
+
+Node *op_split_sum_from_end(Node *x) {
+    static const NodeRule RULE = {through_sum_from_end, 2};
+    const Layout *layout = split_of(x);
+    const size_t count = member_count(x);
+    Node *backwards[PLAIT_MAX_MEMBERS] = {NULL};
     Node *parts[PLAIT_MAX_MEMBERS] = {NULL};
-    Node *made[PLAIT_MAX_MEMBERS] = {NULL};
-    size_t count = 0;
-    for (size_t i = 0; i < group->member_count; i++) {
-        const Stretch own = stretch_of(&layout, i);
-        if (is_split && own.start == own.stop) continue;
-        parts[i] = made[count++] = work_on(work, operands, i, own);
-        if (!parts[i]) return NULL;
-    }
-    if (!made[0]) return NULL;
-    plait_shape shape = node_shape(made[0]);
-    if (!is_split) return op_assemble(group, &layout, shape, parts);
-    if (work->is_summed) return summed(group, made, count);
-    for (size_t i = 0; i < group->member_count; i++) {
-        if (!parts[i])
-            parts[i] =
-                op_blank(group->members[i], made[0]->dtype, shape_with_size(shape, layout.axis, 0));
-    }
-    shape.dims[layout.axis] = layout.bounds[group->member_count];
-    return op_assemble(group, &layout, shape, parts);
+    for (size_t i = 0; i < count; i++)
+        backwards[count - 1 - i] = op_flip(part_of(x, i), PLAIT_AXES(layout->axis));
+    scan_parts(OP_ADD, backwards, count, layout->axis);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = op_flip(backwards[count - 1 - i], PLAIT_AXES(layout->axis));
+    return with_node_rule(&RULE, (Node *[]){x, weak_int(layout->axis)},
+                          op_assemble(node_device(x), layout, node_shape(x), parts));
 }

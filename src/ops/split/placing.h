@@ -10,6 +10,19 @@ Node *op_place(Node *x, Device *device, const Layout *layout);
 
 Node *op_place_like(Node *x, Node *model);
 
+/* `x`, split as `model` is, if that has been partitioned and is split. Otherwise just `x`. */
+Node *op_split_as(Node *x, const Node *model);
+
+/* `x`, with whole lines along `axis` on each member if it is on a group. */
+Node *op_whole_along(Node *x, int axis);
+
+/* The running sum of the real, split `x` from the end of its split axis. Flipping would move it. */
+Node *op_split_sum_from_end(Node *x);
+
+/* plait_part() and plait_join(). */
+Node *op_member_part(Node *x, size_t index);
+Node *op_join(Device *group, Node *const *parts, size_t count, int axis);
+
 /* `x` as a constant that may become a part: partitioned, and in no memory that a user may change.
  */
 Node *op_settled(Node *x);
@@ -20,6 +33,13 @@ Node *op_assemble(Device *group, const Layout *layout, plait_shape shape, Node *
 /* A blank tensor to concatenate `pieces` into, placed so that few of their elements move. */
 Node *op_blank_for(Node *const *pieces, size_t count, int axis, plait_dtype dtype,
                    plait_shape shape);
+
+/* What a member gives for a stretch that is not empty. */
+typedef Node *MakePart(const void *context, size_t member, Stretch stretch);
+
+/* The constant whose parts `make` gives; or for a split with `is_summed`, their sum. */
+Node *op_from_members(Device *group, const Layout *layout, bool is_summed, MakePart *make,
+                      const void *context);
 
 enum { MOST_PART_OPERANDS = 4 };
 

@@ -53,8 +53,6 @@ static plait_status describe_placement(Node *x, plait_placement *placement) {
     return struct_give(placement, &full, sizeof full);
 }
 
-static Node *join(Device *group, Node *const *parts, size_t count, int axis);
-
 static Node *through_part(Node *const *given, size_t input) {
     Node *x = given[input];
     Node *cotangent = given[3];
@@ -63,10 +61,10 @@ static Node *through_part(Node *const *given, size_t input) {
     for (size_t i = 0; i < member_count(x); i++)
         parts[i] =
             (int64_t)i == given[1]->scalar.integer ? cotangent : op_zeros_like(part_of(x, i));
-    return join(node_device(x), parts, member_count(x), split_of(x)->axis);
+    return op_join(node_device(x), parts, member_count(x), split_of(x)->axis);
 }
 
-static Node *part(Node *x, size_t index) {
+Node *op_member_part(Node *x, size_t index) {
     static const NodeRule RULE = {through_part, 2};
     if (!on_group(x)) return NULL;
     if (index >= member_count(x)) {
@@ -83,7 +81,7 @@ static plait_status share_out(const void *context, Node *const *given, Node **gr
     const size_t count = (size_t)((const char *)context - COUNTS);
     Node *cotangent = op_place_like(given[count + 1], given[count]);
     for (size_t i = 0; i < count; i++) {
-        gradients[i] = part(cotangent, i);
+        gradients[i] = op_member_part(cotangent, i);
         TRY(status_of(gradients[i]));
     }
     return PLAIT_OK;
@@ -108,7 +106,7 @@ static plait_status check_members(const Device *group, Node *const *tensors, siz
     return PLAIT_OK;
 }
 
-static Node *join(Device *group, Node *const *parts, size_t count, int axis) {
+Node *op_join(Device *group, Node *const *parts, size_t count, int axis) {
     plait_shape shape;
     if (check_members(group, parts, count) != PLAIT_OK ||
         axis_resolve(&axis, parts[0]->rank) != PLAIT_OK ||
@@ -140,10 +138,10 @@ static Node *sample_each(Node *const *images, size_t count, Node *coordinates,
     }
     Node *samples[PLAIT_MAX_MEMBERS];
     for (size_t i = 0; i < count; i++) {
-        samples[i] = op_sample(images[i], part(coordinates, i), options);
+        samples[i] = op_sample(images[i], op_member_part(coordinates, i), options);
         if (!samples[i]) return NULL;
     }
-    return join(node_device(coordinates), samples, count, split_of(coordinates)->axis);
+    return op_join(node_device(coordinates), samples, count, split_of(coordinates)->axis);
 }
 
 plait_tensor plait_split_over(plait_tensor x, plait_device group, int axis, const double *weights) {
@@ -163,14 +161,14 @@ plait_status plait_placement_of(plait_tensor x, plait_placement *placement) {
 }
 
 plait_tensor plait_part(plait_tensor x, size_t index) {
-    RETURN_TENSOR(part(call_tensor(x), index));
+    RETURN_TENSOR(op_member_part(call_tensor(x), index));
 }
 
 plait_tensor plait_join(plait_device group, const plait_tensor *parts, size_t count, int axis) {
     call_begin(__func__);
     Device *device = call_group(group);
     Node **nodes = call_tensors(parts, count);
-    Node *joined = device && nodes ? join(device, nodes, count, axis) : NULL;
+    Node *joined = device && nodes ? op_join(device, nodes, count, axis) : NULL;
     free(nodes);
     return call_return(joined);
 }
