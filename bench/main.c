@@ -16,7 +16,8 @@ static const char USAGE[] =
 /* The same as in peer.py. */
 enum { WARM_UP_BATCHES = 2, MIN_BATCHES = 7, MAX_BATCHES = 2000 };
 static const double WARM_UP_SECONDS = 0.05;
-/* Under Vulkan, a GPU's clock was seen to fall to a sixth while it was idle. */
+/* Outside CUDA, an H200's clock falls to a sixth when it has idled for a second or two, and takes
+ * 0.4 s of work to recover. */
 static const double IDLE_SECONDS = 0.2;
 static const double CLOCK_WARM_UP_SECONDS = 1;
 static const double TIMED_SECONDS = 0.2;
@@ -246,6 +247,9 @@ static void run_job(Run *run, Job *job) {
     }
     plait_scope_end(scope);
     plait_device_trim(device); /* Other processes share the device. */
+    /* Only this job should pay for having a second device open. */
+    plait_device_close(run->devices[true]);
+    run->devices[true] = (plait_device){0};
     job->is_checked = has_passed;
 }
 
@@ -303,6 +307,5 @@ int main(int count, char **arguments) {
     if (!run.waits) time_jobs(&run, NULL);
     arrays_release();
     plait_device_close(run.devices[0]);
-    plait_device_close(run.devices[1]);
     return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
