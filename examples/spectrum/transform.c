@@ -89,10 +89,12 @@ static Placement place_lines(const Transform *transform, const plait_tensor *sta
     plait_tensor lorentzian = lorentzian_nodes(transform, state);
     plait_tensor node = plait_floor(lorentzian);
 
-    plait_tensor plane = add_product(plait_astype(node, PLAIT_I32), lines[GAUSSIAN_NODE],
-                                     plait_int(grid->lorentzian.nodes));
-    plait_tensor cell = plait_add(lines[CELL], plait_astype(carry, PLAIT_I32));
-    plane = plait_astype(plane, plait_dtype_of(transform->tables.offset));
+    /* The part that no state changes is a constant, which the program works out once. */
+    const plait_dtype index = plait_dtype_of(transform->tables.offset);
+    plait_tensor cell = add_product(lines[CELL], plait_astype(lines[GAUSSIAN_NODE], index),
+                                    plait_int(grid->lorentzian.nodes * grid->period));
+    cell = plait_add(cell, plait_astype(carry, PLAIT_I32));
+    plait_tensor plane = plait_astype(node, index);
     return (Placement){.strength = strengths(&transform->tables, state),
                        .offset = add_product(cell, plane, plait_int(grid->period)),
                        .fractions = {[GAUSSIAN] = state[GAUSSIAN_FRACTIONS],
