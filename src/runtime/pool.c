@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SLAB_BYTES = 8 << 20, MAX_SLAB_BUFFERS = 64, CLASS_BITS = 3 };
+enum { SLAB_BYTES = 8 << 20, MAX_SLAB_BUFFERS = 64, CLASS_BITS = 4, LARGE_BYTES = 64 << 20 };
 
 typedef struct Slab {
     struct Slab *next;
@@ -24,7 +24,8 @@ static int class_shift(uint64_t bytes) {
 
 static uint64_t class_bytes(uint64_t bytes) {
     int64_t aligned = round_up((int64_t)bytes, SPAN_ALIGNMENT);
-    return (uint64_t)round_up(aligned, INT64_C(1) << class_shift((uint64_t)aligned));
+    const int shift = class_shift((uint64_t)aligned) + (aligned < LARGE_BYTES);
+    return (uint64_t)round_up(aligned, INT64_C(1) << shift);
 }
 
 static size_t class_index(uint64_t bytes) {

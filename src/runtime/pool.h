@@ -1,15 +1,16 @@
 /* The device memory pool.
  *
- * Sizes are rounded up to classes an eighth of a power of two apart. Small buffers of one class
- * share a slab, because drivers allocate slowly and Vulkan promises only 4,096 allocations. A
- * released buffer can be reused at once: the device's one queue orders its old and new users. */
+ * Sizes are rounded up to classes an eighth of a power of two apart, or a sixteenth if large. Small
+ * buffers of one class share a slab, because drivers allocate slowly and Vulkan promises only 4,096
+ * allocations. A released buffer can be reused at once: the device's one queue orders its old and
+ * new users. */
 #ifndef PLAIT_RUNTIME_POOL_H
 #define PLAIT_RUNTIME_POOL_H
 
 #include "backend/backend.h"
 #include "runtime/faults.h"
 
-enum { POOL_CLASS_COUNT = 8 * 64 };
+enum { POOL_CLASS_COUNT = 16 * 64 };
 
 struct Buffer {
     Span span;
