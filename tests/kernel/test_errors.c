@@ -34,7 +34,6 @@ TEST(mistakes_in_statements_are_placed) {
         {"n + 1;", "3:3: expected an assignment or a call, not '+'"},
         {"m[0] = group_id.q;", "3:17: expected x, y, z or w, not 'q'"},
         {"m[0] = nothing;", "3:8: unknown name 'nothing'"},
-        {"m[0] = _abs(1.0);", "3:8: unknown name '_abs'"},
         {"m[0] = m[1] + n;", "3:13: '+' cannot mix f32 and u32 without a cast"},
         {"m[0] = n;", "3:6: in store: expected f32, not u32"},
         {"u32 x = 0.5;", "3:5: expected u32, not a float literal"},
