@@ -140,6 +140,11 @@ static void build_requested(Device *device, Kernel *kernel, const char *call) {
     error_name_call(previous_call);
 }
 
+/* A child of fork() would wait for ever on its parent's OpenMP threads. */
+static int builders_for(int64_t kernel_count) {
+    return system_fork_count() > 0 ? 1 : (int)min_i64(kernel_count, omp_get_max_threads());
+}
+
 plait_status kernel_cache_build(Device *device) {
     KernelCache *cache = &device->kernels;
     Kernel *const *kernels = cache->requested.items;
@@ -147,9 +152,7 @@ plait_status kernel_cache_build(Device *device) {
     if (count == 0) return PLAIT_OK;
     const char *call = error_name_call(NULL);
     error_name_call(call);
-    /* A child of fork() would wait for ever on its parent's OpenMP threads. */
-    const int threads = system_fork_count() > 0 ? 1 : (int)min_i64(count, omp_get_max_threads());
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
+#pragma omp parallel for schedule(dynamic) num_threads(builders_for(count))
     for (int64_t i = 0; i < count; i++) build_requested(device, kernels[i], call);
 
     ErrorId first_error = 0;
