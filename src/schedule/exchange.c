@@ -60,7 +60,8 @@ static plait_status carry(Node *transfer, Node *holder, uint64_t offset, void *d
 plait_status transfer_deliver(Node *transfer, const Waiting *waiting) {
     Node *holder = NULL;
     uint64_t offset = 0;
-    TRY(evaluate_in_order(transfer->sources[0], &holder, &offset));
+    /* This is what its stage has computed. To compute more would begin an exchange within one. */
+    TRY(evaluate_in_order(node_under_reshapes(transfer->sources[0]), &holder, &offset));
     void *data = malloc(node_bytes(transfer));
     if (!data) {
         return FAIL(PLAIT_ERROR_MEMORY, "out of host memory for %" PRIu64 " bytes",

@@ -217,3 +217,13 @@ def test_each_member_samples_its_own_image(group):
     images = [plait.full((2 + i, 3, 1), float(i), device=m) for i, m in enumerate(group.members)]
     points = plait.split_over(plait.ones((5, 2)), group, weights=[2, 0, 3])
     assert plait.image.sample_each(images, points)[:, 0].tolist() == [0, 0, 2, 2, 2]
+
+
+def test_a_long_chain_of_reshapes_between_two_transfers():
+    group = plait.device_group([plait.Device("cpu"), plait.Device("cpu", deterministic=True)])
+    x = plait.split_over(plait.arange(24, device=group.members[0]) * 2, group) + 1
+    part = plait.parts(x)[1]
+    for i in range(70):
+        part = plait.reshape(part, (2 + i % 3, -1))
+    copy = plait.parts(plait.replicate(part, group))[0]
+    assert np.asarray(copy).ravel().tolist() == list(range(25, 48, 2))
