@@ -125,15 +125,20 @@ static plait_status list_parts(Node *const *nodes, size_t count, NodeList *parts
     return PLAIT_OK;
 }
 
-plait_status evaluate_with(plait_status (*exchange)(Node *const *roots, size_t count), Node **nodes,
-                           size_t count) {
+/* Even with no transfer, parts take their turn: a member's driver may be busy with a wait. */
+static plait_status evaluate_parts(Exchange exchange, Node *const *nodes, size_t count) {
+    NodeList parts = {0};
+    bool awaits_transfer = false;
+    plait_status status = list_parts(nodes, count, &parts);
+    if (status == PLAIT_OK) status = find_lazy(parts.items, &parts.count, &awaits_transfer);
+    if (status == PLAIT_OK && parts.count > 0) status = exchange(parts.items, parts.count);
+    free(parts.items);
+    return status;
+}
+
+plait_status evaluate_with(Exchange exchange, Node **nodes, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (!node_is_on_group(nodes[i])) continue;
-        NodeList parts = {0};
-        plait_status status = list_parts(nodes, count, &parts);
-        if (status == PLAIT_OK) status = evaluate_with(exchange, parts.items, parts.count);
-        free(parts.items);
-        return status;
+        if (node_is_on_group(nodes[i])) return evaluate_parts(exchange, nodes, count);
     }
     bool awaits_transfer = false;
     TRY(find_lazy(nodes, &count, &awaits_transfer));

@@ -8,10 +8,11 @@
  * `nodes`. Unless the device is lost, a failure leaves the graph as it was. */
 plait_status evaluate_all(Node **nodes, size_t count);
 
-/* evaluate_all() waits for the transfers below its nodes. This gives those that have any to
+typedef plait_status (*Exchange)(Node *const *roots, size_t count);
+
+/* evaluate_all() waits for the transfers below its nodes. This gives work on several devices to
  * `exchange` instead. In both, nodes on a group must have their parts. */
-plait_status evaluate_with(plait_status (*exchange)(Node *const *roots, size_t count), Node **nodes,
-                           size_t count);
+plait_status evaluate_with(Exchange exchange, Node **nodes, size_t count);
 
 /* For lazy nodes on ordinary devices, with no lazy transfer below them. */
 plait_status evaluate_on_devices(Node **nodes, size_t count);

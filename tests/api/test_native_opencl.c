@@ -1,6 +1,8 @@
 /* <plait/native.h> beside a user's OpenCL code. */
 #include "support/native.h"
 
+#include <sched.h>
+
 enum {
     OUT_OF_ORDER = 1,
     READ_WRITE = 1,
@@ -22,6 +24,10 @@ static struct {
     int32_t (*ReleaseMemObject)(void *);
     int32_t (*EnqueueReadBuffer)(void *, void *, uint32_t, size_t, size_t, void *, EVENTS);
     int32_t (*EnqueueWriteBuffer)(void *, void *, uint32_t, size_t, size_t, const void *, EVENTS);
+    void *(*CreateUserEvent)(void *, int32_t *);
+    int32_t (*SetUserEventStatus)(void *, int32_t);
+    int32_t (*EnqueueBarrierWithWaitList)(void *, EVENTS);
+    int32_t (*ReleaseEvent)(void *);
 } cl;
 
 #define LOAD(name) native_function(library, "cl" #name, (void *)&cl.name)
@@ -41,6 +47,10 @@ static void load(const plait_native_queue *queue) {
     LOAD(ReleaseMemObject);
     LOAD(EnqueueReadBuffer);
     LOAD(EnqueueWriteBuffer);
+    LOAD(CreateUserEvent);
+    LOAD(SetUserEventStatus);
+    LOAD(EnqueueBarrierWithWaitList);
+    LOAD(ReleaseEvent);
 }
 
 static void *object_of(uint64_t handle) {
@@ -238,11 +248,58 @@ static void lent_queue_keeps_order_while_profiling(void) {
     CHECK_OK(plait_device_profile(target.device, false));
 }
 
+static plait_device_stats stats_of(plait_device device) {
+    plait_device_stats stats = {.size = sizeof stats};
+    CHECK_OK(plait_device_measure(device, &stats));
+    return stats;
+}
+
+/* Three steps that each need a value from every member. */
+static plait_tensor start_centring(plait_tensor x) {
+    for (int step = 0; step < 3; step++) {
+        x = plait_sub(plait_add(x, x), sum_of(x));
+        CHECK_OK(plait_eval(x));
+    }
+    CHECK_OK(plait_eval(plait_add(x, x)));
+    return x;
+}
+
+/* The queue is held at a gate, so any call that waited for it would never return. */
+static void a_group_goes_on_while_a_member_is_busy(void) {
+    plait_native_queue queue = {.size = sizeof queue};
+    CHECK_OK(plait_device_to_native(target.device, &queue));
+    load(&queue);
+    plait_device host = plait_device_open("cpu");
+    plait_device group = plait_device_group((plait_device[]){host, target.device}, 2);
+    plait_tensor x = plait_split_over(VECTOR(PLAIT_F32, 1, 2, 3, -5), group, 0, NULL);
+    CHECK_OK(plait_eval(x));
+    CHECK_OK(plait_device_sync(group));
+    const plait_device_stats before = stats_of(host);
+
+    void *gate = cl.CreateUserEvent(queue.context, NULL);
+    CHECK_EQUAL(cl.EnqueueBarrierWithWaitList(queue.queue, 1, (const void *)&gate, NULL), 0);
+    x = start_centring(x);
+    CHECK_EQUAL(stats_of(host).kernel_launches > before.kernel_launches, true);
+    CHECK_EQUAL(stats_of(host).bytes_received, before.bytes_received);
+    CHECK_EQUAL(cl.SetUserEventStatus(gate, 0), 0);
+    /* Nothing here asks for the rest. */
+    while (stats_of(host).bytes_received < before.bytes_received + 3 * sizeof(float)) sched_yield();
+    CHECK_VALUES(x, 4, 12, 20, -44);
+    CHECK_OK(plait_device_sync(group));
+    cl.ReleaseEvent(gate);
+    plait_device_close(group);
+    plait_device_close(host);
+}
+
 int main(int argc, char **argv) {
     static const Test tests[] = {
-        TEST(wrong_signatures_are_refused), TEST(wrong_groups_are_refused),
-        TEST(kernels_reach_any_offset),     TEST(wrong_objects_are_refused),
-        TEST(queue_must_be_in_order),       TEST(lent_queue_keeps_order_while_profiling),
+        TEST(wrong_signatures_are_refused),
+        TEST(wrong_groups_are_refused),
+        TEST(kernels_reach_any_offset),
+        TEST(wrong_objects_are_refused),
+        TEST(queue_must_be_in_order),
+        TEST(lent_queue_keeps_order_while_profiling),
+        TEST(a_group_goes_on_while_a_member_is_busy),
     };
     return native_run(argc, argv, &OPENCL, tests, sizeof tests / sizeof *tests);
 }

@@ -50,6 +50,19 @@ static Outcome child_leaves_work_queued(const char *selector) {
     return RAN;
 }
 
+static Outcome child_leaves_exchanges_queued(const char *selector) {
+    releases_nothing = true;
+    const plait_device members[] = {plait_device_open(selector), plait_device_open("cpu")};
+    plait_device group = plait_device_group(members, 2);
+    plait_tensor x =
+        plait_split_over(plait_ones(group, PLAIT_F32, PLAIT_SHAPE(1 << 16)), group, 0, NULL);
+    for (int turn = 0; turn < 20; turn++) {
+        x = plait_div(x, sum_of(x));
+        if (plait_eval(x) != PLAIT_OK) return WRONG;
+    }
+    return RAN;
+}
+
 static pid_t start_child(char *task) {
     char *arguments[] = {own_path, task, target.info.selector, NULL};
     pid_t child = 0;
@@ -156,7 +169,8 @@ static void disk_cache(void) {
 
 static void exit_with_work_queued(void) {
     int runs = (target_is_cpu() ? 20 : 2) * (target.full ? 10 : 1);
-    for (int run = 0; run < runs; run++) CHECK_EQUAL(wait_for(start_child("--leave")), RAN);
+    for (int run = 0; run < runs; run++)
+        CHECK_EQUAL(wait_for(start_child(run % 2 ? "--exchange" : "--leave")), RAN);
 }
 
 static int lowest_free_descriptor(void) {
@@ -243,6 +257,8 @@ int main(int argc, char **argv) {
                                  TEST(fork_after_parallel_work)};
     if (argc == 3 && strcmp(argv[1], "--compute") == 0) return child_computes(argv[2]);
     if (argc == 3 && strcmp(argv[1], "--leave") == 0) return child_leaves_work_queued(argv[2]);
+    if (argc == 3 && strcmp(argv[1], "--exchange") == 0)
+        return child_leaves_exchanges_queued(argv[2]);
     own_path = argv[0];
     return run_on_devices(argc, argv, VARIANT_PLAIN, tests, COUNT_OF(tests));
 }
