@@ -164,6 +164,11 @@ plait_status device_wait(Device *device) {
     return device_leave(device, device->backend->wait(device->driver));
 }
 
+plait_status device_finish_software(Device *device) {
+    const bool is_software = device->choice.facts->kind == PLAIT_DEVICE_SOFTWARE_GPU;
+    return is_software ? device_wait(device) : PLAIT_OK;
+}
+
 bool device_allows_vendor(const Device *device) {
     return !device->options.no_vendor_libraries && !device->options.portable_floor;
 }

@@ -96,7 +96,7 @@ static plait_status find_lazy(Node **nodes, size_t *count, bool *awaits_transfer
 }
 
 /* The CPU works in the calling thread, so it goes last, when the other devices are under way. */
-plait_status evaluate_on_devices(Node **nodes, size_t count) {
+static plait_status start_on_devices(Node **nodes, size_t count) {
     for (size_t first = 0, end = 0; first < count; first = end) {
         const Device *device = node_device(nodes[first]);
         for (size_t i = first; i < count && device_is_native(device); i++)
@@ -110,6 +110,17 @@ plait_status evaluate_on_devices(Node **nodes, size_t count) {
         TRY(evaluate_on_one_device(nodes + first, end - first));
     }
     return PLAIT_OK;
+}
+
+plait_status evaluate_on_devices(Node **nodes, size_t count) {
+    plait_status status = start_on_devices(nodes, count);
+    const ErrorId error = status == PLAIT_OK ? 0 : error_latest();
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0 && node_device(nodes[i]) == node_device(nodes[i - 1])) continue;
+        if (device_finish_software(node_device(nodes[i])) != PLAIT_OK)
+            status = error_status(error_latest());
+    }
+    return error ? error_restore(error) : status;
 }
 
 static plait_status list_parts(Node *const *nodes, size_t count, NodeList *parts) {

@@ -315,7 +315,8 @@ static plait_status bind_and_replay(Trace *trace, Node *const *arguments, Node *
         TRY(make_result(trace, i, &results[i]));
     if (!trace->device) return PLAIT_OK;
     TRY(batch_prepare(&trace->plan.batch));
-    return batch_replay(&trace->plan.batch);
+    TRY(batch_replay(&trace->plan.batch));
+    return device_finish_software(trace->device);
 }
 
 plait_status trace_run(Trace *trace, Node *const *arguments, Node **results) {

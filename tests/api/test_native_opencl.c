@@ -264,15 +264,18 @@ static plait_tensor start_centring(plait_tensor x) {
     return x;
 }
 
-/* The queue is held at a gate, so any call that waited for it would never return. */
+/* The queue is held at a gate, so any call that waited for it would never return. Calls do wait for
+ * a software driver. */
 static void a_group_goes_on_while_a_member_is_busy(void) {
+    if (target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU) skip();
     plait_native_queue queue = {.size = sizeof queue};
     CHECK_OK(plait_device_to_native(target.device, &queue));
     load(&queue);
     plait_device host = plait_device_open("cpu");
     plait_device group = plait_device_group((plait_device[]){host, target.device}, 2);
-    plait_tensor x = plait_split_over(VECTOR(PLAIT_F32, 1, 2, 3, -5), group, 0, NULL);
-    CHECK_OK(plait_eval(x));
+    const plait_tensor parts[] = {plait_to_device(VECTOR(PLAIT_F32, 1, 2), host),
+                                  VECTOR(PLAIT_F32, 3, -5)};
+    plait_tensor x = plait_join(group, parts, 2, 0);
     CHECK_OK(plait_device_sync(group));
     const plait_device_stats before = stats_of(host);
 

@@ -140,12 +140,8 @@ static plait_status wait_for_queue(Driver *driver) {
     return OPENCL_CALL(clFinish, opencl_device(driver)->queue);
 }
 
-/* PoCL finishes compiling a kernel on its own threads as it launches it, and crashes if the process
- * ends meanwhile. So no work is left running on a software device. */
 static plait_status flush(Driver *driver) {
-    OpenclDevice *device = opencl_device(driver);
-    if (device->adapter->is_software) return wait_for_queue(driver);
-    return OPENCL_CALL(clFlush, device->queue);
+    return OPENCL_CALL(clFlush, opencl_device(driver)->queue);
 }
 
 static plait_status switch_queue(OpenclDevice *device, ClQueue *queue) {

@@ -123,11 +123,7 @@ plait_status vulkan_batch_submit(VulkanDriver *driver, VkCommandBuffer recorded)
     driver->workload = (Workload){0};
     driver->staging_used = 0;
     driver->arguments_used = 0;
-    /* A software driver compiles and runs on threads of this process, which crash if exit() tears
-     * its compiler down under them. An exit handler cannot wait instead: state that drivers and
-     * layers build on first use is gone by the time it runs. */
-    if (driver->adapter->kind != PLAIT_DEVICE_SOFTWARE_GPU) return PLAIT_OK;
-    return check_vital(driver, vulkan.QueueWaitIdle(driver->queue));
+    return PLAIT_OK;
 }
 
 plait_status vulkan_submit(Driver *handle, const Command *command) {

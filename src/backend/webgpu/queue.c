@@ -48,9 +48,6 @@ static void start_batch(WebgpuDevice *device, WgpuCommands *commands) {
     if (*oldest) wgpu.DevicePoll(device->handle, true, oldest);
     *oldest = wgpu.QueueSubmitForIndex(device->queue, commands ? 1 : 0, &commands);
     device->is_busy = true;
-    /* A software driver works on threads of this process, which crash if exit() tears its compiler
-     * down under them. */
-    if (device->adapter->kind == PLAIT_DEVICE_SOFTWARE_GPU) wait_until_idle(device);
 }
 
 plait_status webgpu_flush(Driver *driver) {
