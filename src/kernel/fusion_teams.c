@@ -7,7 +7,7 @@ enum {
     GROUPS_TO_FILL = 2048,      /* Two waves on the largest GPUs. */
     MAX_SEQUENTIAL_STEPS = 512, /* Bounds the rounding error of one accumulator. */
     THREADS_TO_FILL = 1 << 18,
-    FEWEST_CHAINED_GROUPS = 64,
+
     SHORT_EXPRESSION = 12, /* Terms that leave a thread registers for a longer share of a row. */
     ROW_REGISTERS = 32,
     POINTS_IN_FLIGHT = 16,
@@ -69,7 +69,8 @@ static int64_t fitted_team(const Problem *problem, const Launch *launch) {
 static void fit_team(const Problem *problem, Launch *launch) {
     Tiling *tiling = &launch->tiling;
     const bool is_scan = problem->fusion->template_kind == TEMPLATE_SCAN;
-    if (tiling->width == 1 && !is_scan) tiling->unroll *= 2;
+    if (tiling->width == 1 && !is_scan && (tiling->is_across || launch->depth <= 128))
+        tiling->unroll *= 2;
     tiling->team = (uint16_t)fitted_team(problem, launch);
     const int64_t runs_each = ceil_div(depth_runs(launch), tiling->team);
     if (runs_each > tiling->unroll * 3 / 2) return;
@@ -78,14 +79,13 @@ static void fit_team(const Problem *problem, Launch *launch) {
     if (!is_scan) tiling->thread_rows = points <= 2 ? 4 : points <= 4 ? 2 : 1;
 }
 
-/* Chunks of one step, twice the usual length so that fewer groups wait. */
+/* Chunks of one step, as long as the registers allow so that fewer groups wait. */
 static void chain_scan(const Problem *problem, Launch *launch) {
     Tiling *tiling = &launch->tiling;
     if (!problem->target->has_forward_progress || tiling->is_across ||
-        tiling->team != tiling->group_size || tiling->width == 1 ||
-        launch->group_count < FEWEST_CHAINED_GROUPS)
+        tiling->team != tiling->group_size || tiling->width == 1)
         return;
-    tiling->unroll *= 2;
+    if (widest_run(problem, tiling) >= tiling->width) tiling->unroll *= 2;
     launch->chunk = (int64_t)tiling->team * tiling->unroll * tiling->width;
     launch->splits = ceil_div(launch->depth, launch->chunk);
     launch->group_count = launch->extents[0] * launch->splits;
@@ -110,7 +110,8 @@ void tile_reduce(const Problem *problem, Launch *launch) {
     const bool is_scan = problem->fusion->template_kind == TEMPLATE_SCAN;
     tiling->is_across = is_combining || problem->fusion->reduces_across;
     const int64_t widest =
-        min_i64(widest_run(problem, tiling), tiling->is_across ? VECTOR_WIDTH : 8);
+        is_scan ? VECTOR_WIDTH
+                : min_i64(widest_run(problem, tiling), tiling->is_across ? VECTOR_WIDTH : 8);
     tiling->width = is_combining ? 1 : choose_width(problem, tiling, widest);
     tiling->unroll = problem->fusion->term_count > LONG_EXPRESSION ? 2 : 4;
     if (is_combining && launch->depth > 4096)
@@ -127,7 +128,9 @@ void tile_reduce(const Problem *problem, Launch *launch) {
     splits = is_combining ? 1 : max_i64(splits, ceil_div(steps, MAX_SEQUENTIAL_STEPS));
     split_depth(launch, step, splits);
     launch->group_count = blocks * launch->splits;
-    if (is_scan && launch->splits > 1) chain_scan(problem, launch);
+    const int64_t fewest_chained_steps = problem->target->is_software ? 128 : 4096;
+    if (is_scan && launch->splits > 1 && blocks * steps >= fewest_chained_steps)
+        chain_scan(problem, launch);
 }
 
 uint64_t scan_board_bytes(const Problem *problem, const Launch *launch) {

@@ -106,7 +106,7 @@ static void tile_map(const Problem *problem, Launch *launch) {
     Tiling *tiling = &launch->tiling;
     tiling->width =
         choose_width(problem, tiling, min_i64(widest_run(problem, tiling), VECTOR_WIDTH));
-    tiling->unroll = tiling->width > 1 ? 2 : 4;
+    tiling->unroll = tiling->width == VECTOR_WIDTH ? 2 : 4;
 
     if (problem->fusion->term_count > LONG_EXPRESSION) tiling->unroll /= 2;
     launch->group_count =
@@ -157,42 +157,55 @@ typedef struct {
     int64_t least_groups; /* With fewer, a smaller tile keeps more of the GPU busy. */
 } MatmulTile;
 
-/* A side suits unless half of it would be padding, or it is the shortest there is. */
+/* A side should be over half full, unless it is the shortest. A short one must span the matrix. */
 static bool side_suits(int64_t extent, int side) {
-    return extent > side / 2 || side <= 16;
+    return (extent > side / 2 || side <= 16) && (side >= 64 || extent <= side);
+}
+
+static void adopt_tile(const MatmulTile *tile, const Target *target, size_t element_bytes,
+                       Launch *launch) {
+    Tiling *tiling = &launch->tiling;
+    tiling->tile_rows = tile->rows;
+    tiling->tile_columns = tile->columns;
+    tiling->tile_depth = tile->depth;
+    while (element_bytes * tiling->tile_depth * (tile->rows + tile->columns + 8U) >
+           target->max_shared_bytes)
+        tiling->tile_depth /= 2;
+    tiling->thread_rows = tile->thread_rows;
+    tiling->thread_columns = tile->thread_columns;
+    tiling->group_size = tile->rows * tile->columns / (tile->thread_rows * tile->thread_columns);
+    launch->group_count = launch->extents[0] * ceil_div(launch->extents[1], tile->rows) *
+                          ceil_div(launch->extents[2], tile->columns);
+}
+
+static bool tile_suits(const MatmulTile *tile, const Target *target, const Launch *launch) {
+    const int64_t groups = launch->group_count * max_i64(launch->depth / LONG_CHUNK, 1);
+    return launch->tiling.group_size <= target->max_group_size &&
+           (groups >= tile->least_groups || target->is_software) &&
+           side_suits(launch->extents[1], tile->rows) &&
+           side_suits(launch->extents[2], tile->columns);
 }
 
 static void choose_matmul_tile(const Problem *problem, Launch *launch, size_t element_bytes) {
+    /* By Target.has_ample_shared. Their threads each fetch too much to do it an element at a time.
+     */
+    static const MatmulTile DEEP_TILES[] = {{128, 64, 16, 8, 8, 2048}, {128, 128, 16, 16, 8, 1024}};
     static const MatmulTile TILES[] = {{128, 128, 8, 8, 8, 200}, {64, 64, 16, 8, 4, 200},
                                        {128, 32, 16, 8, 4, 200}, {32, 128, 16, 8, 4, 200},
                                        {128, 16, 32, 4, 4, 128}, {16, 128, 32, 4, 4, 128},
                                        {16, 16, 16, 2, 4, 2048}, {32, 32, 32, 2, 4, 0}};
     const Target *target = problem->target;
-    const int64_t *extents = launch->extents;
-
-    Tiling *tiling = &launch->tiling;
+    const MatmulTile *deep = &DEEP_TILES[target->has_ample_shared];
+    adopt_tile(deep, target, element_bytes, launch);
+    const bool is_regular =
+        (launch->extents[1] | launch->extents[2] | launch->depth) % deep->depth == 0;
+    if (element_bytes == 4 && is_regular && launch->depth >= LONG_CHUNK &&
+        launch->group_count >= (target->is_software ? 2 : deep->least_groups) &&
+        tile_suits(deep, target, launch))
+        return;
     for (const MatmulTile *tile = TILES; tile < TILES + COUNT_OF(TILES); tile++) {
-        tiling->tile_rows = tile->rows;
-        tiling->tile_columns = tile->columns;
-        tiling->tile_depth = tile->depth;
-        while (element_bytes * tiling->tile_depth * (tile->rows + tile->columns + 8U) >
-               target->max_shared_bytes)
-            tiling->tile_depth /= 2;
-        tiling->thread_rows = tile->thread_rows;
-        tiling->thread_columns = tile->thread_columns;
-        tiling->group_size =
-            tile->rows * tile->columns / (tile->thread_rows * tile->thread_columns);
-        launch->group_count =
-            extents[0] * ceil_div(extents[1], tile->rows) * ceil_div(extents[2], tile->columns);
-        const int64_t groups = launch->group_count * max_i64(launch->depth / LONG_CHUNK, 1);
-        /* A side below 64 is only for a matrix that is no longer. */
-        if (tiling->group_size <= target->max_group_size &&
-            (groups >= tile->least_groups || target->is_software) &&
-            side_suits(extents[1], tile->rows) && side_suits(extents[2], tile->columns) &&
-            (tile->rows >= 64 || extents[1] <= tile->rows) &&
-            (tile->columns >= 64 || extents[2] <= tile->columns)) {
-            return;
-        }
+        adopt_tile(tile, target, element_bytes, launch);
+        if (tile_suits(tile, target, launch)) return;
     }
 }
 

@@ -53,19 +53,39 @@ static Node *mean(ScalarOp op, Node *x, uint32_t axes) {
     return dtype_is_float(x->dtype) && !x->is_weak ? op_cast(result, x->dtype) : result;
 }
 
+/* For a length that no row holds, in one pass: the greatest of keys whose high word orders the
+ * floats, with NaN first and the zeros equal, and whose low word favours earlier positions. */
+static Node *position_by_keys(ScalarOp op, Node *x, Node *positions, uint32_t axes) {
+    Node *bits = op_apply(OP_BITCAST, PLAIT_I32, op_cast(x, PLAIT_F32), NULL, NULL);
+    Node *size = op_binary(OP_AND, bits, weak_int(INT32_MAX));
+    Node *is_negative = op_binary(OP_LESS, bits, weak_int(0));
+    Node *rank = op == OP_MAX ? op_where(is_negative, op_unary(OP_NEG, size), size)
+                              : op_where(is_negative, size, op_unary(OP_NEG, size));
+    rank = op_where(op_binary(OP_LESS, weak_int(0x7F800000), size), weak_int(INT32_MAX), rank);
+    Node *high = op_binary(OP_SHIFT_LEFT, op_cast(rank, PLAIT_I64), weak_int(32));
+    Node *low = op_cast(op_unary(OP_NOT, op_cast(positions, PLAIT_U32)), PLAIT_I64);
+    Node *best = op_reduce(OP_MAX, op_binary(OP_OR, high, low), axes);
+    return op_cast(op_unary(OP_NOT, op_cast(best, PLAIT_U32)), PLAIT_I64);
+}
+
 /* The least position that holds the extreme. Both reductions share a kernel if the row is short. */
 static Node *position_of_extreme(ScalarOp op, Node *x, uint32_t axes) {
     x = op_stop_gradient(x);
     Node *is_extreme = op_binary(OP_EQUAL, x, op_reduce(op, x, axes));
     if (!is_extreme) return NULL;
-    if (!node_device(x)) return op_cast(weak_int(0), PLAIT_I64);
-    if (dtype_is_float(x->dtype))
-        is_extreme = op_binary(OP_OR, is_extreme, op_binary(OP_NOT_EQUAL, x, x));
+    Device *device = node_device(x);
+    if (!device) return op_cast(weak_int(0), PLAIT_I64);
     plait_shape shape = node_shape(x);
     for (int axis = 0; axis < x->rank; axis++)
         shape.dims[axis] = mask_has(axes, axis) ? x->dims[axis] : 1;
-    Node *candidates =
-        op_where(is_extreme, op_positions(node_device(x), shape), weak_int(reduced_count(x, axes)));
+    Node *positions = op_positions(device, shape);
+    const int64_t count = reduced_count(x, axes);
+    if (dtype_computed(x->dtype) == PLAIT_F32 && !device_is_native(device) &&
+        count > FUSION_MAX_ROW && count <= INT32_MAX)
+        return position_by_keys(op, x, positions, axes);
+    if (dtype_is_float(x->dtype))
+        is_extreme = op_binary(OP_OR, is_extreme, op_binary(OP_NOT_EQUAL, x, x));
+    Node *candidates = op_where(is_extreme, positions, weak_int(count));
     return op_cast(op_reduce(OP_MIN, candidates, axes), PLAIT_I64);
 }
 

@@ -56,6 +56,7 @@ static void shapes_and_transposes(void) {
         {DIMS(16, 68), DIMS(68, 132)},
         {DIMS(17, 35), DIMS(35, 65)},
         {DIMS(32, 20), DIMS(20, 130)},
+        {DIMS(80, 1024), DIMS(1024, 80)},
         {DIMS(2049, 9, 12), DIMS(2049, 12, 10)},
         {DIMS(16385, 20), DIMS(20, 5)},
         {DIMS(5, 20), DIMS(20, 16388)},

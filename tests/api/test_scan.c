@@ -102,6 +102,21 @@ static void long_sums_keep_counting(void) {
     CHECK_VALUES(part_of(totals, -1, PLAIT_OPEN), 2e7);
 }
 
+/* Long enough for one pass, on a device that has it. */
+static void long_sums_are_right_everywhere(void) {
+    if (target.info.kind != PLAIT_DEVICE_DISCRETE_GPU) skip();
+    static const plait_dtype dtypes[] = {PLAIT_F32, PLAIT_I64};
+    for (int64_t lines = 1; lines <= 2; lines++) {
+        if (!case_begin("%lld long lines", (long long)lines)) continue;
+        const plait_dtype dtype = dtypes[lines - 1];
+        const int64_t length = (1 << 24) - 4;
+        plait_tensor totals = plait_cumulative_sum(evaluated(ONES(dtype, lines, length)), 1, false);
+        plait_tensor errors = plait_sub(evaluated(totals), counting(dtype, length));
+        CHECK_VALUES(plait_min(errors, PLAIT_ALL_AXES), 1);
+        CHECK_VALUES(plait_max(errors, PLAIT_ALL_AXES), 1);
+    }
+}
+
 static void initial_values_and_errors(void) {
     plait_tensor x = VECTOR(PLAIT_F16, 2, 3, 4);
     CHECK_VALUES(plait_cumulative_sum(x, -1, true), 0, 2, 5, 9);
@@ -164,6 +179,7 @@ int main(int argc, char **argv) {
     static const Test tests[] = {TEST(every_dtype_and_layout),
                                  TEST(every_way_of_tiling),
                                  TEST(long_sums_keep_counting),
+                                 TEST(long_sums_are_right_everywhere),
                                  TEST(initial_values_and_errors),
                                  TEST(neighbours_share_the_kernel),
                                  TEST(results_overwrite_the_input),

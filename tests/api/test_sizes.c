@@ -179,6 +179,21 @@ static void extremes_of_rows(void) {
     CHECK_VALUES(extremes[1], -INFINITY, NAN, NAN, -INFINITY, -2);
 }
 
+/* Past the longest row, positions are found in another way, with the same ties. */
+static void positions_in_long_rows(void) {
+    const plait_tensor heads =
+        plait_reshape(VECTOR(PLAIT_F32, -0.0, 0, -0.0, 0, -0.0, 0, INFINITY, -NAN, NAN, -INFINITY,
+                             -INFINITY, INFINITY, -2, -3, -1),
+                      PLAIT_SHAPE(5, 3));
+    for (int64_t length = 16384; length <= 16385; length++) {
+        const plait_tensor last = plait_slice_axis(heads, 1, 2, 3, 1);
+        const plait_tensor parts[] = {heads, plait_broadcast_to(last, PLAIT_SHAPE(5, length - 3))};
+        const plait_tensor x = evaluated(plait_concat(parts, 2, 1));
+        CHECK_VALUES(plait_argmax(x, PLAIT_AXES(1)), 0, 0, 1, 2, 2);
+        CHECK_VALUES(plait_argmin(x, PLAIT_AXES(1)), 0, 0, 1, 0, 1);
+    }
+}
+
 static void transposes(void) {
     static const struct {
         plait_shape shape;
@@ -263,6 +278,7 @@ int main(int argc, char **argv) {
                                  TEST(rows_across_memory),
                                  TEST(fitted_teams),
                                  TEST(extremes_of_rows),
+                                 TEST(positions_in_long_rows),
                                  TEST(transposes),
                                  TEST(indexing),
                                  TEST(stencils)};

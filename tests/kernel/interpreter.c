@@ -227,10 +227,10 @@ static void step(const Run *run, Thread *thread) {
     }
 }
 
-/* For when no thread can go on. False if all have finished. */
-static bool release_waiting(const Run *run) {
+/* For when none of these threads can go on. False if all have finished. */
+static bool release_waiting(const Run *run, uint32_t first, uint32_t end) {
     bool any = false;
-    for (uint32_t i = 0; i < run->ir->group_size; i++) {
+    for (uint32_t i = first; i < end; i++) {
         Thread *thread = &run->threads[i];
         if (!thread->is_waiting) continue;
         const IrInstruction *meeting = &run->ir->code.items[thread->next - 1];
@@ -251,10 +251,24 @@ static bool release_waiting(const Run *run) {
     return any;
 }
 
+/* A shuffle does not wait for other subgroups, which may be waiting for this one. */
+static void release_shuffles(const Run *run) {
+    const uint32_t size = run->machine->target.subgroup_size;
+    for (uint32_t first = 0; first + size <= run->ir->group_size; first += size) {
+        uint32_t count = 0;
+        for (const Thread *thread = run->threads + first; count < size; thread++, count++) {
+            if (!thread->is_waiting || run->ir->code.items[thread->next - 1].op != IR_SHUFFLE_XOR)
+                break;
+        }
+        if (count == size) release_waiting(run, first, first + size);
+    }
+}
+
 static void run_group(const Run *run) {
     for (uint32_t i = 0; i < run->ir->group_size; i++) run->threads[i].next = 0;
-    for (bool has_moved = true; has_moved || release_waiting(run);) {
+    for (bool has_moved = true; has_moved || release_waiting(run, 0, run->ir->group_size);) {
         has_moved = false;
+        if (run->machine->target.has_forward_progress) release_shuffles(run);
         for (uint32_t i = 0; i < run->ir->group_size; i++) {
             Thread *thread = &run->threads[i];
             if (thread->is_waiting || thread->next == run->ir->code.count) continue;
