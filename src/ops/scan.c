@@ -1,5 +1,8 @@
 #include "ops/scan.h"
 
+#include "ops/split/placing.h"
+#include "schedule/evaluate.h"
+
 static void join_plain(ScalarOp op, Node *const *earlier, Node *const *later, Node **joined) {
     joined[0] = op_binary(op, earlier[0], later[0]);
 }
@@ -41,12 +44,24 @@ Node *op_scan_runs(ScalarOp op, Node *x, Node *starts, int axis) {
     return op_cast(parts[0], x->dtype);
 }
 
+static Node *true_positions_by_parts(Node *mask, plait_dtype dtype) {
+    Node *parts[PLAIT_MAX_MEMBERS] = {NULL};
+    if (evaluate_all((Node *[]){mask}, 1) != PLAIT_OK) return NULL;
+    for (size_t i = 0; i < member_count(mask); i++) {
+        Node *own = op_cast(op_true_positions(part_of(mask, i)), dtype);
+        parts[i] = op_add(own, weak_int(split_of(mask)->bounds[i]));
+        if (!parts[i]) return NULL;
+    }
+    return op_join(node_device(mask), parts, member_count(mask), 0);
+}
+
 Node *op_true_positions(Node *mask) {
     if (!on_device(mask)) return NULL;
     Device *device = node_device(mask);
     mask = op_reshape(mask, PLAIT_SHAPE(mask->count));
     Node *positions = mask ? op_positions(device, node_shape(mask)) : NULL;
-    if (!positions) return NULL;
+    if (!positions || !partitioned(mask)) return NULL;
+    if (split_of(mask)) return true_positions_by_parts(mask, positions->dtype);
     int64_t count = 0;
     Node *ones = op_cast(mask, positions->dtype);
     if (op_read_integer(op_reduce(OP_ADD, ones, 1), &count) != PLAIT_OK) return NULL;

@@ -1,6 +1,7 @@
 /* Moments, which are taken about the mean, and counts. */
 #include "ops/arrange.h"
 #include "ops/sorting.h"
+#include "ops/split/placing.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -130,11 +131,25 @@ static Node *sum_by_place(Node *places, Node *weights, int64_t length) {
     return op_cast(op_drop_axes(op_reduce(OP_ADD, sums, 1), 1, false), weights->dtype);
 }
 
+/* Each member sums its own rows, which are nearly as many as its terms. */
+static Node *sum_by_members(Node *places, Node *weights, int64_t length) {
+    Node *wide = op_place_like(op_widen(weights), places);
+    Node *total = NULL;
+    for (size_t i = 0; i < member_count(places); i++) {
+        Node *own = op_member_part(wide, i);
+        Node *sums = own ? sum_by_place(part_of(places, i), own, length) : NULL;
+        sums = op_place(sums, node_device(places), &REPLICATED);
+        total = i > 0 ? op_add(total, sums) : sums;
+    }
+    return op_cast(total, weights->dtype);
+}
+
 /* For each place up to `length`, how many of `places` name it, or the sum of their `weights`
  * unless that is NULL. */
 static Node *tally(Node *places, Node *weights, int64_t length) {
-    if (!places) return NULL;
-    if (weights && dtype_is_inexact(weights->dtype)) return sum_by_place(places, weights, length);
+    if (!partitioned(places)) return NULL;
+    if (weights && dtype_is_inexact(weights->dtype))
+        return (split_of(places) ? sum_by_members : sum_by_place)(places, weights, length);
     Node *terms =
         weights ? op_accumulator(weights) : op_cast(weak_int(1), counter_for(places->count));
     if (!terms) return NULL;

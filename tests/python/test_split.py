@@ -124,6 +124,7 @@ LOCAL = {
     "elementwise": lambda x: plait.sin(x) * x.T.T + plait.ones_like(x),
     "fft": lambda x: abs(plait.fft.rfft(x)),
     "sort": plait.sort,
+    "nonzero": lambda x: plait.nonzero(x > 0.5)[0] / 4096,
     "attention": lambda x: plait.nn.attention(*[x.reshape(64, 1, -1, 32)] * 3, causal=True),
     "table": lambda x: x * plait.arange(5, device=x.device)[(x * 4).astype(plait.int32)],
     "sample": lambda x: plait.image.sample(
@@ -143,6 +144,9 @@ NEARLY_LOCAL = {
     ),
     "few rows": lambda x: plait.index_update(x, [5, -1], x[[3000, 7]]),
     "sparse": sparse_product,
+    "bincount": lambda x: (
+        plait.bincount((x * 50).astype(plait.int32).reshape(-1), x.reshape(-1)) / 4096
+    ),
 }
 
 

@@ -132,12 +132,18 @@ Node *op_from_members(Device *group, const Layout *layout, bool is_summed, MakeP
     const bool is_split = layout->axis != PLAIT_REPLICATED;
     Node *parts[PLAIT_MAX_MEMBERS] = {NULL};
     Node *made[PLAIT_MAX_MEMBERS] = {NULL};
+    plait_dtype dtype = PLAIT_NO_DTYPE;
     size_t count = 0;
     for (size_t i = 0; i < group->member_count; i++) {
         const Stretch own = stretch_of(layout, i);
         if (is_split && own.start == own.stop) continue;
-        parts[i] = made[count++] = make(context, i, own);
+        parts[i] = make(context, i, own);
         if (!parts[i]) return NULL;
+        dtype = dtype ? dtype_promote(dtype, parts[i]->dtype) : parts[i]->dtype;
+    }
+    /* One member's method may round to a narrow float where another's does not. */
+    for (size_t i = 0; i < group->member_count; i++) {
+        if (parts[i] && !(parts[i] = made[count++] = op_cast(parts[i], dtype))) return NULL;
     }
     if (!made[0]) return NULL;
     plait_shape shape = node_shape(made[0]);
