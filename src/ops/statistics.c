@@ -162,7 +162,9 @@ static plait_status take_weights(plait_tensor handle, Node *x, Node **weights) {
     *weights = NULL;
     if (!handle.id) return PLAIT_OK;
     Node *given = on_device(call_tensor(handle));
+    Device *device = NULL;
     TRY(status_of(given));
+    TRY(common_device((Node *[]){x, given}, 2, &device));
     const plait_shape shape = node_shape(x);
     const plait_shape own = node_shape(given);
     if (!shape_equal(&shape, &own)) {

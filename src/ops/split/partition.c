@@ -257,7 +257,3 @@ plait_status partition_all(Node *const *nodes, size_t count) {
     free(graph.items);
     return status;
 }
-
-Node *partitioned(Node *x) {
-    return x && partition_all(&x, 1) == PLAIT_OK ? x : NULL;
-}

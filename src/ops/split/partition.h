@@ -10,7 +10,10 @@
 
 /* Both pass over nodes that are not on a group. The second passes on NULL. */
 plait_status partition_all(Node *const *nodes, size_t count);
-Node *partitioned(Node *x);
+
+static inline Node *partitioned(Node *x) {
+    return x && partition_all((Node *[]){x}, 1) == PLAIT_OK ? x : NULL;
+}
 
 /* What is being worked out for one node, whose sources have been partitioned. */
 typedef struct {

@@ -16,7 +16,7 @@ Node *op_assemble(Device *group, const Layout *layout, plait_shape shape, Node *
         return REFUSE(PLAIT_ERROR_TRACE, "a function that plait_compile traces cannot put its "
                                          "arguments on a group: place them before the run");
     }
-    Node *node = create_on_group(group, parts[0]->dtype, shape);
+    Node *node = parts[0] ? create_on_group(group, parts[0]->dtype, shape) : NULL;
     return node && node_set_parts(node, layout, parts) == PLAIT_OK ? node : NULL;
 }
 
@@ -76,7 +76,8 @@ Node *op_whole_along(Node *x, int axis) {
 
 Node *op_blank_for(Node *const *pieces, size_t count, int axis, plait_dtype dtype,
                    plait_shape shape) {
-    Node *blank = op_blank(node_device(pieces[0]), dtype, shape);
+    Device *group = node_device(pieces[0]);
+    Node *blank = op_blank(group, dtype, shape);
     if (!blank || partition_all(pieces, count) != PLAIT_OK) return NULL;
     const Node *largest = NULL;
     int64_t start = 0;
@@ -88,7 +89,7 @@ Node *op_blank_for(Node *const *pieces, size_t count, int axis, plait_dtype dtyp
     if (!largest || largest->count == 0) return blank;
     const Layout layout = layout_around(blank, largest, split_of(largest)->axis,
                                         split_of(largest)->axis == axis ? start : 0, 1);
-    return op_place(blank, node_device(blank), &layout);
+    return op_place(blank, group, &layout);
 }
 
 /* An operand that is split along an axis that the work needs whole is split along another. */

@@ -57,7 +57,7 @@ static Node *through_part(Node *const *given, size_t input) {
     Node *x = given[input];
     Node *cotangent = given[3];
     if (!split_of(x)) return op_place_like(cotangent, x);
-    Node *parts[PLAIT_MAX_MEMBERS];
+    Node *parts[PLAIT_MAX_MEMBERS] = {NULL};
     for (size_t i = 0; i < member_count(x); i++)
         parts[i] =
             (int64_t)i == given[1]->scalar.integer ? cotangent : op_zeros_like(part_of(x, i));
@@ -108,7 +108,7 @@ static plait_status check_members(const Device *group, Node *const *tensors, siz
 
 Node *op_join(Device *group, Node *const *parts, size_t count, int axis) {
     plait_shape shape;
-    if (check_members(group, parts, count) != PLAIT_OK ||
+    if (check_members(group, parts, count) != PLAIT_OK || !parts[0] ||
         axis_resolve(&axis, parts[0]->rank) != PLAIT_OK ||
         joined_shape(parts, count, axis, &shape) != PLAIT_OK)
         return NULL;
@@ -136,7 +136,7 @@ static Node *sample_each(Node *const *images, size_t count, Node *coordinates,
         return REFUSE(PLAIT_ERROR_ARGUMENT,
                       "the coordinates must be split along an axis other than their last");
     }
-    Node *samples[PLAIT_MAX_MEMBERS];
+    Node *samples[PLAIT_MAX_MEMBERS] = {NULL};
     for (size_t i = 0; i < count; i++) {
         samples[i] = op_sample(images[i], op_member_part(coordinates, i), options);
         if (!samples[i]) return NULL;
