@@ -95,31 +95,30 @@ static plait_status find_lazy(Node **nodes, size_t *count, bool *awaits_transfer
     return PLAIT_OK;
 }
 
-/* The CPU works in the calling thread, so it goes last, when the other devices are under way. */
-static plait_status start_on_devices(Node **nodes, size_t count) {
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        const Device *device = node_device(nodes[first]);
-        for (size_t i = first; i < count && device_is_native(device); i++)
-            device = node_device(nodes[i]);
-        for (size_t i = first; i < count; i++) {
-            Node *node = nodes[i];
-            if (node_device(node) != device) continue;
-            nodes[i] = nodes[end];
-            nodes[end++] = node;
-        }
-        TRY(evaluate_on_one_device(nodes + first, end - first));
+/* Moves one device's nodes to the front, and counts them. The CPU works in the calling thread, so
+ * it goes last, when the other devices are under way. */
+static size_t take_one_device(Node **nodes, size_t count) {
+    const Device *device = node_device(nodes[0]);
+    for (size_t i = 1; i < count && device_is_native(device); i++) device = node_device(nodes[i]);
+    size_t taken = 0;
+    for (size_t i = 0; i < count; i++) {
+        Node *node = nodes[i];
+        if (node_device(node) != device) continue;
+        nodes[i] = nodes[taken];
+        nodes[taken++] = node;
     }
-    return PLAIT_OK;
+    return taken;
 }
 
 plait_status evaluate_on_devices(Node **nodes, size_t count) {
-    plait_status status = start_on_devices(nodes, count);
+    if (count == 0) return PLAIT_OK;
+    const size_t taken = take_one_device(nodes, count);
+    /* The node may not outlast its evaluation, if only a view that is stored too was holding it. */
+    Device *device = node_device(nodes[0]);
+    plait_status status = evaluate_on_one_device(nodes, taken);
+    if (status == PLAIT_OK) status = evaluate_on_devices(nodes + taken, count - taken);
     const ErrorId error = status == PLAIT_OK ? 0 : error_latest();
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0 && node_device(nodes[i]) == node_device(nodes[i - 1])) continue;
-        if (device_finish_software(node_device(nodes[i])) != PLAIT_OK)
-            status = error_status(error_latest());
-    }
+    status = device_finish_software(device);
     return error ? error_restore(error) : status;
 }
 

@@ -176,6 +176,22 @@ static void an_empty_view_holds_nothing(void) {
     CHECK_EQUAL(settle(), base);
 }
 
+/* The view is asked for by way of its base, which is freed when the view is stored for the sum. */
+static void an_evaluation_may_free_what_it_began_with(void) {
+    plait_scope scope = plait_scope_begin();
+    plait_tensor base =
+        plait_mul(plait_reshape(counting(PLAIT_F32, 6), PLAIT_SHAPE(2, 3)), plait_int(2));
+    plait_tensor view = plait_keep(plait_permute_dims(base, PLAIT_AXES(1, 0)));
+    plait_tensor sum = plait_keep(
+        plait_add(plait_flip(plait_reshape(view, PLAIT_SHAPE(6)), PLAIT_AXES(0)), plait_int(1)));
+    plait_scope_end(scope);
+    CHECK_OK(plait_eval_all((plait_tensor[]){view, sum}, 2));
+    CHECK_VALUES(view, 0, 6, 2, 8, 4, 10);
+    CHECK_VALUES(sum, 11, 5, 9, 3, 7, 1);
+    plait_release(view);
+    plait_release(sum);
+}
+
 int main(int argc, char **argv) {
     static const Test tests[] = {TEST(measure_and_trim),
                                  TEST(freed_memory_is_reused),
@@ -187,6 +203,7 @@ int main(int argc, char **argv) {
                                  TEST(a_lazy_sum_of_uploads_stays_small),
                                  TEST(what_cannot_be_stored_is_computed_twice),
                                  TEST(an_empty_view_holds_nothing),
+                                 TEST(an_evaluation_may_free_what_it_began_with),
                                  TEST(many_shapes_leave_memory_level)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }
