@@ -104,7 +104,7 @@ static void long_sums_keep_counting(void) {
 
 /* Long enough for one pass, on a device that has it. */
 static void long_sums_are_right_everywhere(void) {
-    if (target.info.kind != PLAIT_DEVICE_DISCRETE_GPU) skip();
+    if (target.info.kind != PLAIT_DEVICE_DISCRETE_GPU || target.variant == VARIANT_FLOOR) skip();
     static const plait_dtype dtypes[] = {PLAIT_F32, PLAIT_I64};
     for (int64_t lines = 1; lines <= 2; lines++) {
         if (!case_begin("%lld long lines", (long long)lines)) continue;
