@@ -37,7 +37,7 @@ static Node *launch(const Sampling *sampling, int64_t channels) {
     plait_shape unbatched = {.rank = sampling->spatial_rank + 1};
     for (int axis = 0; axis < unbatched.rank; axis++)
         unbatched.dims[axis] = image->dims[sampling->batch_rank + axis];
-    const int64_t points = sampling->coordinates->count / sampling->spatial_rank;
+    const int64_t points = size_between(sampling->coordinates, 0, sampling->coordinates->rank - 1);
     const plait_constant constants[] = {{"T", plait_dtype_name(image->dtype)},
                                         {"RANK", DIGITS[sampling->spatial_rank]},
                                         {"CHANNELS", DIGITS[channels]},
