@@ -44,3 +44,6 @@ endforeach()
 
 include(mpi/mpi.cmake)
 include(api/api.cmake)
+foreach(part abi docs faults fuzz)
+    include(${part}/${part}.cmake OPTIONAL)
+endforeach()
