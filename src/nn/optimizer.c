@@ -2,6 +2,7 @@
  * depends on the count of steps is worked out once, for all weights. */
 #include "nn/optimizer.h"
 
+#include "ops/pair.h"
 #include "ops/split/placing.h"
 
 #include <math.h>
@@ -14,10 +15,6 @@ typedef struct {
     Node *correction;     /* In Adam, what the root of the second moment is multiplied by. */
     Node *gradient_share; /* In SGD, what the momentum takes of the gradient. */
 } Factors;
-
-static Node *times(Node *x, double factor) {
-    return op_mul(x, weak_float(factor));
-}
 
 static Node *moving_average(Node *average, Node *value, double beta) {
     return op_add(times(average, beta), times(value, 1 - beta));

@@ -4,6 +4,7 @@
  *
  * Tensors here are (outer, channels, rows, columns). */
 #include "ops/convolution/windows.h"
+#include "ops/pair.h"
 #include "ops/rule.h"
 #include "ops/split/placing.h"
 
@@ -23,12 +24,8 @@ typedef struct {
 static Node *collect(const Pooling *pool, Node *x);
 static Node *spread(const Pooling *pool, Node *y);
 
-static Node *times(Node *x, int64_t factor) {
+static Node *multiple(Node *x, int64_t factor) {
     return factor == 1 ? x : op_mul(x, weak_int(factor));
-}
-
-static Node *both(Node *a, Node *b) {
-    return op_binary(OP_AND, a, b);
 }
 
 static Node *lies_in(Node *x, int64_t first, int64_t end) {
@@ -46,8 +43,8 @@ static Node *coordinates(Device *device, const Slide axes[2], int axis, int64_t 
 
 /* The coordinate along spatial axis `i` under each tap at each place. */
 static Node *under_taps(Device *device, const Slide axes[2], int i) {
-    Node *taps = times(coordinates(device, axes, TAP_ROW + i, axes[i].taps), axes[i].dilation);
-    Node *places = times(coordinates(device, axes, ROW + i, axes[i].places), axes[i].stride);
+    Node *taps = multiple(coordinates(device, axes, TAP_ROW + i, axes[i].taps), axes[i].dilation);
+    Node *places = multiple(coordinates(device, axes, ROW + i, axes[i].places), axes[i].stride);
     return op_sub(op_add(taps, places), weak_int(axes[i].padding));
 }
 
@@ -58,7 +55,7 @@ static plait_status find_elements(Device *device, const Slide axes[2], Node **el
     Node *row = under_taps(device, axes, 0);
     Node *column = under_taps(device, axes, 1);
     *elements = op_where(both(lies_in(row, 0, axes[0].size), lies_in(column, 0, axes[1].size)),
-                         op_add(times(row, axes[1].size), column), weak_int(-1));
+                         op_add(multiple(row, axes[1].size), column), weak_int(-1));
     return status_of(*elements);
 }
 
@@ -205,9 +202,9 @@ static Cover cover_along(Device *device, const Slide axes[2], int i) {
     Node *padded =
         op_add(coordinates(device, axes, ROW + i, slide->size), weak_int(slide->padding));
     const int64_t step = slide->dilation == 1 ? slide->stride : 1;
-    Node *tap = times(coordinates(device, axes, TAP_ROW + i, ceil_div(slide->taps, step)), step);
+    Node *tap = multiple(coordinates(device, axes, TAP_ROW + i, ceil_div(slide->taps, step)), step);
     if (step > 1) tap = op_add(tap, op_binary(OP_REMAINDER, padded, stride));
-    Node *start = op_sub(padded, times(tap, slide->dilation));
+    Node *start = op_sub(padded, multiple(tap, slide->dilation));
     Node *place = op_binary(OP_FLOOR_DIVIDE, start, stride);
     Node *is_place =
         both(op_binary(OP_EQUAL, op_mul(place, stride), start), lies_in(place, 0, slide->places));
@@ -220,12 +217,12 @@ static Node *spread_over_windows(const Pooling *pool, Node *y) {
     const Cover across = cover_along(node_device(y), axes, 1);
     Node *covers = both(down.covers, across.covers);
     Node *places =
-        op_where(covers, op_add(times(down.place, axes[1].places), across.place), weak_int(-1));
+        op_where(covers, op_add(multiple(down.place, axes[1].places), across.place), weak_int(-1));
     Node *shares = op_widen(gather_planes(y, places));
     if (!shares) return NULL;
     if (pool->winners) {
         Node *taps =
-            op_where(covers, op_add(times(down.tap, axes[1].taps), across.tap), weak_int(-1));
+            op_where(covers, op_add(multiple(down.tap, axes[1].taps), across.tap), weak_int(-1));
         shares = op_where(op_binary(OP_EQUAL, gather_planes(pool->winners, places), taps), shares,
                           weak_int(0));
     } else {
@@ -297,8 +294,7 @@ static Node *maximum(Pooling *pool, Node *x) {
 
 static Node *require_floats(Node *x) {
     if (!x || dtype_is_float(x->dtype)) return x;
-    return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for %s",
-                  plait_dtype_name(x->dtype));
+    return refuse_dtype(x->dtype);
 }
 
 static plait_status fit_axis(const plait_pool_options *options, int axis, Slide *slide) {
