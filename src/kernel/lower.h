@@ -280,7 +280,7 @@ void texture_define_all(Lowerer *lowerer);
 /* Takes (texture, x y and z, IrSampler), and gives its channels. */
 Value texture_sample(Lowerer *lowerer, const Value *arguments);
 
-/* lower_builtin.c */
+/* builtin.c */
 void builtin_declare_all(Module *library, Failure *failure);
 /* The value of a built-in name, which is a VALUE_FUNCTION if it takes arguments. */
 Value builtin_look_up(Lowerer *lowerer, const Node *builtin);

@@ -48,7 +48,7 @@ typedef enum {
     NODE_SHARED,   /* length */
     NODE_FUNCTION, /* items, body */
     NODE_KERNEL,   /* length as the group size, body */
-    NODE_BUILTIN,  /* bits as its number */
+    NODE_BUILTIN,  /* builtin */
     NODE_TYPE,     /* A built-in type: dtype, bits as its length */
 } NodeKind;
 
@@ -70,6 +70,7 @@ struct Node {
     union {
         const Node *condition;
         const Node *type;
+        const struct Builtin *builtin;
     };
     const Node *length;
     const Node *body;
