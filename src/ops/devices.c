@@ -2,10 +2,10 @@
 #include "ops/ops.h"
 
 #include "runtime/group.h"
+#include "runtime/selector.h"
 #include "runtime/timeline.h"
 #include "schedule/exchange.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,70 +34,48 @@ plait_status plait_backend_at(size_t index, plait_backend_info *info) {
     RETURN_STATUS(backend_at(index, info));
 }
 
-static plait_status describe(const DeviceChoice *choice, const Target *target,
+/* If it is `open`, its options may limit it, and it may be a group. */
+static plait_status describe(const DeviceChoice *choice, const Device *open,
                              plait_device_info *info) {
     plait_device_info full;
-    catalog_describe(choice, target, &full);
+    catalog_describe(choice, open ? &open->target : &choice->facts->target, &full);
+    if (open) memcpy(full.selector, open->selector, sizeof full.selector);
     return struct_give(info, &full, sizeof full);
 }
 
 static plait_status device_at(size_t index, plait_device_info *info) {
     DeviceChoice choice;
     TRY(catalog_device_at(index, &choice));
-    return describe(&choice, &choice.facts->target, info);
+    return describe(&choice, NULL, info);
 }
 
 plait_status plait_device_at(size_t index, plait_device_info *info) {
     RETURN_STATUS(device_at(index, info));
 }
 
-static Device *open_choice(DeviceChoice choice, const plait_device_options *given) {
+static plait_status find(const plait_device_filter *given_filter,
+                         const plait_device_options *given_options, Device **device) {
+    plait_device_filter filter;
     plait_device_options options;
-    Device *device = NULL;
-    if (struct_take(&options, sizeof options, given) != PLAIT_OK) return NULL;
-    return device_open(choice, &options, &device) == PLAIT_OK ? device : NULL;
-}
-
-/* Opens selectors that are joined by "+". */
-static Device *open_joined(const char *selectors, const plait_device_options *options) {
-    Device *members[PLAIT_MAX_MEMBERS] = {NULL};
-    Device *group = NULL;
-    size_t count = 0;
-    plait_status status = PLAIT_OK;
-    for (const char *rest = selectors; rest && status == PLAIT_OK; count++) {
-        char own[64];
-        const char *next = strchr(rest, '+');
-        snprintf(own, sizeof own, "%.*s", (int)min_i64((int64_t)strcspn(rest, "+"), sizeof own),
-                 rest);
-        rest = next ? next + 1 : NULL;
-        if (count >= PLAIT_MAX_MEMBERS) continue;
-        DeviceChoice choice;
-        status = catalog_choose(own, &choice);
-        if (status == PLAIT_OK) status = status_of(members[count] = open_choice(choice, options));
-    }
-    if (status == PLAIT_OK) status = group_open(members, count, &group);
-    const ErrorId error = error_latest();
-    for (size_t i = 0; i < PLAIT_MAX_MEMBERS; i++) device_release(members[i]);
-    if (status != PLAIT_OK) error_restore(error);
-    return status == PLAIT_OK ? group : NULL;
-}
-
-static Device *open_device(const char *selector, const plait_device_options *options) {
-    const char *chosen =
-        !selector || strcmp(selector, "auto") == 0 ? getenv("PLAIT_DEVICE") : selector;
-    if (chosen && strchr(chosen, '+')) return open_joined(chosen, options);
     DeviceChoice choice;
-    return catalog_choose(selector, &choice) == PLAIT_OK ? open_choice(choice, options) : NULL;
+    TRY(struct_take(&filter, sizeof filter, given_filter));
+    TRY(struct_take(&options, sizeof options, given_options));
+    TRY(catalog_find(&filter, &choice));
+    return device_open(choice, &options, device);
 }
 
 plait_device plait_device_find(const plait_device_filter *filter,
                                const plait_device_options *options) {
     call_begin(__func__);
-    plait_device_filter full;
-    DeviceChoice choice;
-    bool is_found = struct_take(&full, sizeof full, filter) == PLAIT_OK &&
-                    catalog_find(&full, &choice) == PLAIT_OK;
-    return call_return_device(is_found ? open_choice(choice, options) : NULL);
+    Device *device = NULL;
+    return call_return_device(find(filter, options, &device) == PLAIT_OK ? device : NULL);
+}
+
+static Device *open_device(const char *selector, const plait_device_options *given) {
+    plait_device_options options;
+    Device *device = NULL;
+    if (struct_take(&options, sizeof options, given) != PLAIT_OK) return NULL;
+    return selector_open(selector, &options, &device) == PLAIT_OK ? device : NULL;
 }
 
 plait_device plait_device_open(const char *selector) {
@@ -170,15 +148,8 @@ bool plait_device_equal(plait_device a, plait_device b) {
     return is_equal;
 }
 
-static plait_status describe_open(const Device *device, plait_device_info *info) {
-    plait_device_info full;
-    catalog_describe(&device->choice, &device->target, &full);
-    memcpy(full.selector, device->selector, sizeof full.selector);
-    return struct_give(info, &full, sizeof full);
-}
-
 plait_status plait_device_describe(plait_device device, plait_device_info *info) {
-    RETURN_FOR_DEVICE(device, describe_open(open, info));
+    RETURN_FOR_DEVICE(device, describe(&open->choice, open, info));
 }
 
 static plait_status lend_queue(Device *device, plait_native_queue *queue) {

@@ -89,19 +89,10 @@ static plait_status choose_named(const char *selector, DeviceChoice *choice) {
                 selector, names);
 }
 
-static bool is_automatic(const char *selector) {
-    return !selector || strcmp(selector, "auto") == 0;
-}
-
-plait_status catalog_choose(const char *selector, DeviceChoice *choice) {
-    if (!is_automatic(selector)) return choose_named(selector, choice);
-    const char *override = getenv("PLAIT_DEVICE");
-    if (is_automatic(override) || !*override) {
-        *choice = choose_automatically();
-        return PLAIT_OK;
-    }
-    plait_status status = choose_named(override, choice);
-    return status == PLAIT_OK ? status : FAIL(status, "PLAIT_DEVICE: %s", error_detail());
+plait_status catalog_choose(const char *name, DeviceChoice *choice) {
+    if (strcmp(name, "auto") != 0) return choose_named(name, choice);
+    *choice = choose_automatically();
+    return PLAIT_OK;
 }
 
 static bool contains_ignoring_case(const char *text, const char *part) {

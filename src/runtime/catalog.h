@@ -13,8 +13,9 @@ typedef struct {
     const DeviceFacts *facts;
 } DeviceChoice;
 
-/* Resolves a selector as plait_device_open() documents. Loads no more drivers than it must. */
-plait_status catalog_choose(const char *selector, DeviceChoice *choice);
+/* Finds the one device that "auto", "BACKEND" or "BACKEND:N" names, whatever the environment says.
+ * Loads no more drivers than it must. */
+plait_status catalog_choose(const char *name, DeviceChoice *choice);
 
 plait_status catalog_find(const plait_device_filter *filter, DeviceChoice *choice);
 

@@ -102,6 +102,32 @@ static void missing_devices(void) {
     CHECK_VALUES(sum_of(ONES(PLAIT_F32, 2)), 2);
 }
 
+static void blanks_around_selectors_are_ignored(void) {
+    plait_device_info info = opened(" cpu:0\t+ cpu\r\n");
+    assert_string_equal(info.selector, "cpu+cpu");
+    setenv("PLAIT_DEVICE", "cpu + cpu ", 1);
+    info = opened("auto+cpu");
+    assert_string_equal(info.selector, "cpu+cpu+cpu");
+    unsetenv("PLAIT_DEVICE");
+    CHECK_STATUS(plait_device_status(plait_device_open("cpu+ ")), PLAIT_ERROR_NO_DEVICE);
+}
+
+static void selectors_have_limits(void) {
+    char selector[1026] = "cpu+cpu:";
+    memset(selector + 8, '0', 1016);
+    CHECK_EQUAL(opened(selector).kind, PLAIT_DEVICE_GROUP);
+    selector[1023] = 'x';
+    CHECK_STATUS(plait_device_status(plait_device_open(selector)), PLAIT_ERROR_NO_DEVICE);
+    selector[1024] = '0';
+    CHECK_STATUS(plait_device_status(plait_device_open(selector)), PLAIT_ERROR_UNSUPPORTED);
+    CHECK_MESSAGE("at most 1024 characters");
+    for (size_t i = 0; i <= PLAIT_MAX_MEMBERS; i++) memcpy(selector + 4 * i, "cpu+", 4);
+    selector[4 * PLAIT_MAX_MEMBERS + 3] = '\0';
+    CHECK_STATUS(plait_device_status(plait_device_open(selector)), PLAIT_ERROR_ARGUMENT);
+    selector[4 * PLAIT_MAX_MEMBERS - 1] = '\0';
+    CHECK_EQUAL(opened(selector).kind, PLAIT_DEVICE_GROUP);
+}
+
 static void handles_share_a_device_unless_options_differ(void) {
     plait_device_options options = {.size = sizeof options, .no_vendor_libraries = true};
     plait_device same = plait_device_open("cpu"), other = plait_device_open_with("cpu", &options);
@@ -141,6 +167,8 @@ int main(void) {
                                  TEST(listed_devices_open),
                                  TEST(auto_takes_a_real_gpu_or_the_cpu),
                                  TEST(missing_devices),
+                                 TEST(blanks_around_selectors_are_ignored),
+                                 TEST(selectors_have_limits),
                                  TEST(handles_share_a_device_unless_options_differ),
                                  TEST(structs_of_other_versions)};
     return run_on_host(tests, COUNT_OF(tests));

@@ -15,13 +15,13 @@ void plant_files(plait_file_format format) {
         const plait_named_tensor tensors[] = {
             {"x", plait_ones(cpu(), dtype, SHAPES[dtype % COUNT_OF(SHAPES)])},
             {"layer/\xC3\xBC", plait_ones(cpu(), PLAIT_U8, SHAPES[1])}};
-        const plait_archive archive = {
-            .size = sizeof archive,
-            .format = format,
-            .tensors = tensors,
-            .tensor_count = format == PLAIT_FILE_NPY ? 1 : 1 + dtype % 2,
-            .metadata = NOTES,
-            .metadata_count = format == PLAIT_FILE_SAFETENSORS ? dtype % 3 : 0};
+        const plait_archive archive = {.size = sizeof archive,
+                                       .format = format,
+                                       .tensors = tensors,
+                                       .tensor_count = format == PLAIT_FILE_NPY ? 1 : 1 + dtype % 2,
+                                       .metadata = NOTES,
+                                       .metadata_count =
+                                           format == PLAIT_FILE_SAFETENSORS ? dtype % 3 : 0};
         const plait_status status = plait_save(seed_path(), &archive);
         CHECK(status == PLAIT_OK || status == PLAIT_ERROR_DTYPE);
     }

@@ -1,5 +1,6 @@
-/* An input is subscripts, then optionally ";" and bytes that vary the operands' shapes. The operands
- * otherwise fit the terms. A result is compared with a plain sum over every value of each label. */
+/* An input is subscripts, then optionally ";" and bytes that vary the operands' shapes. The
+ * operands otherwise fit the terms. A result is compared with a plain sum over every value of each
+ * label. */
 #include "fuzz.h"
 
 #include <ctype.h>
@@ -37,7 +38,7 @@ static int vary(Sum *sum) {
 
 /* The labels of the text up to `end`, with `spare` axes for an ellipsis. */
 static Term read_term(const char *at, const char *end, int spare) {
-        Term term = {0};
+    Term term = {0};
     int room = PLAIT_MAX_RANK;
     for (const char *letter = at; letter < end; letter++) room -= !!isalpha((unsigned char)*letter);
     if (spare > room) spare = room;
