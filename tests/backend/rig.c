@@ -1,6 +1,5 @@
 #include "rig.h"
 
-#include "backend/vulkan/api.h"
 #include "core/philox.h"
 #include "kernel/compile.h"
 
@@ -68,7 +67,7 @@ int rig_report_absent(const Backend *backend, const Census *census) {
 }
 
 static int run_device(const Backend *backend, size_t ordinal, const DeviceFacts *facts,
-                      const struct CMUnitTest *tests, size_t count) {
+                      const struct CMUnitTest *tests, size_t count, bool has_variants) {
     struct {
         const char *name;
         Target target;
@@ -86,7 +85,7 @@ static int run_device(const Backend *backend, size_t ordinal, const DeviceFacts 
     variants[3].target.matrix_side = facts->target.matrix_side;
     variants[3].target.matrix_dtypes = facts->target.matrix_dtypes;
     int failures = 0;
-    for (size_t i = 0; i < COUNT_OF(variants); i++) {
+    for (size_t i = 0; i < (has_variants ? COUNT_OF(variants) : 1); i++) {
         printf("%s:%zu (%s), %s\n", backend->name, ordinal, facts->name, variants[i].name);
         current = (Rig){
             .backend = backend, .ordinal = ordinal, .facts = facts, .target = variants[i].target};
@@ -95,24 +94,26 @@ static int run_device(const Backend *backend, size_t ordinal, const DeviceFacts 
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* The Vulkan back end waits after each submission to a software driver. Without that wait, work
- * stays in flight as it does on a real GPU. */
-static VkResult skip_waiting(VkQueue queue) {
-    (void)queue;
-    return VK_SUCCESS;
-}
-
-int rig_run_on(const Backend *backend, const struct CMUnitTest *tests, size_t count) {
+static int run_devices(const Backend *backend, const struct CMUnitTest *tests, size_t count,
+                       bool has_variants) {
     static Census census;
     memset(&census, 0, sizeof census);
     backend->survey(&census);
     if (!census.count) return rig_report_absent(backend, &census);
-    if (backend == &VULKAN_BACKEND) vulkan.QueueWaitIdle = skip_waiting;
+
     int status = EXIT_SUCCESS;
     for (size_t i = 0; i < census.count; i++) {
-        status |= run_device(backend, i, &census.devices[i], tests, count);
+        status |= run_device(backend, i, &census.devices[i], tests, count, has_variants);
     }
     return status;
+}
+
+int rig_run_on(const Backend *backend, const struct CMUnitTest *tests, size_t count) {
+    return run_devices(backend, tests, count, true);
+}
+
+int rig_run_on_own(const Backend *backend, const struct CMUnitTest *tests, size_t count) {
+    return run_devices(backend, tests, count, false);
 }
 
 int rig_run(const struct CMUnitTest *tests, size_t count) {

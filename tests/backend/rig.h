@@ -42,6 +42,8 @@ typedef struct {
  * two in between. Gives the program's exit status. */
 int rig_run(const struct CMUnitTest *tests, size_t count);
 int rig_run_on(const Backend *backend, const struct CMUnitTest *tests, size_t count);
+/* Only on each device's own target. */
+int rig_run_on_own(const Backend *backend, const struct CMUnitTest *tests, size_t count);
 int rig_clean(void **state);
 
 /* Says why a back end is absent. Gives a failure if PLAIT_TEST_REQUIRE names it, else a skip. */

@@ -15,9 +15,7 @@ static void on_error(WgpuDevice *const *handle, uint32_t type, WgpuText message,
 static void on_loss(WgpuDevice *const *handle, uint32_t reason, WgpuText message, void *context,
                     void *unused) {
     (void)handle, (void)reason, (void)unused;
-    WebgpuDevice *device = context;
-    if (!device->has_stopped) webgpu_keep_message(device, message);
-    device->has_stopped = device->is_lost = true;
+    webgpu_note_loss(context, message);
 }
 
 static void on_device(uint32_t status, WgpuDevice *handle, WgpuText message, void *context,
@@ -63,7 +61,7 @@ static void close_device(Driver *driver) {
         if (buffers[i]) wgpu.BufferRelease(buffers[i]);
     }
     /* Releasing a device waits for it, and waiting for a lost one aborts. */
-    if (!device->is_lost && !device->adapter->adopted) {
+    if (!device->adapter->adopted && !webgpu_is_lost(device)) {
         wgpu.QueueRelease(device->queue);
         wgpu.DeviceRelease(device->handle);
     }
@@ -85,6 +83,7 @@ plait_status webgpu_start(WebgpuDevice *device, Driver **driver) {
 
 static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
     (void)target;
+    TRY(webgpu_check_process());
     WebgpuDevice *device = calloc(1, sizeof *device);
     if (!device) return FAIL_HOST_MEMORY();
     const WebgpuAdapter *adapter = device->adapter = webgpu_adapter(ordinal);

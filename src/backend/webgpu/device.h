@@ -30,6 +30,8 @@ typedef struct {
 
 void webgpu_survey(Census *census);
 const WebgpuAdapter *webgpu_adapter(size_t ordinal);
+/* Fails in a child of the process that made the instance. */
+plait_status webgpu_check_process(void);
 /* Completes an adapter that has only its first three members. False if it cannot run kernels. */
 bool webgpu_examine(WebgpuAdapter *adapter, DeviceFacts *facts);
 
@@ -149,6 +151,10 @@ static inline plait_status webgpu_scopes_pass(WebgpuDevice *device, plait_status
 #define WEBGPU_SCOPED(device, call) (webgpu_scopes_open(device), webgpu_scopes_pass(device, call))
 
 void webgpu_keep_message(WebgpuDevice *device, WgpuText message);
+void webgpu_note_loss(WebgpuDevice *device, WgpuText message);
+/* Asks the device. wgpu gives one up after most failures of its driver, lack of memory included,
+ * yet wgpu-native reports them as validation errors. A submission or a wait may then abort. */
+bool webgpu_is_lost(WebgpuDevice *device);
 /* Whether webgpu_check() would fail. */
 bool webgpu_has_failed(WebgpuDevice *device);
 /* Reports the first error since the last check as a failure to do `action`. */

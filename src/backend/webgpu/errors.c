@@ -17,6 +17,12 @@ void webgpu_keep_message(WebgpuDevice *device, WgpuText message) {
     device->message[size] = '\0';
 }
 
+/* An earlier error says more, such as that memory ran out. */
+void webgpu_note_loss(WebgpuDevice *device, WgpuText message) {
+    if (!device->has_error && !device->has_stopped) webgpu_keep_message(device, message);
+    device->has_stopped = device->is_lost = true;
+}
+
 static void on_scope(uint32_t status, uint32_t type, WgpuText message, void *context,
                      void *unused) {
     (void)unused;
@@ -47,9 +53,27 @@ bool webgpu_has_failed(WebgpuDevice *device) {
     return device->has_error || device->has_stopped;
 }
 
+static void on_probe(uint32_t status, uint32_t type, WgpuText message, void *context,
+                     void *unused) {
+    (void)unused;
+    if (status == WGPU_SUCCESS && type != WGPU_ERROR_NONE) webgpu_note_loss(context, message);
+}
+
+/* Only a lost device refuses to make an empty layout. */
+bool webgpu_is_lost(WebgpuDevice *device) {
+    if (device->is_lost) return true;
+    WgpuScopeCallback callback = {
+        .mode = WGPU_CALLBACK_SPONTANEOUS, .function = on_probe, .context = device};
+    wgpu.DevicePushErrorScope(device->handle, WGPU_FILTER_VALIDATION);
+    wgpu.BindGroupLayoutRelease(
+        wgpu.DeviceCreateBindGroupLayout(device->handle, &(WgpuGroupLayoutDescriptor){0}));
+    wgpu.DevicePopErrorScope(device->handle, callback);
+    return device->is_lost;
+}
+
 plait_status webgpu_check(WebgpuDevice *device, const char *action) {
     if (!webgpu_has_failed(device)) return PLAIT_OK;
-    if (device->has_stopped) {
+    if (device->has_stopped || webgpu_is_lost(device)) {
         return FAIL(PLAIT_ERROR_DEVICE, "the WebGPU device has stopped: %s", device->message);
     }
     device->has_error = false;

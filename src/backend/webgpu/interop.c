@@ -97,9 +97,7 @@ static plait_status adopt_queue(const plait_native_queue *queue, bool is_floor, 
     }
     WebgpuAdapter adapter = {
         .instance = queue->instance, .handle = queue->adapter, .adopted = queue->context};
-    if (!webgpu_examine(&adapter, facts) ||
-        facts->target.max_shared_bytes < PORTABLE_FLOOR.max_shared_bytes ||
-        facts->target.max_buffer_bytes < PORTABLE_FLOOR.max_buffer_bytes) {
+    if (!webgpu_examine(&adapter, facts)) {
         return FAIL(PLAIT_ERROR_UNSUPPORTED,
                     "the WGPUDevice has lower limits than WebGPU's defaults");
     }

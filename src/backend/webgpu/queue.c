@@ -61,7 +61,10 @@ plait_status webgpu_flush(Driver *driver) {
     end_pass(batch);
     WgpuCommands *commands =
         batch->encoder ? wgpu.CommandEncoderFinish(batch->encoder, NULL) : NULL;
-    if (webgpu_has_failed(device)) device->has_stopped = true;
+    /* Finishing an encoder shows up a lost device too. */
+    if (webgpu_has_failed(device) || (!commands && webgpu_is_lost(device)))
+        device->has_stopped = true;
+
     if (!device->has_stopped) start_batch(device, commands);
     if (commands) wgpu.CommandBufferRelease(commands);
     webgpu_batch_drop(device);

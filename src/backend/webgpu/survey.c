@@ -1,6 +1,7 @@
 /* Finds wgpu-native's adapters and what each can be trusted with. */
 #include "backend/vendor.h"
 #include "backend/webgpu/device.h"
+#include "core/error.h"
 #include "core/system.h"
 
 #include <inttypes.h>
@@ -8,9 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Both are kept for the life of the process. */
+/* These are kept for the life of the process. */
 static WgpuInstance *instance;
 static WebgpuAdapter adapters[MAX_BACKEND_DEVICES];
+static unsigned forks_at_start;
+
+plait_status webgpu_check_process(void) {
+    if (system_fork_count() == forks_at_start) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_DEVICE,
+                "WebGPU was started before a fork, and the child cannot use it");
+}
 
 const WebgpuAdapter *webgpu_adapter(size_t ordinal) {
     return &adapters[ordinal];
@@ -82,6 +90,9 @@ static plait_device_kind kind_of(uint32_t type) {
 static bool reaches_floor(const WgpuLimits *limits) {
     return limits->group_threads >= PORTABLE_FLOOR.max_group_size &&
            limits->group_size[0] >= PORTABLE_FLOOR.max_group_size &&
+           limits->shared_bytes >= PORTABLE_FLOOR.max_shared_bytes &&
+           limits->storage_binding_bytes >= PORTABLE_FLOOR.max_buffer_bytes &&
+           limits->buffer_bytes >= PORTABLE_FLOOR.max_buffer_bytes &&
            limits->storage_buffers >= PORTABLE_FLOOR.max_bindings &&
            limits->groups_per_axis >= PORTABLE_FLOOR.max_groups[0] &&
            limits->storage_alignment <= SPAN_ALIGNMENT &&
@@ -140,6 +151,7 @@ void webgpu_survey(Census *census) {
                                  .apis = WGPU_INSTANCE_VULKAN_METAL_DX12,
                                  .flags = WGPU_INSTANCE_DISCARD_LABELS};
     instance = wgpu.CreateInstance(&(WgpuInstanceDescriptor){.next = &extras.chain});
+    forks_at_start = system_fork_count();
     if (instance) list_adapters(census);
     if (census->count) return;
     snprintf(census->reason, sizeof census->reason,
