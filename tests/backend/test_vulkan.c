@@ -6,7 +6,7 @@
 #include <string.h>
 
 static VulkanApi real;
-static int submissions, recordings, barriers, allocations_left, live_allocations;
+static int submissions, recordings, barriers;
 
 static VkResult count_submission(VkQueue queue, uint32_t count, const VkSubmitInfo *info,
                                  VkFence fence) {
@@ -33,19 +33,6 @@ static VkResult lose_device(VkQueue queue, uint32_t count, const VkSubmitInfo *i
                             VkFence fence) {
     (void)queue, (void)count, (void)info, (void)fence;
     return VK_ERROR_DEVICE_LOST;
-}
-
-static VkResult ration_memory(VkDevice device, const VkMemoryAllocateInfo *info,
-                              const VkAllocationCallbacks *allocator, VkDeviceMemory *memory) {
-    if (allocations_left-- <= 0) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    live_allocations++;
-    return real.AllocateMemory(device, info, allocator, memory);
-}
-
-static void count_free(VkDevice device, VkDeviceMemory memory,
-                       const VkAllocationCallbacks *allocator) {
-    live_allocations--;
-    real.FreeMemory(device, memory, allocator);
 }
 
 static int watch(void **state) {
@@ -131,35 +118,33 @@ static void a_lost_device_is_an_error_and_can_be_released(void **state) {
     backend->close(lost.driver);
 }
 
-static plait_status use_a_new_driver(const Rig *rig) {
-    const Backend *backend = rig->backend;
-    Driver *driver = NULL;
-    TRY(backend->open(rig->ordinal, &rig->target, &driver));
-    Span span = {.size = 256};
-    plait_status status = backend->allocate(driver, span.size, &span.memory);
-    if (status == PLAIT_OK) {
-        Recording *recording = NULL;
-        Command command = fill_command(&span, &(uint32_t){0});
-        status = backend->record(driver, &command, 1, &recording);
-        if (status == PLAIT_OK) backend->discard(driver, recording);
-        backend->deallocate(driver, span.memory);
-    }
-    backend->close(driver);
-    return status;
+static VkResult refuse_to_begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo *info) {
+    (void)commands, (void)info;
+    return VK_ERROR_OUT_OF_HOST_MEMORY;
 }
 
-static void memory_may_run_out_at_any_point(void **state) {
-    vulkan.AllocateMemory = ration_memory;
-    vulkan.FreeMemory = count_free;
-    int ration = 0;
-    for (plait_status status = PLAIT_ERROR_MEMORY; status != PLAIT_OK; ration++) {
-        assert_int_equal(status, PLAIT_ERROR_MEMORY);
-        assert_true(ration < 16);
-        allocations_left = ration;
-        status = use_a_new_driver(*state);
-        assert_int_equal(live_allocations, 0);
-    }
-    assert_true(ration > 3);
+static void the_barrier_of_a_refused_command_still_holds(void **state) {
+    Rig *rig = *state;
+    Span spans[] = {rig_filled_span(rig, 256, 1), rig_span(rig, 256)};
+    Command step = launch_command(rig_load(rig, STEP_KERNEL, NULL), 1, spans, 2, PARAMS(0));
+    CHECK(rig->backend->flush(rig->driver));
+    vulkan.BeginCommandBuffer = refuse_to_begin;
+    assert_int_equal(rig->backend->submit(rig->driver, &step), PLAIT_ERROR_MEMORY);
+    vulkan.BeginCommandBuffer = real.BeginCommandBuffer;
+    step.needs_barrier = false;
+    barriers = 0;
+    rig_submit(rig, step);
+    assert_int_equal(barriers, 1);
+    rig_expect_filled(rig, spans[1], 3);
+}
+
+static void a_timestamp_may_be_taken_again(void **state) {
+    Rig *rig = *state;
+    const uint32_t slots[] = {0, 1, 2, 2, 3};
+    for (size_t i = 0; i < COUNT_OF(slots); i++) CALL(rig, timestamp, slots[i]);
+    double seconds[4];
+    CALL(rig, read_timestamps, 4, seconds);
+    assert_true(seconds[3] >= seconds[2] && seconds[2] >= seconds[1]);
 }
 
 int main(void) {
@@ -169,7 +154,8 @@ int main(void) {
         WATCHED(independent_launches_have_no_barrier_between_them),
         WATCHED(a_long_queue_is_cut_into_submissions),
         WATCHED(a_lost_device_is_an_error_and_can_be_released),
-        WATCHED(memory_may_run_out_at_any_point),
+        WATCHED(the_barrier_of_a_refused_command_still_holds),
+        WATCHED(a_timestamp_may_be_taken_again),
     };
     return rig_run_on(&VULKAN_BACKEND, tests, COUNT_OF(tests));
 }

@@ -4,6 +4,7 @@
 #include "backend/vulkan/matrices.h"
 #include "core/error.h"
 #include "core/hash.h"
+#include "core/system.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -69,6 +70,7 @@ typedef struct {
 
 static Adapter adapters[MAX_BACKEND_DEVICES];
 static bool has_started;
+static unsigned forks_at_start;
 
 const Adapter *vulkan_adapter(size_t ordinal) {
     return &adapters[ordinal];
@@ -167,12 +169,9 @@ static uint64_t min_u64(uint64_t a, uint64_t b) {
 }
 
 static void measure_memory(Adapter *adapter, const Properties *properties) {
-    const VkPhysicalDeviceMemoryProperties *memory = &adapter->memory;
     vulkan.GetPhysicalDeviceMemoryProperties(adapter->handle, &adapter->memory);
-    for (uint32_t i = 0; i < memory->memoryTypeCount && !adapter->heap_bytes; i++) {
-        if (!(memory->memoryTypes[i].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)) continue;
-        adapter->heap_bytes = memory->memoryHeaps[memory->memoryTypes[i].heapIndex].size;
-    }
+    adapter->heap_bytes = vulkan_tensor_heap_bytes(adapter);
+
     uint64_t most = min_u64(adapter->heap_bytes, properties->allocations.maxMemoryAllocationSize);
     if (properties->buffers.maxBufferSize) most = min_u64(most, properties->buffers.maxBufferSize);
     adapter->max_allocation_bytes = most / SPAN_ALIGNMENT * SPAN_ALIGNMENT;
@@ -245,6 +244,14 @@ static uint64_t feature_bits(const Adapter *adapter, const Properties *propertie
     return bits;
 }
 
+/* AMD's newer GPUs prefer 64 but offer 32, for which the kernels are tuned. */
+static uint32_t choose_subgroup_size(const Properties *properties) {
+    enum { TUNED_SIZE = 32 };
+    const VkPhysicalDeviceSubgroupSizeControlProperties *sizes = &properties->subgroup_sizes;
+    bool is_offered = sizes->minSubgroupSize <= TUNED_SIZE && TUNED_SIZE <= sizes->maxSubgroupSize;
+    return is_offered ? TUNED_SIZE : properties->subgroups.subgroupSize;
+}
+
 static void find_matrices(const Adapter *adapter, Target *target) {
     Features features;
     chain_features(adapter, &features);
@@ -276,7 +283,7 @@ static Target describe_target(const Adapter *adapter, const Properties *properti
             (uint32_t)min_u64(limits->maxComputeWorkGroupCount[axis], INT32_MAX);
     }
     if (target_has(&target, PLAIT_FEATURE_SUBGROUPS)) {
-        target.subgroup_size = properties->subgroups.subgroupSize;
+        target.subgroup_size = choose_subgroup_size(properties);
         target.has_forward_progress = properties->core.properties.vendorID == VENDOR_NVIDIA;
         find_matrices(adapter, &target);
         uint64_t subgroups = properties->subgroup_sizes.maxComputeWorkgroupSubgroups;
@@ -302,8 +309,7 @@ static plait_device_kind kind_of(VkPhysicalDeviceType type) {
                                                         : PLAIT_DEVICE_INTEGRATED_GPU;
 }
 
-/* Completes an adapter that has its handle. False if the device cannot run kernels. */
-static bool examine(Adapter *adapter, DeviceFacts *facts) {
+bool vulkan_examine(Adapter *adapter, DeviceFacts *facts) {
     VkPhysicalDeviceProperties core;
     vulkan.GetPhysicalDeviceProperties(adapter->handle, &core);
     adapter->kind = kind_of(core.deviceType);
@@ -335,13 +341,14 @@ void vulkan_survey(Census *census) {
     VkInstance instance = vulkan_start(census);
     if (!instance) return;
     has_started = true;
+    forks_at_start = system_fork_count();
     VkPhysicalDevice handles[MAX_BACKEND_DEVICES];
     uint32_t count = MAX_BACKEND_DEVICES;
     if (vulkan.EnumeratePhysicalDevices(instance, &count, handles) < VK_SUCCESS) count = 0;
     for (uint32_t i = 0; i < count; i++) {
         size_t next = census->count;
         adapters[next] = (Adapter){.instance = instance, .handle = handles[i]};
-        if (examine(&adapters[next], &census->devices[next])) census->count++;
+        if (vulkan_examine(&adapters[next], &census->devices[next])) census->count++;
     }
     if (census->count) return;
     vulkan_explain_no_driver(census, count ? "none has Vulkan 1.1 and a compute queue"
@@ -357,7 +364,8 @@ plait_status vulkan_adapter_adopt(const plait_native_queue *queue, Adapter *adap
                          .handle = queue->adapter,
                          .is_adopted = true,
                          .queue_family = queue->queue_family};
-    if (examine(adapter, facts) && adapter->queue_family == queue->queue_family) return PLAIT_OK;
+    if (vulkan_examine(adapter, facts) && adapter->queue_family == queue->queue_family)
+        return PLAIT_OK;
     return FAIL(PLAIT_ERROR_ARGUMENT,
                 "the device lacks Vulkan 1.1, or its queue family %" PRIu32 " cannot compute",
                 queue->queue_family);
@@ -385,6 +393,11 @@ static void choose_features(const Adapter *adapter, const Target *target, Featur
 }
 
 plait_status vulkan_create_device(const Adapter *adapter, const Target *target, VkDevice *device) {
+    /* The driver's threads are gone, and a wait for them would never end. */
+    if (system_fork_count() != forks_at_start) {
+        return FAIL(PLAIT_ERROR_DEVICE,
+                    "Vulkan was started before a fork, and the child cannot use it");
+    }
     Features features;
     choose_features(adapter, target, &features);
     const char *extensions[EXTENSION_COUNT];

@@ -42,7 +42,8 @@ typedef enum {
 typedef struct {
     VkPipeline pipeline;
     uint32_t textures; /* A bit for each binding that is one. */
-                       /* Only a native kernel, or one with textures, has layouts of its own. */
+
+    /* Only a native kernel, or one with textures, has layouts of its own. */
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
     /* Needed only while the pipeline is built. */
@@ -95,6 +96,7 @@ typedef struct {
     VkSampler samplers[SAMPLER_COUNT]; /* Made with the first texture. */
     VkCommandPool command_pool;
     VkQueryPool timestamps;
+    uint32_t next_timestamp;
 
     uint64_t heap_usage[VK_MAX_MEMORY_HEAPS];
     uint32_t allocation_count;
@@ -118,7 +120,6 @@ typedef struct {
     Workload workload;
     uint32_t staging_used;
     uint32_t arguments_used;
-
 } VulkanDriver;
 
 static inline VulkanDriver *vulkan_driver(Driver *driver) {
@@ -168,7 +169,7 @@ plait_status vulkan_check_module(const VulkanDriver *driver, const ForeignKernel
 
 /* Gives `buffer` memory of its own, which vulkan_buffer_destroy() frees. */
 VkResult vulkan_take_memory(VulkanDriver *driver, const VkMemoryRequirements *needs,
-                            VkMemoryPropertyFlags flags, bool has_address, VulkanBuffer *buffer);
+                            BufferPurpose purpose, bool has_address, VulkanBuffer *buffer);
 plait_status vulkan_buffer_create(VulkanDriver *driver, BufferPurpose purpose, uint64_t size,
                                   VulkanBuffer *buffer);
 void vulkan_buffer_destroy(VulkanDriver *driver, VulkanBuffer *buffer);

@@ -81,13 +81,20 @@ plait_status vulkan_encode(VulkanDriver *driver, const Encoder *encoder, const C
     }
 }
 
-/* A command's time is unknown, so the bytes that it binds stand in for it. */
+/* A command's time is unknown, so the bytes that it binds stand in for it. Likewise a card's memory
+ * stands in for its speed. */
+static uint64_t submission_bytes(const Adapter *adapter) {
+    const int64_t least = INT64_C(128) << 20;
+    if (adapter->kind != PLAIT_DEVICE_DISCRETE_GPU) return least;
+    return (uint64_t)max_i64(least, min_i64((int64_t)adapter->heap_bytes / 32, INT64_C(2) << 30));
+}
+
 bool vulkan_workload_add(const VulkanDriver *driver, Workload *workload, const Command *command,
                          uint32_t max_commands) {
-    bool is_fast = driver->adapter->kind == PLAIT_DEVICE_DISCRETE_GPU;
-    uint64_t max_bytes = is_fast ? UINT64_C(2) << 30 : UINT64_C(128) << 20;
+
     for (uint32_t i = 0; i < command->binding_count; i++) {
         workload->bytes += command->bindings[i].size;
     }
-    return ++workload->commands >= max_commands || workload->bytes >= max_bytes;
+    return ++workload->commands >= max_commands ||
+           workload->bytes >= submission_bytes(driver->adapter);
 }

@@ -37,15 +37,38 @@ static int find_memory_type(const Adapter *adapter, uint32_t allowed, VkMemoryPr
     return -1;
 }
 
+/* The flags of a purpose's `rank`th choice, or 0 past the last. An integrated GPU may call only a
+ * small part of the host's memory local, and reaches the rest about as fast. */
+static VkMemoryPropertyFlags choice_of(const Adapter *adapter, BufferPurpose purpose, int rank) {
+    if (purpose == BUFFER_FOR_TENSORS && rank == 1 && adapter->kind == PLAIT_DEVICE_INTEGRATED_GPU)
+        return VISIBLE | COHERENT;
+    return rank < MAX_CHOICES ? PURPOSES[purpose].choices[rank] : 0;
+}
+
+uint64_t vulkan_tensor_heap_bytes(const Adapter *adapter) {
+    const VkPhysicalDeviceMemoryProperties *memory = &adapter->memory;
+    uint64_t largest = 0;
+    for (int rank = 0; choice_of(adapter, BUFFER_FOR_TENSORS, rank); rank++) {
+        int index =
+            find_memory_type(adapter, UINT32_MAX, choice_of(adapter, BUFFER_FOR_TENSORS, rank));
+        uint64_t bytes =
+            index < 0 ? 0 : memory->memoryHeaps[memory->memoryTypes[index].heapIndex].size;
+        if (bytes > largest) largest = bytes;
+    }
+    return largest;
+}
+
 /* The limits are checked here because passing them is undefined, and some drivers overcommit. */
-VkResult vulkan_take_memory(VulkanDriver *driver, const VkMemoryRequirements *needs,
-                            VkMemoryPropertyFlags flags, bool has_address, VulkanBuffer *buffer) {
+static VkResult take_memory_with(VulkanDriver *driver, const VkMemoryRequirements *needs,
+                                 VkMemoryPropertyFlags flags, bool has_address,
+                                 VulkanBuffer *buffer) {
     const Adapter *adapter = driver->adapter;
     int index = find_memory_type(adapter, needs->memoryTypeBits, flags);
     if (index < 0) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     VkMemoryType type = adapter->memory.memoryTypes[index];
     uint64_t heap_bytes = adapter->memory.memoryHeaps[type.heapIndex].size;
-    if (needs->size > heap_bytes - driver->heap_usage[type.heapIndex]) {
+    if (needs->size > heap_bytes - driver->heap_usage[type.heapIndex] ||
+        needs->size > adapter->max_allocation_bytes) {
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     }
     if (driver->allocation_count == adapter->limits.maxMemoryAllocationCount) {
@@ -69,15 +92,23 @@ VkResult vulkan_take_memory(VulkanDriver *driver, const VkMemoryRequirements *ne
     return VK_SUCCESS;
 }
 
+VkResult vulkan_take_memory(VulkanDriver *driver, const VkMemoryRequirements *needs,
+                            BufferPurpose purpose, bool has_address, VulkanBuffer *buffer) {
+    VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    for (int rank = 0; choice_of(driver->adapter, purpose, rank); rank++) {
+        result = take_memory_with(driver, needs, choice_of(driver->adapter, purpose, rank),
+                                  has_address, buffer);
+        if (result == VK_SUCCESS || result == VK_ERROR_DEVICE_LOST) break;
+    }
+    return result;
+}
+
 static VkResult back_buffer(VulkanDriver *driver, BufferPurpose purpose, bool has_address,
                             VulkanBuffer *buffer) {
     VkMemoryRequirements needs;
     vulkan.GetBufferMemoryRequirements(driver->device, buffer->handle, &needs);
-    const VkMemoryPropertyFlags *choices = PURPOSES[purpose].choices;
-    VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    for (int i = 0; i < MAX_CHOICES && choices[i] && result != VK_SUCCESS; i++) {
-        result = vulkan_take_memory(driver, &needs, choices[i], has_address, buffer);
-    }
+    VkResult result = vulkan_take_memory(driver, &needs, purpose, has_address, buffer);
+
     if (result != VK_SUCCESS) return result;
     result = vulkan.BindBufferMemory(driver->device, buffer->handle, buffer->memory, 0);
     if (result != VK_SUCCESS || purpose == BUFFER_FOR_TENSORS) return result;

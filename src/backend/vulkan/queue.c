@@ -99,10 +99,11 @@ plait_status vulkan_batch_open(VulkanDriver *driver, uint32_t staging_bytes,
     *encoder = &batch_of(driver, driver->submitted)->encoder;
     if (driver->is_encoding) return PLAIT_OK;
     vulkan.ResetDescriptorPool(driver->device, (*encoder)->descriptors, 0);
-    TRY(vulkan_check(vulkan_encoder_begin(*encoder, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT),
-                     "begin a command buffer"));
-    driver->is_encoding = true;
-    return PLAIT_OK;
+    VkResult result = vulkan_encoder_begin(*encoder, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT);
+    driver->is_encoding = result == VK_SUCCESS;
+    /* Later commands count on the barrier of the one that is refused. */
+    if (!driver->is_encoding) driver->ordering.needs_barrier = true;
+    return vulkan_check(result, "begin a command buffer");
 }
 
 plait_status vulkan_batch_submit(VulkanDriver *driver, VkCommandBuffer recorded) {
@@ -163,9 +164,12 @@ plait_status vulkan_timestamp(Driver *handle, uint32_t slot) {
     }
     const Encoder *encoder = NULL;
     TRY(vulkan_batch_open(driver, 0, 0, &encoder));
-    if (slot == 0) {
-        vulkan.CmdResetQueryPool(encoder->commands, driver->timestamps, 0, TIMESTAMP_SLOTS);
+    /* A slot comes again if the launch that it was to time failed. */
+    if (slot == 0 || slot < driver->next_timestamp) {
+        vulkan.CmdResetQueryPool(encoder->commands, driver->timestamps, slot,
+                                 TIMESTAMP_SLOTS - slot);
     }
+    driver->next_timestamp = slot + 1;
     vulkan.CmdWriteTimestamp(encoder->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
                              driver->timestamps, slot);
     vulkan.CmdPipelineBarrier(encoder->commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 typedef struct {
-    VulkanBuffer
-        storage; /* Only its memory. First, so that a texture is a Memory like any other. */
+    /* Only its memory. First, so that a texture is a Memory like any other. */
+    VulkanBuffer storage;
     VkImage image;
     VkImageView view;
 } VulkanTexture;
@@ -93,9 +93,9 @@ static plait_status create_parts(VulkanDriver *driver, const TextureShape *shape
     VULKAN_CREATE(driver, Image, &image, &texture->image);
     VkMemoryRequirements needs;
     vulkan.GetImageMemoryRequirements(driver->device, texture->image, &needs);
-    TRY(vulkan_check(vulkan_take_memory(driver, &needs, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, false,
-                                        &texture->storage),
-                     "allocate a texture"));
+    TRY(vulkan_check(
+        vulkan_take_memory(driver, &needs, BUFFER_FOR_TENSORS, false, &texture->storage),
+        "allocate a texture"));
     TRY(vulkan_check(
         vulkan.BindImageMemory(driver->device, texture->image, texture->storage.memory, 0),
         "allocate a texture"));
