@@ -1,5 +1,6 @@
 /* Updates of a region, joins, gathers and scatters. */
 #include "ops/arrange.h"
+#include "ops/maths.h"
 #include "ops/scatter.h"
 #include "ops/split/placing.h"
 
@@ -211,8 +212,7 @@ Node *op_scatter_along(ScalarOp op, Node *x, Node *indices, Node *values, int ax
     if (!indices) return NULL;
     if (indices->rank != x->rank) return refuse_indices(x, indices, axis);
     if (op == OP_ADD ? x->dtype == PLAIT_BOOL : is_extreme && dtype_is_complex(x->dtype))
-        return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for %s",
-                      plait_dtype_name(x->dtype));
+        return refuse_dtype(x->dtype);
     int values_axis = axis - (x->rank - values->rank);
     bool values_decide = indices->dims[axis] == 1 && values_axis >= 0;
     plait_shape shape = shape_with_size(

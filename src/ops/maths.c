@@ -6,10 +6,6 @@ static Node *root_of(Node *x) {
     return op_unary(OP_SQRT, x);
 }
 
-static Node *one_minus(Node *x) {
-    return op_sub(weak_int(1), x);
-}
-
 static Node *one_plus(Node *x) {
     return op_add(weak_int(1), x);
 }
@@ -63,7 +59,7 @@ static plait_dtype unify(Node **a, Node **b) {
 }
 
 /* Either order of equal operands is a smooth formula, so gradients of gradients hold at a tie. */
-Node *op_logaddexp(Node *a, Node *b) {
+static Node *logaddexp(Node *a, Node *b) {
     if (a && b && !dtype_is_inexact(a->dtype) && !dtype_is_inexact(b->dtype)) a = op_to_float(a);
     plait_dtype dtype = unify(&a, &b);
     if (!dtype) return NULL;
@@ -129,7 +125,7 @@ plait_tensor plait_sigmoid(plait_tensor x) {
 }
 
 plait_tensor plait_logaddexp(plait_tensor a, plait_tensor b) {
-    RETURN_TENSOR(op_logaddexp(call_tensor(a), call_tensor(b)));
+    RETURN_TENSOR(logaddexp(call_tensor(a), call_tensor(b)));
 }
 
 plait_tensor plait_isclose(plait_tensor a, plait_tensor b, double relative, double absolute,

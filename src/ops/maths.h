@@ -12,14 +12,52 @@ Node *op_isnan(Node *x);
 Node *op_isinf(Node *x);
 Node *op_isfinite(Node *x);
 
-/* maths.c */
-Node *op_logaddexp(Node *a, Node *b);
-
 /* bits.c */
 Node *op_bitcast(Node *x, plait_dtype dtype);
 Node *op_signbit(Node *x);
 
 /* complex.c */
 Node *op_conj(Node *x);
+
+static inline Node *magnitude(Node *x) {
+    return op_unary(OP_ABS, x);
+}
+
+static inline Node *one_minus(Node *x) {
+    return op_sub(weak_int(1), x);
+}
+
+static inline Node *times(Node *x, double value) {
+    return op_mul(x, weak_float(value));
+}
+
+static inline Node *equals(Node *x, double value) {
+    return op_binary(OP_EQUAL, x, weak_float(value));
+}
+
+static inline Node *exceeds(Node *x, double value) {
+    return op_binary(OP_LESS, weak_float(value), x);
+}
+
+static inline Node *is_under(Node *x, double value) {
+    return op_binary(OP_LESS, x, weak_float(value));
+}
+
+static inline Node *both(Node *a, Node *b) {
+    return op_binary(OP_AND, a, b);
+}
+
+static inline Node *either(Node *a, Node *b) {
+    return op_binary(OP_OR, a, b);
+}
+
+static inline Node *replaced(Node *x, Node *condition, double value) {
+    return op_where(condition, weak_float(value), x);
+}
+
+/* `x`, or 1 where it is 0: a divisor for a quotient that is not used there. */
+static inline Node *non_zero(Node *x) {
+    return replaced(x, equals(x, 0), 1);
+}
 
 #endif

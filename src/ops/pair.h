@@ -80,10 +80,6 @@ static inline Node *modulus(Pair z) {
     return op_binary(OP_HYPOT, z.real, z.imaginary);
 }
 
-static inline Node *magnitude(Node *x) {
-    return op_unary(OP_ABS, x);
-}
-
 /* |x|, with the slope at 0 that the sign of that zero gives. */
 static inline Node *folded(Node *x) {
     return op_binary(OP_COPYSIGN, x, weak_int(1));
@@ -92,39 +88,6 @@ static inline Node *folded(Node *x) {
 /* -x where `sign` has its sign bit set, so that -0 lies on the lower side of a branch cut. */
 static inline Node *times_sign(Node *x, Node *sign) {
     return op_mul(x, op_binary(OP_COPYSIGN, weak_int(1), sign));
-}
-
-static inline Node *times(Node *x, double value) {
-    return op_mul(x, weak_float(value));
-}
-
-static inline Node *equals(Node *x, double value) {
-    return op_binary(OP_EQUAL, x, weak_float(value));
-}
-
-static inline Node *exceeds(Node *x, double value) {
-    return op_binary(OP_LESS, weak_float(value), x);
-}
-
-static inline Node *is_under(Node *x, double value) {
-    return op_binary(OP_LESS, x, weak_float(value));
-}
-
-static inline Node *both(Node *a, Node *b) {
-    return op_binary(OP_AND, a, b);
-}
-
-static inline Node *either(Node *a, Node *b) {
-    return op_binary(OP_OR, a, b);
-}
-
-static inline Node *replaced(Node *x, Node *condition, double value) {
-    return op_where(condition, weak_float(value), x);
-}
-
-/* `x`, or 1 where it is 0: a divisor for a quotient that is not used there. */
-static inline Node *non_zero(Node *x) {
-    return replaced(x, equals(x, 0), 1);
 }
 
 /* On an axis, a part has a known `value` even where infinity or NaN in the other has spoilt it. */

@@ -1,5 +1,6 @@
 /* Moments, which are taken about the mean, and counts. */
 #include "ops/arrange.h"
+#include "ops/maths.h"
 #include "ops/sorting.h"
 #include "ops/split/placing.h"
 
@@ -63,9 +64,7 @@ static Node *standard_deviation(Node *x, uint32_t axes, double correction) {
 /* The mean third or fourth power of the standard scores, which cannot overflow as the powers of the
  * deviations might. A spread within the rounding of the mean counts as none, and gives NaN. */
 static Node *standard_moment(Node *x, uint32_t axes, int order) {
-    if (dtype_is_complex(x->dtype))
-        return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for %s",
-                      plait_dtype_name(x->dtype));
+    if (dtype_is_complex(x->dtype)) return refuse_dtype(x->dtype);
     Node *sample = as_sample(x, axes);
     Node *mean = op_mean(sample, axes);
     Node *centred = op_sub(sample, mean);
@@ -103,12 +102,8 @@ static Node *covariance(Node *x, double correction) {
         return op_drop_axes(covariance(op_expand_dims(x, 0), correction), 3, false);
     if (!x || !require_matrix(x)) return NULL;
     Node *centred = deviations(x, 1U << (x->rank - 1));
-    Node *conjugate = centred;
-    if (dtype_is_complex(x->dtype)) {
-        conjugate = op_complex(op_part(centred, PART_REAL),
-                               op_unary(OP_NEG, op_part(centred, PART_IMAGINARY)));
-    }
-    return in_dtype_of(op_div(op_matmul(centred, op_matrix_transpose(conjugate)),
+
+    return in_dtype_of(op_div(op_matmul(centred, op_matrix_transpose(op_conj(centred))),
                               degrees_of_freedom(x->dims[x->rank - 1], correction)),
                        x);
 }

@@ -1,10 +1,6 @@
 /* The public complex, real and Hermitian transforms. */
 #include "ops/fft/request.h"
-
-static Node *conjugate(Node *z) {
-    if (!z) return NULL;
-    return op_complex(op_part(z, PART_REAL), op_unary(OP_NEG, op_part(z, PART_IMAGINARY)));
-}
+#include "ops/maths.h"
 
 /* A Hermitian transform is a real one whose complex side is conjugated, so it runs the other way.
  */
@@ -22,31 +18,19 @@ static Node *transform(FftKind kind, bool is_hermitian, plait_tensor handle, pla
     double points = 1;
     for (int i = 0; i < request.count; i++) points *= (double)request.lengths[i];
     bool is_inverse = (kind == FFT_INVERSE || kind == FFT_TO_REAL) != is_hermitian;
-    if (is_hermitian && kind == FFT_TO_REAL) x = conjugate(x);
+    if (is_hermitian && kind == FFT_TO_REAL) x = op_conj(x);
     x = op_dft_axes(kind, x, &request, norm_scale(request.norm, is_inverse, points));
-    return is_hermitian && kind == FFT_FROM_REAL ? conjugate(x) : x;
+    return is_hermitian && kind == FFT_FROM_REAL ? op_conj(x) : x;
 }
 
-plait_tensor plait_fft(plait_tensor x, plait_axes axes, const plait_fft_options *options) {
-    RETURN_TENSOR(transform(FFT_FORWARD, false, x, axes, options));
-}
+#define TRANSFORM(name, kind, is_hermitian)                                                        \
+    plait_tensor plait_##name(plait_tensor x, plait_axes axes, const plait_fft_options *options) { \
+        RETURN_TENSOR(transform(kind, is_hermitian, x, axes, options));                            \
+    }
 
-plait_tensor plait_ifft(plait_tensor x, plait_axes axes, const plait_fft_options *options) {
-    RETURN_TENSOR(transform(FFT_INVERSE, false, x, axes, options));
-}
-
-plait_tensor plait_rfft(plait_tensor x, plait_axes axes, const plait_fft_options *options) {
-    RETURN_TENSOR(transform(FFT_FROM_REAL, false, x, axes, options));
-}
-
-plait_tensor plait_irfft(plait_tensor x, plait_axes axes, const plait_fft_options *options) {
-    RETURN_TENSOR(transform(FFT_TO_REAL, false, x, axes, options));
-}
-
-plait_tensor plait_hfft(plait_tensor x, plait_axes axes, const plait_fft_options *options) {
-    RETURN_TENSOR(transform(FFT_TO_REAL, true, x, axes, options));
-}
-
-plait_tensor plait_ihfft(plait_tensor x, plait_axes axes, const plait_fft_options *options) {
-    RETURN_TENSOR(transform(FFT_FROM_REAL, true, x, axes, options));
-}
+TRANSFORM(fft, FFT_FORWARD, false)
+TRANSFORM(ifft, FFT_INVERSE, false)
+TRANSFORM(rfft, FFT_FROM_REAL, false)
+TRANSFORM(irfft, FFT_TO_REAL, false)
+TRANSFORM(hfft, FFT_TO_REAL, true)
+TRANSFORM(ihfft, FFT_FROM_REAL, true)
