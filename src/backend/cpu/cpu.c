@@ -34,7 +34,12 @@ Team cpu_team(Cpu *cpu, double work) {
 static void settle(Cpu *cpu, int64_t saved, uint64_t now) {
     int64_t balance = min_i64(cpu->saved_nanoseconds + saved, MAX_SAVED_NANOSECONDS);
     cpu->saved_nanoseconds = max_i64(balance, 0);
+    if (balance == MAX_SAVED_NANOSECONDS) cpu->has_lost = false;
     if (balance >= 0) return;
+    /* A thread that has slept is often woken on its caller's processor, and soon moved. Leaving it
+     * alone for that would let it sleep again, and so on for ever. */
+    cpu->has_lost = !cpu->has_lost;
+    if (cpu->has_lost) return;
     cpu->alone_until = now + (uint64_t)min_i64(-balance * ALONE_PER_LOST, MAX_ALONE_NANOSECONDS);
 }
 
