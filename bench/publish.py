@@ -11,7 +11,7 @@ from typing import Any
 
 import workloads
 from report import Report, Verdict, fastest, table, time_cell
-from workers import Column
+from workers import Column, Result
 
 NAMES = {"cpu": "CPU", "cuda": "CUDA", "vulkan": "Vulkan", "opencl": "OpenCL", "webgpu": "WebGPU"}
 MET, MISSED, UNJUDGED = "#3b7dbf", "#d1495b", "#a0a0a0"
@@ -61,6 +61,24 @@ def group_table(report: Report, group: str) -> str:
     return table([*header, *map(title_of, report.devices)], rows) if rows else ""
 
 
+def growth_table(report: Report) -> str:
+    """How many times the time and the memory grow with ten times the size."""
+
+    def growth(device: Column, workload: str) -> str:
+        names = (workload, workload + workloads.TENTH)
+        large, small = (device.results.get(name, Result()) for name in names)
+        if not (large.ms and small.ms and large.peak_bytes and small.peak_bytes):
+            return "-"
+        return f"{large.ms / small.ms:.1f}, {large.peak_bytes / small.peak_bytes:.1f}"
+
+    names = [job.name for job in report.jobs if job.group == workloads.GROWTH]
+    rows = [
+        [f"`{name}`", *(growth(device, name) for device in report.devices)]
+        for name in (name.removesuffix(workloads.TENTH) for name in names)
+    ]
+    return table(["Growth of time, memory", *map(title_of, report.devices)], rows) if rows else ""
+
+
 def draw_device(axes: Any, report: Report, device: Column) -> None:
     for place, job in enumerate(report.jobs):
         ratio, verdict = standing(report, device, job.name)
@@ -104,7 +122,7 @@ def main() -> None:
     options = parser.parse_args()
     report = Report.from_json(json.loads(options.results.read_text()))
     tables = [group_table(report, group) for group in (workloads.CORE, workloads.SHAPES)]
-    print(*filter(None, [*tables, report.cold_table()]), sep="\n\n")
+    print(*filter(None, [*tables, growth_table(report), report.cold_table()]), sep="\n\n")
     if options.chart:
         draw(report, options.chart)
 

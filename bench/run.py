@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--build", type=Path, default=FOLDER.parent / "build", help="the CMake build folder")
     add("--device", action="append", help="cpu (default), or any number of cuda, vulkan:1, ...")
-    add("--only", help="workloads to run, with commas, or the groups core, shapes and start-up")
+    add("--only", help="workloads to run, with commas, or core, shapes, growth and start-up")
     add("--json", type=Path, help="where to write the JSON (default: BUILD/bench/results.json)")
     add("--peers", help="peers to run, with commas (default: all)")
     add("--no-peers", action="store_true", help="time Plait alone")

@@ -12,7 +12,9 @@ from typing import NamedTuple
 NUMPY, SCIPY, TORCH, COMPILED, JAX = "numpy", "scipy", "torch", "torch.compile", "jax"
 GPU_PEERS = (TORCH, COMPILED, JAX)
 CPU_PEERS = (NUMPY, SCIPY, *GPU_PEERS)
-CORE, SHAPES, START_UP = GROUPS = ("core", "shapes", "start-up")
+CORE, SHAPES, GROWTH, START_UP = GROUPS = ("core", "shapes", "growth", "start-up")
+TENTH = ":tenth"
+GROWN = ("chain", "sum", "column-sum", "softmax", "transpose", "cumsum", "sort", "fft-batch")
 
 
 class Job(NamedTuple):
@@ -27,7 +29,7 @@ class Job(NamedTuple):
 
     @property
     def group(self) -> str:
-        return SHAPES if ":" in self.name else CORE
+        return GROWTH if self.name.endswith(TENTH) else SHAPES if ":" in self.name else CORE
 
     def encode(self) -> str:
         return ",".join(map(str, self))
@@ -159,7 +161,13 @@ def shape_jobs(count: int, row: int, matrix: int, calls: int) -> list[Job]:
         Job("softmax:f16", rows, row, calls, 1e-2, 1e-7),
         Job("chain:f64", 1, count // 2, calls, 1e-12, 1e-12),
         summed("sum:f64", 1, count // 2, calls, count),
+        summed("matmul:f64", matrix // 2, matrix // 2, few, matrix // 2),
     ]
+
+
+def tenth_of(job: Job) -> Job:
+    rows, columns = (job.rows // 10, job.columns) if job.rows > 1 else (1, job.columns // 10)
+    return job._replace(name=job.name + TENTH, rows=rows, columns=columns)
 
 
 def jobs(on_gpu: bool, small: bool) -> list[Job]:
@@ -204,4 +212,5 @@ def jobs(on_gpu: bool, small: bool) -> list[Job]:
     ]
     gpt2 = Job("gpt2-step", *((2, 32) if small else (8, 1024)), max(calls // 10, 1), 2e-3, 0)
     every.append(gpt2 if on_gpu else exact("add-16", 1, 16, 1000))
-    return every + shape_jobs(count // 2, row, matrix, calls)
+    tenths = [tenth_of(job) for job in every if job.name in GROWN]
+    return every + shape_jobs(count // 2, row, matrix, calls) + tenths
