@@ -16,6 +16,13 @@ typedef struct {
     const Target *target;
 } Problem;
 
+/* Smaller work shares a few kernels, so that new sizes seldom need a new one. */
+bool is_worth_fitting(const Problem *problem, const Launch *launch);
+
+/* Whether lanes can go in twos although some loads are not aligned for that, as in a stencil. Whole
+ * stores, and half the arithmetic on addresses, then outweigh the split loads. */
+bool suits_loose_pairs(const Problem *problem, const Tiling *tiling);
+
 int64_t group_size_up_to(const Target *target, int64_t wanted);
 
 /* Whether every run that starts at a multiple of the width along `lane_axis` is an aligned vector.

@@ -392,6 +392,7 @@ static void write_hooks(const Writer *writer) {
     switch ((Template)writer->fusion->template_kind) {
     case TEMPLATE_MAP:
         WRITE("const bool IS_REPEATABLE = %s;\n", is_repeatable(writer->fusion) ? "true" : "false");
+        WRITE("const bool TAKES_ROUNDS = %s;\n", writer->tiling->takes_rounds ? "true" : "false");
         write_output_hook(writer, "void output(auto p0, auto live, auto W)");
         break;
     case TEMPLATE_TRANSPOSE:

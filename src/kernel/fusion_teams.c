@@ -19,11 +19,6 @@ int64_t fusion_longest_row(const Target *target, bool is_across) {
     return min_i64(FUSION_MAX_ROW, (int64_t)target->max_group_size * ROW_REGISTERS);
 }
 
-/* Smaller work shares a few kernels, so that new sizes seldom need a new one. */
-static bool is_worth_fitting(const Problem *problem, const Launch *launch) {
-    return launch->extents[0] * launch->depth >= (problem->target->is_software ? 1 << 16 : 1 << 22);
-}
-
 static int64_t result_runs(const Launch *launch) {
     return launch->extents[0] / (launch->tiling.is_across ? launch->tiling.width : 1);
 }

@@ -13,6 +13,8 @@
 enum {
     MAX_LOOP_STEPS = 8192, /* Software drivers silently end loops after 65,535 steps. */
     THREADS_TO_OCCUPY = 1 << 16,
+    CONTENDING_THREADS = 1 << 16,
+    MAX_SCATTER_ROUNDS = 512,
     LONG_CHUNK = 1024, /* A share of a product's depth beside which its partial sums cost little. */
 };
 
@@ -102,15 +104,34 @@ static bool needs_wide_index(const Problem *problem, const Launch *launch) {
     return largest > INT32_MAX;
 }
 
+/* Threads that add floats to one word without the hardware's help send each other round again, and
+ * a full GPU has several at each word of a small table. Far fewer keep the memory busy. */
+static void limit_contention(const Problem *problem, Launch *launch) {
+    const Term *scatter = fusion_find(problem->fusion, TERM_SCATTER);
+    if (!scatter || scatter->op != OP_ADD || scatter->dtype != PLAIT_F32 ||
+        target_has(problem->target, PLAIT_FEATURE_F32_ATOMICS))
+        return;
+    const Access *table = &problem->geometry->accesses[scatter->slot];
+    if (launch->extents[0] < 2 * table->index_limit * table->index_stride) return;
+    const int64_t groups = max_i64(CONTENDING_THREADS / launch->tiling.group_size,
+                                   ceil_div(launch->group_count, MAX_SCATTER_ROUNDS));
+    launch->tiling.takes_rounds = true;
+    launch->group_count = min_i64(launch->group_count, groups);
+}
+
 static void tile_map(const Problem *problem, Launch *launch) {
     Tiling *tiling = &launch->tiling;
     tiling->width =
         choose_width(problem, tiling, min_i64(widest_run(problem, tiling), VECTOR_WIDTH));
     tiling->unroll = tiling->width == VECTOR_WIDTH ? 2 : 4;
+    if (tiling->width == 1 && is_worth_fitting(problem, launch) &&
+        suits_loose_pairs(problem, tiling))
+        tiling->width = tiling->unroll = 2;
 
     if (problem->fusion->term_count > LONG_EXPRESSION) tiling->unroll /= 2;
     launch->group_count =
         ceil_div(launch->extents[0], (int64_t)tiling->group_size * tiling->unroll * tiling->width);
+    limit_contention(problem, launch);
 }
 
 static void choose_transpose_tile(const Problem *problem, Launch *launch) {
@@ -221,6 +242,11 @@ static int64_t matmul_splits(const Target *target, const Launch *launch) {
     return splits;
 }
 
+/* As BAND in matmul.pk. */
+static int band_width(const Term *product) {
+    return plait_dtype_size(product->dtype) == 8 ? VECTOR_WIDTH / 2 : VECTOR_WIDTH;
+}
+
 static void classify_operand(const Problem *problem, const Term *product, int side,
                              Tiling *tiling) {
     const Fusion *fusion = problem->fusion;
@@ -229,7 +255,7 @@ static void classify_operand(const Problem *problem, const Term *product, int si
     bool is_along_k = access->index_stride == 1 || access->strides[axis] != 1;
     int64_t stride = is_along_k ? access->index_stride : 1;
     int64_t size = is_along_k ? access->index_limit : problem->geometry->sizes[axis];
-    int width = tiling->uses_matrices ? 2 * VECTOR_WIDTH : VECTOR_WIDTH;
+    int width = tiling->uses_matrices ? 2 * VECTOR_WIDTH : band_width(product);
     while (width > 1 && !(stride == 1 && size % width == 0 &&
                           is_aligned(problem, access, is_along_k ? -1 : axis, width))) {
         width = width > VECTOR_WIDTH ? VECTOR_WIDTH : 1;
@@ -246,7 +272,7 @@ static void tile_matmul(const Problem *problem, Launch *launch) {
     const OperandKind first = fusion_operand_kind(problem->fusion);
     const Convolution *convolution = &problem->geometry->convolution;
     if (first == OPERAND_FILTERS) convolution_join_batch(convolution, launch);
-    tiling->width = choose_width(problem, tiling, VECTOR_WIDTH);
+    tiling->width = choose_width(problem, tiling, band_width(product));
     if (tiling->pass == PASS_COMBINE) {
         int64_t results = launch->extents[0] * launch->extents[1] * launch->extents[2];
         tiling->team = launch->depth <= 16 ? 1 : launch->depth <= 128 ? 8 : 32;

@@ -69,7 +69,7 @@ typedef struct {
     bool uses_matrices;    /* Then thread_rows and thread_columns count a subgroup's matrices. */
     bool slab_has_one_tap; /* Of a convolution, whose channels fill whole slabs. */
     bool has_whole_slabs;  /* The depth is a multiple of tile_depth. */
-    uint8_t unused;
+    bool takes_rounds;     /* A map has fewer groups than its points need. */
 
     FftTiling fft;
     AccessClass accesses[FUSION_MAX_ACCESSES];
