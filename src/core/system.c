@@ -1,11 +1,12 @@
 /* What is the same on every system. MinGW-w64 has POSIX threads, which its OpenMP runs on. */
 #include "core/system.h"
 
-#include <string.h>
-#include <time.h>
-
+#include <dirent.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <time.h>
+#include <utime.h>
 
 void mutex_init(Mutex *mutex) {
     pthread_mutex_init(mutex, NULL);
@@ -23,18 +24,27 @@ void mutex_unlock(Mutex *mutex) {
     pthread_mutex_unlock(mutex);
 }
 
-bool file_read(const char *path, size_t limit, Bytes *contents) {
-    FILE *file = fopen(path, "rb");
-    if (!file) return false;
-    struct stat status;
-    bool is_read = fstat(fileno(file), &status) == 0 && (uint64_t)status.st_size <= limit;
-    if (is_read) {
-        size_t size = (size_t)status.st_size;
-        void *room = bytes_extend(contents, size);
-        is_read = room && fread(room, 1, size, file) == size;
+void folder_visit(const char *path, void (*visit)(const FileFacts *file, void *context),
+                  void *context) {
+    DIR *folder = opendir(path);
+    if (!folder) return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        Bytes inner = {0};
+        struct stat status;
+        bytes_print(&inner, "%s/%s", path, entry->d_name);
+        if (!inner.failed && stat(inner.data, &status) == 0 && S_ISREG(status.st_mode))
+            visit(&(FileFacts){entry->d_name, (uint64_t)status.st_size, status.st_mtime}, context);
+        bytes_free(&inner);
     }
-    fclose(file);
-    return is_read;
+    closedir(folder);
+}
+
+void file_touch(const char *path) {
+    utime(path, NULL);
+}
+
+void file_remove(const char *path) {
+    remove(path);
 }
 
 static void *run_thread(void *function) {

@@ -50,7 +50,31 @@ void system_at_thread_exit(void (*cleanup)(void));
 /* Appends the folder for this user's caches to `path`. False if there is none. */
 bool system_cache_folder(Bytes *path);
 
-/* Appends a whole file of at most `limit` bytes to `contents`. */
+/* Appends what tells this user from others in a file's name. */
+void system_user_tag(Bytes *path);
+
+/* Makes a folder that only this user can enter, and those above it, where they are missing. */
+void folder_make(char *path);
+
+/* Whether `path` is a folder, and no link to one, that only this user can write. */
+bool folder_is_private(const char *path);
+
+typedef struct {
+    const char *name;
+    uint64_t bytes;
+    int64_t modified; /* In seconds. */
+} FileFacts;
+
+/* Calls `visit` on each regular file in a folder. */
+void folder_visit(const char *path, void (*visit)(const FileFacts *file, void *context),
+                  void *context);
+
+/* Sets the time of a file's last modification to now. */
+void file_touch(const char *path);
+void file_remove(const char *path);
+
+/* Appends a whole regular file of at most `limit` bytes to `contents`, unless another user owns it
+ * or can write it. */
 bool file_read(const char *path, size_t limit, Bytes *contents);
 
 /* Writes a file that only this user can read, making its folders. Readers see all of it or none. */

@@ -4,6 +4,7 @@
 #ifndef _WIN32
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -127,7 +128,7 @@ void system_at_thread_exit(void (*cleanup)(void)) {
 bool system_cache_folder(Bytes *path) {
     const char *cache = getenv("XDG_CACHE_HOME");
     const char *home = getenv("HOME");
-    if (cache && *cache) {
+    if (cache && *cache == '/') {
         bytes_print(path, "%s", cache);
     } else if (home && *home) {
         bytes_print(path, "%s/" CACHES_IN_HOME, home);
@@ -137,12 +138,43 @@ bool system_cache_folder(Bytes *path) {
     return !path->failed;
 }
 
+void system_user_tag(Bytes *path) {
+    bytes_print(path, "%lu", (unsigned long)geteuid());
+}
+
+static bool is_private(const struct stat *status) {
+    return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+bool folder_is_private(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && is_private(&status);
+}
+
+/* Opening a pipe would otherwise wait for a writer. */
+bool file_read(const char *path, size_t limit, Bytes *contents) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (descriptor < 0) return false;
+    struct stat status;
+    const bool is_fit = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+                        is_private(&status) && (uint64_t)status.st_size <= limit;
+    void *room = is_fit ? bytes_extend(contents, (size_t)status.st_size) : NULL;
+    const bool is_read = room && read(descriptor, room, (size_t)status.st_size) == status.st_size;
+    close(descriptor);
+    return is_read;
+}
+
 static void make_parent_folders(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         mkdir(path, 0700);
         *slash = '/';
     }
+}
+
+void folder_make(char *path) {
+    make_parent_folders(path);
+    mkdir(path, 0700);
 }
 
 static bool write_and_rename(char *pattern, const char *path, const void *data, size_t size) {

@@ -130,6 +130,32 @@ bool system_cache_folder(Bytes *path) {
     return !path->failed;
 }
 
+/* Access lists are not examined. Those under LOCALAPPDATA admit only the user. */
+void system_user_tag(Bytes *path) {
+    bytes_print(path, "user");
+}
+
+bool folder_is_private(const char *path) {
+    const DWORD kind = FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT;
+    const DWORD attributes = GetFileAttributesA(path);
+    return attributes != INVALID_FILE_ATTRIBUTES && (attributes & kind) == FILE_ATTRIBUTE_DIRECTORY;
+}
+
+/* Other processes may replace or remove it meanwhile. */
+bool file_read(const char *path, size_t limit, Bytes *contents) {
+    const DWORD sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+    HANDLE file = CreateFileA(path, GENERIC_READ, sharing, NULL, OPEN_EXISTING, 0, NULL);
+    if (file == INVALID_HANDLE_VALUE) return false;
+    LARGE_INTEGER size = {0};
+    const bool is_fit = GetFileSizeEx(file, &size) && size.HighPart == 0 && size.LowPart <= limit;
+    void *room = is_fit ? bytes_extend(contents, size.LowPart) : NULL;
+    DWORD count = 0;
+    const bool is_read =
+        room && ReadFile(file, room, size.LowPart, &count, NULL) && count == size.LowPart;
+    CloseHandle(file);
+    return is_read;
+}
+
 static void make_folders_above(char *path) {
     for (char *end = strpbrk(path + 1, "/\\"); end; end = strpbrk(end + 1, "/\\")) {
         char separator = *end;
@@ -137,6 +163,11 @@ static void make_folders_above(char *path) {
         CreateDirectoryA(path, NULL);
         *end = separator;
     }
+}
+
+void folder_make(char *path) {
+    make_folders_above(path);
+    CreateDirectoryA(path, NULL);
 }
 
 static bool write_and_move(const char *draft, const char *path, const void *data, DWORD size) {
