@@ -220,6 +220,12 @@ typedef struct {
 
     /* Likewise for COMMAND_ROUTINE. */
     bool (*takes_routine)(Driver *driver, const Routine *routine, bool allows_vendor);
+    /* Takes the memory of its own that such a routine needs, so that it will not run short when it
+     * is submitted or replayed before the next trim(). Fails like allocate(). May be NULL. */
+    plait_status (*prepare_routine)(Driver *driver, const Routine *routine);
+    /* Gives back the memory that it keeps for its own use and can take again. Called after wait().
+     * May be NULL. */
+    void (*trim)(Driver *driver);
 
     /* Queues one command. It may not start before flush(), wait() or download(). */
     plait_status (*submit)(Driver *driver, const Command *command);

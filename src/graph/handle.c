@@ -12,6 +12,7 @@ typedef struct {
 
 static LIST(Entry) entries;
 static size_t first_free; /* A slot plus one, or 0. */
+static size_t free_count;
 
 static uint32_t generation_of(uint64_t id) {
     return (id >> GENERATION_SHIFT) & LAST_GENERATION;
@@ -22,7 +23,9 @@ uint64_t handle_create(HandleKind kind, void *object) {
         if (entries.count == UINT32_MAX) (void)FAIL(PLAIT_ERROR_MEMORY, "too many handles");
         if (entries.count == UINT32_MAX || !LIST_PUSH(entries, (Entry){0})) return error_latest();
         first_free = entries.count;
+        free_count++;
     }
+    free_count--;
     size_t slot = first_free - 1;
     Entry *entry = &entries.items[slot];
     first_free = entry->next_free;
@@ -30,6 +33,13 @@ uint64_t handle_create(HandleKind kind, void *object) {
     entry->id = (uint64_t)kind << KIND_SHIFT |
                 (uint64_t)(generation_of(entry->id) + 1) << GENERATION_SHIFT | slot;
     return entry->id;
+}
+
+plait_status handle_reserve(size_t count) {
+    while (free_count + entries.capacity - entries.count < count) {
+        if (!list_grow(&entries.items, &entries.capacity, sizeof(Entry))) return PLAIT_ERROR_MEMORY;
+    }
+    return PLAIT_OK;
 }
 
 void *handle_peek(HandleKind kind, uint64_t id) {
@@ -64,4 +74,5 @@ void handle_destroy(uint64_t id) {
     if (generation_of(id) == LAST_GENERATION) return;
     entries.items[slot].next_free = first_free;
     first_free = (size_t)slot + 1;
+    free_count++;
 }

@@ -18,6 +18,9 @@ typedef enum {
 /* A new id for `object`, or an ErrorId if memory ran out. */
 uint64_t handle_create(HandleKind kind, void *object);
 
+/* Makes sure that the next `count` ids need no memory. */
+plait_status handle_reserve(size_t count);
+
 /* The object, or NULL. Records no error. */
 void *handle_peek(HandleKind kind, uint64_t id);
 

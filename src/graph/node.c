@@ -138,6 +138,19 @@ void node_set_buffer(Node *node, Buffer *buffer) {
     node_measure(node);
 }
 
+plait_status node_upload(Node *node, const void *data) {
+    Device *device = node_device(node);
+    Buffer *buffer = NULL;
+    TRY(pool_acquire(device, node_bytes(node), &buffer));
+    const plait_status status = device_upload(device, buffer, data, node_bytes(node));
+    if (status == PLAIT_OK) {
+        node_set_buffer(node, buffer);
+    } else {
+        buffer_release(device, buffer);
+    }
+    return status;
+}
+
 plait_status node_set_parts(Node *node, const Layout *layout, Node *const *nodes) {
     Parts *parts = node->placement.parts = malloc(sizeof *parts);
     if (!parts) return FAIL_HOST_MEMORY();

@@ -169,6 +169,9 @@ void node_release(Node *node);
 /* Takes over one reference to `buffer`. */
 void node_set_buffer(Node *node, Buffer *buffer);
 
+/* Makes a copy of `data` the value of a lazy node that is not empty. */
+plait_status node_upload(Node *node, const void *data);
+
 /* Retains a part for each member of the node's group. */
 plait_status node_set_parts(Node *node, const Layout *layout, Node *const *nodes);
 

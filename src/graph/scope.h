@@ -13,6 +13,9 @@ plait_tensor tensor_create_kept(Node *node);
 /* The same, owned by the innermost scope if there is one. */
 plait_tensor tensor_create(Node *node);
 
+/* Makes sure that the next `count` handles need no memory. */
+plait_status tensor_reserve(size_t count);
+
 /* Releases the handle if it is live. */
 void tensor_drop(plait_tensor tensor);
 

@@ -98,10 +98,7 @@ static Node *upload(NodeSpec spec, const void *data) {
     if (!data)
         return REFUSE(PLAIT_ERROR_ARGUMENT, "`data` is NULL for shape %s",
                       node_shape_text(node).text);
-    Buffer *buffer = NULL;
-    if (pool_acquire(spec.device, node_bytes(node), &buffer) != PLAIT_OK) return NULL;
-    node_set_buffer(node, buffer);
-    return device_upload(spec.device, buffer, data, node_bytes(node)) == PLAIT_OK ? node : NULL;
+    return node_upload(node, data) == PLAIT_OK ? node : NULL;
 }
 
 static bool are_all_bools(const unsigned char *bytes, int64_t count) {

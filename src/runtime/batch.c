@@ -78,7 +78,7 @@ static void find_hazard(Batch *batch, size_t index) {
 
 static void ready_command(Batch *batch, size_t index) {
     bind_spans(batch, index);
-    if (batch->device->faults.table) spread_taint(batch, index);
+    if (batch->device->faults.table || batch->device->faults.has_spoilt) spread_taint(batch, index);
     Kernel *kernel = batch->usages[index].kernel;
     if (!kernel) return;
     kernel->launches++;
@@ -112,14 +112,28 @@ static plait_status bind_textures(Batch *batch, size_t index) {
     return PLAIT_OK;
 }
 
+static plait_status prepare_routines(Batch *batch) {
+    for (size_t i = 0; batch->device->backend->prepare_routine && i < batch->count; i++) {
+        if (batch->commands[i].kind != COMMAND_ROUTINE) continue;
+        TRY(DRIVER_CALL(batch->device, prepare_routine, batch->commands[i].arguments));
+    }
+    return PLAIT_OK;
+}
+
+/* Routines come last, since what they take is lost if another step trims the pool. */
 plait_status batch_prepare(Batch *batch) {
     for (size_t i = 0; batch->has_textures && i < batch->count; i++)
         TRY(prepare_textures(batch, i));
-    return batch->check_count ? faults_reserve(batch->device, batch->check_count) : PLAIT_OK;
+    if (batch->check_count) TRY(faults_reserve(batch->device, batch->check_count));
+    plait_status status = prepare_routines(batch);
+    if (status != PLAIT_ERROR_MEMORY) return status;
+    TRY(pool_trim(batch->device));
+    return prepare_routines(batch);
 }
 
 plait_status batch_submit(Batch *batch) {
     Device *device = batch->device;
+    batch->has_started = true;
     for (size_t i = 0; i < batch->count; i++) {
         Command *command = &batch->commands[i];
         Kernel *kernel = batch->usages[i].kernel;
@@ -160,6 +174,7 @@ plait_status batch_replay(Batch *batch) {
     if (!batch->recording) TRY(record(batch));
     if (batch->pool_generation != device->pool.generation)
         memset(batch->changed, true, batch->count);
+    batch->has_started = true;
     TRY(DRIVER_CALL(device, replay, batch->recording, batch->commands, batch->changed));
     memset(batch->changed, false, batch->count);
     batch->pool_generation = device->pool.generation;

@@ -46,6 +46,7 @@ typedef struct {
     size_t check_count;
     bool has_textures;
     Buffer **buffers; /* May be rebound between runs. */
+    bool has_started; /* Set once a run, even one that then fails, may have changed a buffer. */
 
     Recording *recording;
     uint64_t pool_generation;

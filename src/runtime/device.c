@@ -169,7 +169,7 @@ plait_status device_finish_software(Device *device) {
     return is_software ? device_wait(device) : PLAIT_OK;
 }
 
-bool device_allows_vendor(const Device *device) {
+static bool device_allows_vendor(const Device *device) {
     return !device->options.no_vendor_libraries && !device->options.portable_floor;
 }
 

@@ -107,7 +107,6 @@ plait_status device_wait(Device *device);
  * layers build on first use is gone by the time it runs. So no call may leave one working. */
 plait_status device_finish_software(Device *device);
 
-bool device_allows_vendor(const Device *device);
 bool device_takes_matmul(Device *device, const Matmul *matmul);
 bool device_takes_routine(Device *device, const Routine *routine);
 

@@ -19,6 +19,12 @@ static void make_pending(const Device *device, Taint *taint) {
     memset(taint->slots, 0, sizeof taint->slots);
 }
 
+void taint_spoil(Device *device, Taint *taint, ErrorId error) {
+    if (!error) return;
+    taint->error = error;
+    device->faults.has_spoilt = true;
+}
+
 void taint_add_slot(const Device *device, Taint *taint, uint32_t slot) {
     make_pending(device, taint);
     taint->slots[slot / 64] |= UINT64_C(1) << (slot % 64);
@@ -75,9 +81,10 @@ static plait_status settle_from(Device *device, const uint32_t *raised) {
     return PLAIT_OK;
 }
 
-static plait_status settle(Device *device) {
+plait_status faults_settle(Device *device) {
     uint32_t raised[FAULT_SLOTS];
     const Faults *faults = &device->faults;
+    if (faults->used_count == 0) return PLAIT_OK;
     TRY(device_download(device, faults->table, 0, raised, faults->used_count * sizeof raised[0]));
     return settle_from(device, raised);
 }
@@ -99,7 +106,7 @@ plait_status faults_reserve(Device *device, size_t count) {
     const Faults *faults = &device->faults;
     if (!faults->table) return create_table(device);
     bool has_room = faults->used_count == 0 || faults->used_count + count <= FAULT_SLOTS;
-    return has_room ? PLAIT_OK : settle(device);
+    return has_room ? PLAIT_OK : faults_settle(device);
 }
 
 uint32_t faults_claim(Device *device, IndexCheck check) {
@@ -109,7 +116,7 @@ uint32_t faults_claim(Device *device, IndexCheck check) {
 }
 
 plait_status faults_verdict(Device *device, const Buffer *buffer) {
-    if (is_pending(device, &buffer->taint)) TRY(settle(device));
+    if (is_pending(device, &buffer->taint)) TRY(faults_settle(device));
     return buffer->taint.error ? error_restore(buffer->taint.error) : PLAIT_OK;
 }
 

@@ -31,6 +31,8 @@ typedef struct {
     Buffer *table;
     uint64_t round; /* Rises each time the table is settled. 0 until there is a table. */
     uint32_t used_count;
+    bool has_spoilt; /* Some buffer has been given an error by taint_spoil(). */
+
     IndexCheck checks[FAULT_SLOTS];
 } Faults;
 
@@ -45,8 +47,13 @@ plait_status faults_reserve(Device *device, size_t count);
 /* A slot for one launch. Past what was reserved, launches share the last slot. */
 uint32_t faults_claim(Device *device, IndexCheck check);
 
+/* Makes `error`, unless it is 0, that of these contents and of all that is computed from them. */
+void taint_spoil(Device *device, Taint *taint, ErrorId error);
 void taint_add_slot(const Device *device, Taint *taint, uint32_t slot);
 void taint_merge(const Device *device, Taint *into, const Taint *from);
+
+/* Waits, and turns the outstanding checks, if there are any, into errors. */
+plait_status faults_settle(Device *device);
 
 /* The error that the contents of `buffer` carry, if any. Waits if that is not yet known. */
 plait_status faults_verdict(Device *device, const Buffer *buffer);

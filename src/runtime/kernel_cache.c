@@ -54,6 +54,62 @@ static void unlink_kernel(KernelCache *cache, const Kernel *kernel) {
     *link = kernel->next_in_bucket;
 }
 
+static size_t kernel_bytes(const Kernel *kernel) {
+    return sizeof *kernel + kernel->key_size + kernel->source.capacity + kernel->code.capacity;
+}
+
+static void begin_idling(KernelCache *cache, Kernel *kernel) {
+    kernel->next_idle = NULL;
+    kernel->previous_idle = cache->newest_idle;
+    *(cache->newest_idle ? &cache->newest_idle->next_idle : &cache->oldest_idle) = kernel;
+    cache->newest_idle = kernel;
+    cache->idle_count++;
+    cache->idle_bytes += kernel_bytes(kernel);
+}
+
+static void end_idling(KernelCache *cache, const Kernel *kernel) {
+    Kernel *previous = kernel->previous_idle;
+    Kernel *next = kernel->next_idle;
+    *(previous ? &previous->next_idle : &cache->oldest_idle) = next;
+    *(next ? &next->previous_idle : &cache->newest_idle) = previous;
+    cache->idle_count--;
+    cache->idle_bytes -= kernel_bytes(kernel);
+}
+
+/* Its one reference keeps it from ever being idle. */
+static Kernel dropped = {.name = "dropped", .source = {.data = ""}, .references = 1};
+
+Kernel *kernel_retain(Device *device, Kernel *kernel) {
+    if (kernel->references++ == 0) end_idling(&device->kernels, kernel);
+    return kernel;
+}
+
+void kernel_release(Device *device, Kernel *kernel) {
+    if (--kernel->references == 0) begin_idling(&device->kernels, kernel);
+}
+
+static bool idle_kernels_pass(const KernelCache *cache, size_t eighths) {
+    return cache->idle_count > MOST_IDLE_KERNELS / 8 * eighths ||
+           cache->idle_bytes > MOST_IDLE_KERNEL_BYTES / 8 * eighths;
+}
+
+/* It drops an eighth at once, so that it seldom waits. */
+plait_status kernel_cache_shed(Device *device) {
+    KernelCache *cache = &device->kernels;
+    if (!idle_kernels_pass(cache, 8)) return PLAIT_OK;
+    /* An outstanding index check points to its kernel's name. */
+    TRY(faults_settle(device));
+    TRY(device_wait(device));
+    while (idle_kernels_pass(cache, 7)) {
+        Kernel *kernel = cache->oldest_idle;
+        end_idling(cache, kernel);
+        unlink_kernel(cache, kernel);
+        cache->in_order.items[kernel->index] = &dropped;
+        destroy_kernel(device, kernel);
+    }
+    return PLAIT_OK;
+}
+
 /* Files a kernel whose building ended with `status`, or destroys it. */
 static plait_status finish_kernel(Device *device, Kernel *kernel, plait_status status) {
     KernelCache *cache = &device->kernels;
@@ -63,7 +119,9 @@ static plait_status finish_kernel(Device *device, Kernel *kernel, plait_status s
         destroy_kernel(device, kernel);
         return status;
     }
+    kernel->index = cache->in_order.count - 1;
     link_kernel(cache, kernel);
+    begin_idling(cache, kernel);
     cache->from_disk_count += kernel->is_from_disk;
     return PLAIT_OK;
 }
@@ -232,7 +290,8 @@ plait_status kernel_cache_routine(Device *device, const char *name, Kernel **ker
 
 void kernel_cache_free(Device *device) {
     for (size_t i = 0; i < device->kernels.in_order.count; i++) {
-        destroy_kernel(device, device->kernels.in_order.items[i]);
+        Kernel *kernel = device->kernels.in_order.items[i];
+        if (kernel != &dropped) destroy_kernel(device, kernel);
     }
     free(device->kernels.in_order.items);
     free(device->kernels.requested.items);

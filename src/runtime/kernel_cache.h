@@ -1,4 +1,7 @@
-/* The kernels that a device has built, found again by a key of any bytes. */
+/* The kernels that a device has built, found again by a key of any bytes.
+ *
+ * A kernel that nothing has retained is idle. Past either limit on those, the ones that have been
+ * idle longest are dropped, and built again if they are needed. */
 #ifndef PLAIT_RUNTIME_KERNEL_CACHE_H
 #define PLAIT_RUNTIME_KERNEL_CACHE_H
 
@@ -8,7 +11,9 @@
 
 typedef struct Device Device;
 
-/* Lives as long as its device. */
+enum { MOST_IDLE_KERNELS = 4096, MOST_IDLE_KERNEL_BYTES = 128 << 20 };
+
+/* Unless it is retained, it lasts until the next kernel_cache_shed(). */
 typedef struct Kernel {
     Executable *executable; /* NULL for the back end's own matrix product or routine. */
     char name[64];
@@ -21,6 +26,11 @@ typedef struct Kernel {
     bool is_from_disk;
     ErrorId error; /* Why it could not be built. */
 
+    size_t references;
+    bool is_timed; /* The profiler holds one of them. */
+    struct Kernel *next_idle;
+    struct Kernel *previous_idle;
+    size_t index; /* In KernelCache.in_order. */
     struct Kernel *next_in_bucket;
     uint64_t hash;
     size_t key_size;
@@ -29,9 +39,13 @@ typedef struct Kernel {
 
 typedef struct {
     Kernel *buckets[4096];
-    LIST(Kernel *) in_order;
+    LIST(Kernel *) in_order; /* One blank kernel stands for all that were dropped. */
     LIST(Kernel *) requested;
     uint64_t from_disk_count;
+    Kernel *oldest_idle;
+    Kernel *newest_idle;
+    size_t idle_count;
+    size_t idle_bytes;
 } KernelCache;
 
 typedef struct {
@@ -61,6 +75,13 @@ plait_status kernel_cache_native(Device *device, const Fusion *fusion, Kernel **
 
 /* Finds or makes the entry that counts and times COMMAND_MATMUL, or a kind of COMMAND_ROUTINE. */
 plait_status kernel_cache_routine(Device *device, const char *name, Kernel **kernel);
+
+/* For a kernel that is built. */
+Kernel *kernel_retain(Device *device, Kernel *kernel);
+void kernel_release(Device *device, Kernel *kernel);
+
+/* If the idle kernels pass a limit, waits for the device and drops some. */
+plait_status kernel_cache_shed(Device *device);
 
 void kernel_cache_free(Device *device);
 

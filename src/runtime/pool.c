@@ -206,6 +206,10 @@ plait_status pool_trim(Device *device) {
     plait_status status = device_wait(device);
     tables_drop(device);
     textures_drop_spares(device);
+    if (device->backend->trim && device_enter(device) == PLAIT_OK) {
+        device->backend->trim(device->driver);
+        device_leave(device, PLAIT_OK);
+    }
     unlist_unused_slabs(pool);
     for (Slab **link = &pool->slabs; *link;) {
         Slab *slab = *link;

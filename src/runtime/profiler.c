@@ -40,8 +40,11 @@ plait_status profiler_switch(Device *device, bool is_on) {
     device->profiler.is_on = is_on;
     if (is_on) device->profiler.events.count = 0;
     for (size_t i = 0; is_on && i < device->kernels.in_order.count; i++) {
-        device->kernels.in_order.items[i]->timed_launches = 0;
-        device->kernels.in_order.items[i]->timed_seconds = 0;
+        Kernel *kernel = device->kernels.in_order.items[i];
+        if (kernel->is_timed) kernel_release(device, kernel);
+        kernel->is_timed = false;
+        kernel->timed_launches = 0;
+        kernel->timed_seconds = 0;
     }
     return PLAIT_OK;
 }
@@ -53,6 +56,7 @@ plait_status profiler_submit(Device *device, Kernel *kernel, const Command *comm
     TRY(DRIVER_CALL(device, timestamp, 2 * profiler->pending_count));
     TRY(DRIVER_CALL(device, submit, command));
     TRY(DRIVER_CALL(device, timestamp, 2 * profiler->pending_count + 1));
+    if (!kernel->is_timed) kernel_retain(device, kernel)->is_timed = true;
     profiler->pending[profiler->pending_count++] = kernel;
     return PLAIT_OK;
 }

@@ -41,7 +41,9 @@ plait_status timeline_save(Device *const *devices, size_t count, const char *pat
     bytes_print(&text, "\n]}\n");
     plait_status status = bytes_status(&text);
     if (status == PLAIT_OK && !file_replace(path, text.data, text.size)) {
-        status = FAIL(PLAIT_ERROR_FILE, "cannot write \"%.512s\": %s", path, strerror(errno));
+        status = errno == ENOMEM
+                     ? FAIL_HOST_MEMORY()
+                     : FAIL(PLAIT_ERROR_FILE, "cannot write \"%.512s\": %s", path, strerror(errno));
     }
     bytes_free(&text);
     return status;

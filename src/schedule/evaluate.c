@@ -27,7 +27,7 @@ static void commit(const Plan *plan, ErrorId error) {
         if (!value->is_kept || value->node->is_evaluated) continue;
         if (value->is_stored) {
             node_set_buffer(value->node, buffer_retain(plan->batch.buffers[value->slot]));
-            if (error) value->node->buffer->taint.error = error;
+            taint_spoil(schedule->device, &value->node->buffer->taint, error);
         } else {
             value->node->was_inlined = true;
             node_measure(value->node);
@@ -39,9 +39,19 @@ static void commit(const Plan *plan, ErrorId error) {
     }
 }
 
+/* A driver needs memory to load a kernel, and the pool may be holding all that there is. */
+static plait_status find_plan(Node *const *roots, size_t count, Plan **plan) {
+    const plait_status status = plan_borrow(roots, count, plan);
+    if (status != PLAIT_ERROR_MEMORY) return status;
+    plan_return(*plan);
+    *plan = NULL;
+    TRY(pool_trim(node_device(roots[0])));
+    return plan_borrow(roots, count, plan);
+}
+
 static plait_status evaluate_on_one_device(Node *const *roots, size_t count) {
     Plan *plan = NULL;
-    plait_status status = plan_borrow(roots, count, &plan);
+    plait_status status = find_plan(roots, count, &plan);
     if (status == PLAIT_OK) status = bind_buffers(plan);
     if (status == PLAIT_OK) {
         /* Once commands have started, inputs may have been overwritten. There is no way back. */

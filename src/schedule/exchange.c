@@ -24,37 +24,32 @@ static Request *newest;
 static size_t requested_count;
 static size_t served_count;
 
-static plait_status fill(Node *transfer, const void *data, ErrorId error) {
-    Device *device = node_device(transfer);
-    Buffer *buffer = NULL;
-    TRY(pool_acquire(device, node_bytes(transfer), &buffer));
-    plait_status status = device_upload(device, buffer, data, node_bytes(transfer));
-    if (status != PLAIT_OK) {
-        buffer_release(device, buffer);
-        return status;
-    }
-    buffer->taint.error = error;
-    device->bytes_received += node_bytes(transfer);
-    node_set_buffer(transfer, buffer);
-    node_forget_history(transfer);
-    return PLAIT_OK;
+plait_status download_waiting(Node *holder, uint64_t offset, void *data, size_t size,
+                              const Waiting *waiting) {
+    Device *device = node_device(node_retain(holder));
+    FaultReading faults;
+    faults_begin_reading(device, holder->buffer, &faults);
+    if (waiting) waiting->pause(device);
+    plait_status status = faults_download(device, &faults, holder->buffer, offset, data, size);
+    if (waiting) waiting->resume(device);
+    if (status == PLAIT_OK) status = faults_end_reading(device, &faults, holder->buffer);
+    node_release(holder);
+    return status;
 }
 
 static plait_status carry(Node *transfer, Node *holder, uint64_t offset, void *data,
                           const Waiting *waiting) {
-    Device *device = node_device(holder);
-    FaultReading faults;
-    faults_begin_reading(device, holder->buffer, &faults);
-    if (waiting) waiting->pause(device);
-    plait_status status =
-        faults_download(device, &faults, holder->buffer, offset, data, node_bytes(transfer));
-    if (waiting) waiting->resume(device);
+    const plait_status status =
+        download_waiting(holder, offset, data, node_bytes(transfer), waiting);
     /* Another thread may have needed it sooner. */
     if (transfer->is_evaluated) return PLAIT_OK;
-    TRY(status);
-    status = faults_end_reading(device, &faults, holder->buffer);
     const ErrorId error = holder->buffer->taint.error;
-    return status == PLAIT_OK || error ? fill(transfer, data, error) : status;
+    if (status != PLAIT_OK && error != error_latest()) return status;
+    TRY(node_upload(transfer, data));
+    taint_spoil(node_device(transfer), &transfer->buffer->taint, error);
+    node_device(transfer)->bytes_received += node_bytes(transfer);
+    node_forget_history(transfer);
+    return PLAIT_OK;
 }
 
 plait_status transfer_deliver(Node *transfer, const Waiting *waiting) {

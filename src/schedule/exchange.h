@@ -28,6 +28,10 @@ bool exchange_advance(const Waiting *waiting);
 size_t exchange_requested_count(void);
 size_t exchange_served_count(void);
 
+/* Copies part of an evaluated node to the host. Fails if its contents carry an error. */
+plait_status download_waiting(Node *holder, uint64_t offset, void *data, size_t size,
+                              const Waiting *waiting);
+
 /* Computes a lazy NODE_TRANSFER by way of the host. An error in its source's contents passes to its
  * own. */
 plait_status transfer_deliver(Node *transfer, const Waiting *waiting);

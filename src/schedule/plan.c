@@ -49,19 +49,20 @@ static plait_status finish_batch(Emitter *emitter) {
     Plan *plan = emitter->plan;
     Batch *batch = &plan->batch;
     TRY(kernel_cache_build(batch->device));
-    for (size_t i = 0; i < emitter->commands.count; i++) {
-        const Kernel *kernel = emitter->usages.items[i].kernel;
-        if (kernel) emitter->commands.items[i].executable = kernel->executable;
-    }
-    batch->count = emitter->commands.count;
-    batch->commands =
-        arena_copy(&plan->arena, emitter->commands.items, batch->count * sizeof(Command));
-    batch->usages = arena_copy(&plan->arena, emitter->usages.items, batch->count * sizeof(Usage));
-    batch->changed = ARENA_ARRAY(&plan->arena, bool, batch->count);
+    const size_t count = emitter->commands.count;
+    batch->commands = arena_copy(&plan->arena, emitter->commands.items, count * sizeof(Command));
+    batch->usages = arena_copy(&plan->arena, emitter->usages.items, count * sizeof(Usage));
+    batch->changed = ARENA_ARRAY(&plan->arena, bool, count);
     batch->buffers = ARENA_ARRAY(&plan->arena, Buffer *, plan->slots.count);
-    return batch->commands && batch->usages && batch->changed && batch->buffers
-               ? PLAIT_OK
-               : PLAIT_ERROR_MEMORY;
+    if (!batch->commands || !batch->usages || !batch->changed || !batch->buffers)
+        return PLAIT_ERROR_MEMORY;
+    batch->count = count;
+    for (size_t i = 0; i < count; i++) {
+        Kernel *kernel = batch->usages[i].kernel;
+        if (kernel)
+            batch->commands[i].executable = kernel_retain(batch->device, kernel)->executable;
+    }
+    return PLAIT_OK;
 }
 
 static bool is_recorded(const PlanRequest *request) {
@@ -116,6 +117,7 @@ plait_status plan_create(const PlanRequest *request, Plan *plan) {
     plan->batch.device = plan->schedule.device = request->device;
     /* Only a program outlives its schedule, so only then is a second arena worth its allocation. */
     plan->schedule.arena = request->is_program ? &plan->scratch : &plan->arena;
+    TRY(kernel_cache_shed(request->device));
     TRY(list_values(request, &plan->schedule));
     Emitter emitter = {.plan = plan, .memory = {.plan = plan, .is_program = request->is_program}};
     if (is_recorded(request)) emitter.memory.spare_bytes = SPARE_BYTES;
@@ -142,6 +144,10 @@ void plan_release_buffers(Plan *plan) {
 
 void plan_free(Plan *plan) {
     batch_discard(&plan->batch);
+    for (size_t i = 0; i < plan->batch.count; i++) {
+        Kernel *kernel = plan->batch.usages[i].kernel;
+        if (kernel) kernel_release(plan->batch.device, kernel);
+    }
     plan_release_buffers(plan);
     plan_drop_schedule(plan);
     free(plan->slots.items);

@@ -1,5 +1,6 @@
 #include "schedule/trace.h"
 
+#include "graph/scope.h"
 #include "schedule/evaluate.h"
 #include "schedule/plan.h"
 
@@ -234,14 +235,25 @@ static plait_status build(Trace *trace, Node *const *arguments, Node *const *res
     return bind_own_buffers(trace);
 }
 
-plait_status trace_create(Signature signature, Node *const *arguments, Node *const *results,
-                          Trace **trace) {
+static plait_status try_to_create(Signature signature, Node *const *arguments, Node *const *results,
+                                  Trace **trace) {
     *trace = calloc(1, sizeof **trace);
     if (!*trace) return FAIL_HOST_MEMORY();
     (*trace)->signature = signature;
     plait_status status = build(*trace, arguments, results);
-    if (status != PLAIT_OK) trace_free(*trace);
-    return status;
+    if (status == PLAIT_OK) return PLAIT_OK;
+    /* A driver needs memory to load a kernel, so another try should not find it in the pool. */
+    const ErrorId error = error_latest();
+    if (status == PLAIT_ERROR_MEMORY && (*trace)->device) (void)pool_trim((*trace)->device);
+    trace_free(*trace);
+    return error_restore(error);
+}
+
+plait_status trace_create(Signature signature, Node *const *arguments, Node *const *results,
+                          Trace **trace) {
+    const plait_status status = try_to_create(signature, arguments, results, trace);
+    return status == PLAIT_ERROR_MEMORY ? try_to_create(signature, arguments, results, trace)
+                                        : status;
 }
 
 static plait_status compute_scalars(Trace *trace, Node *const *arguments) {
@@ -308,6 +320,8 @@ static void unbind(Trace *trace, const Port *ports, size_t count) {
 }
 
 static plait_status bind_and_replay(Trace *trace, Node *const *arguments, Node **results) {
+    /* Once the states have changed, it is too late to find no room for the outputs' handles. */
+    TRY(tensor_reserve(trace->signature.output_count));
     TRY(compute_scalars(trace, arguments));
     for (size_t i = 0; i < signature_arguments(trace->signature); i++)
         TRY(bind_argument(trace, arguments, i));
@@ -319,8 +333,19 @@ static plait_status bind_and_replay(Trace *trace, Node *const *arguments, Node *
     return device_finish_software(trace->device);
 }
 
+/* States are updated in place, so a run that fails on its way leaves them neither old nor new. */
+static void spoil_states(Trace *trace, ErrorId error) {
+    const Port *states = trace->arguments + trace->signature.input_count;
+    for (const Port *port = states; port < states + trace->signature.state_count; port++) {
+        if (port->slot != NO_SLOT)
+            taint_spoil(trace->device, &trace->plan.batch.buffers[port->slot]->taint, error);
+    }
+}
+
 plait_status trace_run(Trace *trace, Node *const *arguments, Node **results) {
+    trace->plan.batch.has_started = false;
     plait_status status = bind_and_replay(trace, arguments, results);
+    if (status != PLAIT_OK && trace->plan.batch.has_started) spoil_states(trace, error_latest());
     unbind(trace, trace->arguments, signature_arguments(trace->signature));
     unbind(trace, trace->results, trace->signature.output_count);
     return status;

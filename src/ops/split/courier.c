@@ -9,6 +9,8 @@
 
 enum { LONGEST_FAREWELL_MILLISECONDS = 30000 };
 
+const Waiting LETTING_OTHERS_IN = {call_pause, call_resume};
+
 /* One more than the count of forks that the thread was started under, or 0 if there is none. */
 static atomic_uint running_since;
 static atomic_bool is_process_ending;
@@ -18,10 +20,10 @@ static bool is_running(void) {
 }
 
 static void run_courier(void) {
-    static const Waiting WAITING = {call_pause, call_resume};
+
     for (bool is_needed = true; is_needed;) {
         call_begin("plait_eval");
-        is_needed = !is_process_ending && exchange_advance(&WAITING);
+        is_needed = !is_process_ending && exchange_advance(&LETTING_OTHERS_IN);
         if (!is_needed) running_since = 0;
         call_end(PLAIT_OK);
     }

@@ -37,26 +37,19 @@ plait_device plait_group_member(plait_device group, size_t index) {
     return call_return_device(NULL);
 }
 
-/* The best of several passes that each read and write an array, after one that builds the kernel.
- */
-static plait_status time_memory(Device *device) {
-    enum { LARGEST_BYTES = 64 << 20, ROUNDS = 3, PASSES = 4 };
-    const uint64_t room = device->pool.limit ? device->pool.limit : device->target.max_buffer_bytes;
-    const int64_t count = min_i64(LARGEST_BYTES, (int64_t)(room / 4)) / (int64_t)sizeof(float);
-    Node *x = op_cast(op_positions(device, PLAIT_SHAPE(max_i64(count, 1))), PLAIT_F32);
-    TRY(x ? evaluate_all((Node *[]){x}, 1) : status_of(x));
+/* The best of several rounds of passes that each read and write an array, after one that builds
+ * the kernel. */
+static plait_status time_passes(Node *x) {
+    enum { ROUNDS = 3, PASSES = 4 };
+    Device *device = node_device(x);
+    TRY(evaluate_all((Node *[]){x}, 1));
     uint64_t least = UINT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         const uint64_t start = system_nanoseconds();
         for (int pass = 0; pass < PASSES; pass++) {
             Node *y = op_add(x, weak_int(1));
             TRY(y ? evaluate_all((Node *[]){y}, 1) : status_of(y));
-            node_retain(x);
             node_release_temporaries();
-            /* The alias keeps `x` until the next pass, or the end of the call. */
-            const Node *alias = op_alias(x, 0, true);
-            node_release(x);
-            TRY(status_of(alias));
         }
         TRY(device_wait(device));
         const uint64_t elapsed = system_nanoseconds() - start + 1;
@@ -64,6 +57,17 @@ static plait_status time_memory(Device *device) {
     }
     device->bytes_per_second = 2e9 * PASSES * (double)node_bytes(x) / (double)least;
     return PLAIT_OK;
+}
+
+static plait_status time_memory(Device *device) {
+    enum { LARGEST_BYTES = 64 << 20 };
+    const uint64_t room = device->pool.limit ? device->pool.limit : device->target.max_buffer_bytes;
+    const int64_t count = min_i64(LARGEST_BYTES, (int64_t)(room / 4)) / (int64_t)sizeof(float);
+    Node *x = node_retain(op_cast(op_positions(device, PLAIT_SHAPE(max_i64(count, 1))), PLAIT_F32));
+    TRY(status_of(x));
+    const plait_status status = time_passes(x);
+    node_release(x);
+    return status;
 }
 
 static plait_status measure_bandwidths(const Device *group, double *bytes_per_second) {
