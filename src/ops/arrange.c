@@ -78,6 +78,7 @@ static Node *repeat_evenly(Node *x, int axis, int64_t times) {
 
 /* Marks where each element's copies end. The marks up to a place then count to its element. */
 static Node *repeat_each(Node *x, int axis, Node *repeats) {
+    if (!within_memory(repeats)) return NULL;
     Node *summary[] = {op_reduce(OP_MIN, repeats, 1), op_reduce(OP_MAX, repeats, 1),
                        op_reduce(OP_ADD, repeats, 1)};
     struct {
@@ -169,10 +170,16 @@ Node *op_pad(Node *x, const int64_t *widths, plait_pad_mode mode, Node *value) {
     return x;
 }
 
+/* Each order is a step of the graph. Past this one, even f64 overflows for all but smooth data. */
+enum { HIGHEST_ORDER = 1024 };
+
 static Node *diff(Node *x, int axis, int64_t times) {
     if (!x || axis_resolve(&axis, x->rank) != PLAIT_OK) return NULL;
     if (times < 0) return REFUSE(PLAIT_ERROR_ARGUMENT, "the order %" PRId64 " is negative", times);
     if (times >= x->dims[axis] || x->count == 0) return op_part_along(x, axis, times, PLAIT_OPEN);
+    if (times > HIGHEST_ORDER)
+        return REFUSE(PLAIT_ERROR_UNSUPPORTED, "the order %" PRId64 " is over the limit of %d",
+                      times, HIGHEST_ORDER);
     for (; x && times > 0; times--) {
         x = op_binary(x->dtype == PLAIT_BOOL ? OP_NOT_EQUAL : OP_SUB,
                       op_part_along(x, axis, 1, PLAIT_OPEN), op_part_along(x, axis, 0, -1));

@@ -26,6 +26,9 @@ Node *op_diagonal(Node *x, int64_t offset);
 Node *conform(Node *value, const Node *like, plait_shape shape);
 /* Indices as i32 or i64 on the device of `x`, and `*axis` made non-negative. */
 Node *prepare_indices(Node *x, Node *indices, int *axis);
+/* Checks prepared indices that no kernel will see, since what they select is empty. It waits, and
+ * passes those that a program is tracing. */
+plait_status check_unused_indices(Node *indices, int64_t size);
 /* A list of indices, repeated along the other axes of `x`. */
 Node *spread_list(Node *list, const Node *x, int axis);
 /* The shape of a concatenation along `axis`, which is not negative. */

@@ -168,6 +168,18 @@ Node *prepare_indices(Node *x, Node *indices, int *axis) {
     return op_to_device(op_cast(indices, is_wide ? PLAIT_I64 : PLAIT_I32), device);
 }
 
+plait_status check_unused_indices(Node *indices, int64_t size) {
+    TRY(status_of(indices));
+    if (indices->count == 0 || indices->is_symbolic) return PLAIT_OK;
+    int64_t highest = 0;
+    Node *places = op_flatten(op_wrap_index(within_memory(indices), size));
+    Node *found = op_reduce(OP_MAX, places, 1);
+    TRY(status_of(found));
+    TRY(op_read_integer(found, &highest));
+    if (highest < size) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_INDEX, "an index is out of range for an axis of size %" PRId64, size);
+}
+
 Node *spread_list(Node *list, const Node *x, int axis) {
     if (!list) return NULL;
     plait_shape line = {.rank = x->rank};
@@ -187,6 +199,7 @@ Node *op_take(Node *x, Node *indices, int axis) {
     plait_shape shape = plait_shape_from(dims, rank);
     int64_t count = 0;
     if (shape_count(&shape, &count) != PLAIT_OK) return NULL;
+    if (count == 0 && check_unused_indices(indices, x->dims[axis]) != PLAIT_OK) return NULL;
     return op_reshape(op_gather(x, spread_list(indices, x, axis), axis), shape);
 }
 

@@ -54,6 +54,9 @@ Node *op_to_float(Node *x);
 Node *op_accumulator(Node *x);
 /* Fails for a scalar without a device, which can have no other shape. */
 Node *on_device(Node *x);
+/* Fails for a lazy tensor that is larger than its device's memory. It is for what waits for a pass
+ * over `x` to learn a shape, which could otherwise take days. */
+Node *within_memory(Node *x);
 
 /* elementwise.c */
 Node *op_unary(ScalarOp op, Node *x);

@@ -1,6 +1,7 @@
 /* How operands come to share a device, a dtype and a shape. */
 #include "ops/ops.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 plait_status common_device(Node *const *operands, size_t count, Device **device) {
@@ -159,4 +160,14 @@ plait_dtype plait_result_dtype(const plait_tensor *tensors, size_t count) {
     free(nodes);
     call_end(status);
     return dtype;
+}
+
+Node *within_memory(Node *x) {
+    const Device *device = x ? node_device(x) : NULL;
+    if (!device || node_bytes(x) <= device->choice.facts->memory_bytes) return x;
+    return REFUSE(
+        PLAIT_ERROR_MEMORY,
+        "the result's shape depends on a tensor of shape %s, which is larger than the %" PRIu64
+        " bytes of memory on %s",
+        node_shape_text(x).text, device->choice.facts->memory_bytes, device->selector);
 }

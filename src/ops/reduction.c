@@ -1,4 +1,5 @@
-#include "ops/ops.h"
+#include "ops/maths.h"
+#include "ops/rule.h"
 
 int64_t reduced_count(const Node *x, uint32_t axes) {
     int64_t count = 1;
@@ -37,6 +38,13 @@ Node *op_reduce(ScalarOp op, Node *x, uint32_t axes) {
 
 static Node *accumulate(ScalarOp op, Node *x, uint32_t axes) {
     return op_reduce(op, op_accumulator(x), axes);
+}
+
+static Node *product(ScalarOp op, Node *x, uint32_t axes) {
+    Node *plain = accumulate(op, x, axes);
+    if (!plain || !dtype_is_inexact(x->dtype) || reduced_count(x, axes) < 3) return plain;
+    Node *has_zero = op_reduce(OP_OR, equals(x, 0), axes);
+    return with_gradient_of(plain, op_reduce(op, absorbed_factors(x, has_zero), axes));
 }
 
 static Node *logic(ScalarOp op, Node *x, uint32_t axes) {
@@ -124,7 +132,7 @@ static Node *softmax(Node *x, int axis, bool is_logarithm) {
     }
 
 REDUCTION(sum, accumulate, OP_ADD)
-REDUCTION(prod, accumulate, OP_MUL)
+REDUCTION(prod, product, OP_MUL)
 REDUCTION(mean, mean, OP_ADD)
 REDUCTION(max, op_reduce, OP_MAX)
 REDUCTION(min, op_reduce, OP_MIN)

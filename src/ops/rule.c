@@ -88,3 +88,13 @@ plait_tensor plait_custom_gradient(plait_tensor value, const plait_tensor *input
     free(nodes);
     return call_return(is_attached ? node : NULL);
 }
+
+static Node *cotangent_itself(Node *const *given, size_t input) {
+    (void)input;
+    return given[2];
+}
+
+Node *with_gradient_of(Node *model, Node *value) {
+    static const NodeRule rule = {cotangent_itself, 1};
+    return model && value ? with_node_rule(&rule, &model, value) : NULL;
+}

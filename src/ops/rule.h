@@ -21,6 +21,9 @@ static inline Node *no_gradient(void) {
 /* `result`, to be differentiated by `rule` alone. The rule must be static. */
 Node *with_node_rule(const NodeRule *rule, Node *const *inputs, Node *result);
 
+/* `value`, differentiated as `model` is, which would equal it but for rounding or overflow. */
+Node *with_gradient_of(Node *model, Node *value);
+
 /* Given a rule's inputs, then its outputs, then their cotangents, sets the gradients that it has.
  */
 typedef plait_status (*PassBack)(const void *context, Node *const *given, Node **gradients);

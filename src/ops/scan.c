@@ -1,5 +1,7 @@
 #include "ops/scan.h"
 
+#include "ops/maths.h"
+#include "ops/rule.h"
 #include "ops/split/placing.h"
 #include "schedule/evaluate.h"
 
@@ -37,11 +39,28 @@ Node *op_scan(ScalarOp op, Node *x, int axis) {
     return node;
 }
 
-Node *op_scan_runs(ScalarOp op, Node *x, Node *starts, int axis) {
+static Node *scan_runs(ScalarOp op, Node *x, Node *starts, int axis) {
     if (!x) return NULL;
     Node *parts[] = {computed(x), op_broadcast(starts, node_shape(x))};
     scan_pairwise(join_runs, op, parts, COUNT_OF(parts), axis);
     return op_cast(parts[0], x->dtype);
+}
+
+Node *op_scan_runs(ScalarOp op, Node *x, Node *starts, int axis) {
+    Node *plain = scan_runs(op, x, starts, axis);
+    if (!plain || op != OP_MUL || !dtype_is_inexact(x->dtype)) return plain;
+    Node *follows_zero = scan_runs(OP_OR, equals(x, 0), starts, axis);
+    return with_gradient_of(plain, scan_runs(op, absorbed_factors(x, follows_zero), starts, axis));
+}
+
+static Node *running_product(Node *x, int axis) {
+    Node *plain = op_scan(OP_MUL, x, axis);
+    if (!plain || !dtype_is_inexact(x->dtype) || x->count == 0 || x->dims[axis] < 3) return plain;
+    Node *places = op_positions_along(node_device(x), x->rank, axis, x->dims[axis]);
+    Node *first_zero =
+        op_reduce(OP_MIN, op_where(equals(x, 0), places, weak_int(x->dims[axis] - 1)), 1U << axis);
+    Node *factors = absorbed_factors(x, op_binary(OP_LESS, first_zero, places));
+    return with_gradient_of(plain, op_scan(OP_MUL, factors, axis));
 }
 
 static Node *true_positions_by_parts(Node *mask, plait_dtype dtype) {
@@ -56,7 +75,7 @@ static Node *true_positions_by_parts(Node *mask, plait_dtype dtype) {
 }
 
 Node *op_true_positions(Node *mask) {
-    if (!on_device(mask)) return NULL;
+    if (!on_device(mask) || !within_memory(mask)) return NULL;
     Device *device = node_device(mask);
     mask = op_reshape(mask, PLAIT_SHAPE(mask->count));
     Node *positions = mask ? op_positions(device, node_shape(mask)) : NULL;
@@ -78,7 +97,8 @@ static Node *cumulate(ScalarOp op, Node *x, int axis, bool includes_initial) {
     bool is_arithmetic = op == OP_ADD || op == OP_MUL;
     if (!is_arithmetic && dtype_is_complex(x->dtype))
         return REFUSE(PLAIT_ERROR_DTYPE, "%s has no order", plait_dtype_name(x->dtype));
-    Node *totals = op_scan(op, is_arithmetic ? op_accumulator(x) : x, axis);
+    if (is_arithmetic) x = op_accumulator(x);
+    Node *totals = op == OP_MUL ? running_product(x, axis) : op_scan(op, x, axis);
     if (!totals || !includes_initial) return totals;
     Node *initial = op_full(node_device(x), totals->dtype, shape_with_size(node_shape(x), axis, 1),
                             weak_int(op == OP_MUL));

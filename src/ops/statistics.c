@@ -173,7 +173,8 @@ static plait_status take_weights(plait_tensor handle, Node *x, Node **weights) {
 static Node *bincount(Node *x, plait_tensor weights_handle, int64_t least_length) {
     Node *weights = NULL;
     int axis = 0;
-    if (!on_device(x) || take_weights(weights_handle, x, &weights) != PLAIT_OK) return NULL;
+    if (!within_memory(on_device(x)) || take_weights(weights_handle, x, &weights) != PLAIT_OK)
+        return NULL;
     if (x->rank != 1)
         return REFUSE(PLAIT_ERROR_SHAPE, "shape %s is not a vector", node_shape_text(x).text);
     if (least_length < 0) return REFUSE(PLAIT_ERROR_ARGUMENT, "the least length is negative");
