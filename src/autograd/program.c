@@ -60,19 +60,31 @@ static plait_status call_function(Run *run, bool is_traced, HeldNodes *given) {
     return status;
 }
 
-static plait_status add_trace(Run *run) {
+static bool is_any_on_a_tape(const HeldNodes *nodes) {
+    for (size_t i = 0; i < nodes->count; i++) {
+        if (nodes->items[i]->tapes) return true;
+    }
+    return false;
+}
+
+/* A replay would hide from a differentiation what the function takes from it through its context.
+ * Then there is no trace. */
+static plait_status add_trace(Run *run, bool *is_differentiated) {
     Program *program = run->program;
     HeldNodes stand_ins = {0};
     Trace *trace = NULL;
     plait_status status = call_function(run, true, &stand_ins);
-    if (status == PLAIT_OK)
+    *is_differentiated = status == PLAIT_OK && is_any_on_a_tape(&run->results);
+    if (status == PLAIT_OK && !*is_differentiated)
         status = trace_create(program->signature, stand_ins.items, run->results.items, &trace);
     held_free(&stand_ins);
     held_free(&run->results);
     node_release_temporaries();
     TRY(status);
-    if (program->traces[MAX_TRACES - 1]) trace_free(program->traces[MAX_TRACES - 1]);
-    move_to_front(program, MAX_TRACES - 1, trace);
+    if (trace) {
+        if (program->traces[MAX_TRACES - 1]) trace_free(program->traces[MAX_TRACES - 1]);
+        move_to_front(program, MAX_TRACES - 1, trace);
+    }
     return held_create(&run->results, signature_results(program->signature));
 }
 
@@ -129,8 +141,10 @@ static plait_status compute_results(Run *run, const plait_tensor *inputs,
     if (is_on_group(run)) return run_on_group(run);
     /* Tracing gives up the lock, and then the handles must be looked up again. */
     while (!find_trace(run->program, run->arguments)) {
-        TRY(add_trace(run));
+        bool is_differentiated = false;
+        TRY(add_trace(run, &is_differentiated));
         TRY(find_arguments(run, inputs, state));
+        if (is_differentiated) return run_inline(run);
     }
     plait_status status = trace_run(run->program->traces[0], run->arguments, run->results.items);
     for (size_t i = 0; i < run->results.count; i++) node_retain(run->results.items[i]);

@@ -156,6 +156,18 @@ static void a_constant_outlives_an_update_of_its_tensor(void) {
     CHECK_OK(plait_program_release(program));
 }
 
+/* Its input reaches the program only through the context. */
+static plait_status runs_on_captured(void *context, const plait_tensor *x, plait_tensor *outputs) {
+    (void)context;
+    plait_program program = plait_compile(adds_constant, (void *)x, 1, 0, 1);
+    outputs[0] = sum_of(plait_square(run_on(program, VECTOR(PLAIT_F32, 10, 20))));
+    return plait_program_release(program);
+}
+
+static void a_captured_tensor_has_its_gradient(void) {
+    CHECK_VALUES(gradient_of(runs_on_captured, NULL, VECTOR(PLAIT_F32, 1, 2)), 22, 44);
+}
+
 /* Updates the state twice, and outputs what it was in between. */
 static plait_status shows_its_working(void *context, const plait_tensor *x, plait_tensor *outputs) {
     (void)context;
@@ -292,6 +304,7 @@ int main(int argc, char **argv) {
                                  TEST(state_may_also_be_an_input),
                                  TEST(windows_move_without_a_new_trace),
                                  TEST(a_constant_outlives_an_update_of_its_tensor),
+                                 TEST(a_captured_tensor_has_its_gradient),
                                  TEST(an_output_between_two_updates),
                                  TEST(a_new_key_gives_a_new_mask),
                                  TEST(programs_nest),
