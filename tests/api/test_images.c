@@ -234,6 +234,15 @@ static void warps_resizes_and_blurs(void) {
             plait_resize(LINE(PLAIT_U8, 0, 255), PLAIT_SHAPE(4), RESIZE(PLAIT_RESIZE_CUBIC)), 0, 53,
             202, 255);
     }
+    if (SOME_CASE(2, "a NaN spoils only what it counts for")) {
+        plait_tensor line = LINE(PLAIT_F32, 1, 1, 1, 1, NAN, 1, 1, 1);
+        CHECK_NEAR(plait_resize(line, PLAIT_SHAPE(4), NULL), 1e-6, 1, NAN, NAN, 1);
+        CHECK_NEAR(plait_resize(line, PLAIT_SHAPE(6), RESIZE(PLAIT_RESIZE_BOX)), 1e-6, 1, 1, 1, NAN,
+                   1, 1);
+    }
+    if (target_is_cpu() && case_begin("the longest window")) {
+        CHECK_NEAR(plait_box_blur(LINE(PLAIT_F32, 1, 1, 1), PLAIT_SHAPE(8193), NULL), 3e-6, 1);
+    }
     if (SOME_CASE(2, "box")) {
         CHECK_VALUES(plait_box_blur(six_pixels(PLAIT_F16), row, BLUR(PLAIT_ADDRESS_BORDER, 90)), 40,
                      20, 46.65625, 60, 113.3125, 130);

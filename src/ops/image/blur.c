@@ -5,7 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LONGEST_REACH = 1 << 12 };
+/* The terms of a long filter are summed in blocks, which keeps it accurate. */
+enum { LONGEST_REACH = 1 << 12, BLOCK_TERMS = 64 };
 
 typedef struct {
     plait_address_mode address;
@@ -40,6 +41,21 @@ static Node *margin(Node *x, int axis, int64_t start, int64_t count, const Outsi
                    weak_float(outside->border));
 }
 
+/* The terms from `first` of a filter of `count` taps, each with its mirror image. */
+static Node *sum_block(Node *extended, int axis, const double *weights, int64_t count,
+                       int64_t first) {
+    const int64_t size = extended->dims[axis] - (count - 1);
+    Node *sum = extended;
+    for (int64_t k = first; sum && k < first + BLOCK_TERMS && 2 * k < count; k++) {
+        const int64_t twin = count - 1 - k;
+        Node *term = op_part_along(extended, axis, k, k + size);
+        if (twin != k) term = op_add(term, op_part_along(extended, axis, twin, twin + size));
+        term = op_mul(term, weak_float(weights[k]));
+        sum = k == first ? term : op_add(sum, term);
+    }
+    return sum;
+}
+
 /* Of the first half of `count` weights, the middle one included, which the second half mirrors. */
 static Node *convolve(Node *x, int axis, const double *weights, int64_t count,
                       const Outside *outside) {
@@ -49,12 +65,9 @@ static Node *convolve(Node *x, int axis, const double *weights, int64_t count,
     for (size_t i = 0; i < COUNT_OF(parts); i++) parts[i] = op_cast(parts[i], working_dtype(x));
     Node *extended = op_concat(parts, COUNT_OF(parts), axis);
     Node *sum = extended;
-    for (int64_t k = 0; sum && 2 * k < count; k++) {
-        const int64_t twin = count - 1 - k;
-        Node *term = op_part_along(extended, axis, k, k + size);
-        if (twin != k) term = op_add(term, op_part_along(extended, axis, twin, twin + size));
-        term = op_mul(term, weak_float(weights[k]));
-        sum = k == 0 ? term : op_add(sum, term);
+    for (int64_t first = 0; sum && 2 * first < count; first += BLOCK_TERMS) {
+        Node *block = sum_block(extended, axis, weights, count, first);
+        sum = first == 0 ? block : op_add(sum, block);
     }
     return sum;
 }

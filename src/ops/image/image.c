@@ -6,7 +6,7 @@
 /* A period of a mirrored image, or the farthest tap, then fits an i32. */
 enum { LARGEST_SIZE = 1 << 28 };
 
-plait_status check_spatial_rank(int64_t spatial_rank) {
+static plait_status check_spatial_rank(int64_t spatial_rank) {
     if (spatial_rank >= 1 && spatial_rank <= PLAIT_MAX_SPATIAL_RANK) return PLAIT_OK;
     return FAIL(PLAIT_ERROR_SHAPE, "an image has 1 to 3 spatial axes, not %" PRId64, spatial_rank);
 }

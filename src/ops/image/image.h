@@ -6,7 +6,6 @@
 #include "ops/formula.h"
 
 /* image.c */
-plait_status check_spatial_rank(int64_t spatial_rank);
 plait_status check_sizes(const plait_shape *sizes);
 plait_status check_real(const Node *x, const char *what);
 /* Takes NULL. */

@@ -1,5 +1,6 @@
 /* Resizing, one spatial axis at a time. */
 #include "ops/image/image.h"
+#include "ops/pair.h"
 #include "ops/split/placing.h"
 
 /* Up to this many taps are added one by one, which is faster than so short a reduction. */
@@ -55,10 +56,8 @@ static Node *resize_axis(Node *x, int axis, int64_t size, const plait_resize_opt
                                  [PLAIT_RESIZE_BOX] = 1};
     const int64_t old = x->dims[axis];
     Node *centre = centres(along_results(x, size), old);
-    if (options->filter == PLAIT_RESIZE_NEAREST) {
-        Node *places = op_binary(OP_FLOOR_DIVIDE, centre, weak_int(2 * size));
-        return op_take(x, op_flatten(op_cast(places, PLAIT_I32)), axis);
-    }
+    Node *nearest = op_cast(op_binary(OP_FLOOR_DIVIDE, centre, weak_int(2 * size)), PLAIT_I32);
+    if (options->filter == PLAIT_RESIZE_NEAREST) return op_take(x, op_flatten(nearest), axis);
     const int64_t half_unit = options->no_antialias ? size : max_i64(old, size);
     const int64_t reach = WIDTHS[options->filter] * half_unit;
     const int64_t count = min_i64(ceil_div(reach, size), old);
@@ -78,6 +77,8 @@ static Node *resize_axis(Node *x, int axis, int64_t size, const plait_resize_opt
         Node *distance = op_div(op_cast(steps, working_dtype(x)), weak_int(2 * half_unit));
         weights = op_library_function(&shape, &distance, 1, NULL);
     }
+    /* A weight of 0 would not stop a NaN from a pixel that the filter does not reach. */
+    places = op_where(equals(weights, 0), nearest, places);
     return weigh_taps(x, axis, places, weights);
 }
 
