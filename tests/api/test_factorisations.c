@@ -374,6 +374,9 @@ static void refusals(void) {
     require_factorisations();
     CHECK_STATUS(plait_qr(ONES(PLAIT_F32, 50000, 1), true, &result, NULL), PLAIT_ERROR_UNSUPPORTED);
     CHECK_ERROR(plait_pinv(ONES(PLAIT_F32, 2, 2, 2), ONES(PLAIT_F32, 3)), PLAIT_ERROR_SHAPE);
+    plait_tensor endless = ONES(PLAIT_F32, 1 << 20, 1024, 1024);
+    CHECK_ERROR(plait_pinv(endless, NO_TENSOR), PLAIT_ERROR_MEMORY);
+    CHECK_STATUS(plait_eigh(endless, &result, NULL), PLAIT_ERROR_MEMORY);
 }
 
 int main(int argc, char **argv) {

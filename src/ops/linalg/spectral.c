@@ -15,14 +15,25 @@ typedef struct {
     Node *scale; /* Of each matrix, and so of its values, as a vector of one element. */
 } Iteration;
 
-/* Given NaN, some libraries print or never finish; and not all guard against overflow. */
-static plait_status prepare(MatrixTask task, Node *x, bool gives_vectors, Iteration *iteration) {
-    x = op_stop_gradient(x);
-    TRY(status_of(x));
+static plait_status check_limits(const Node *x, bool gives_vectors) {
     if (gives_vectors && x->count > 0 && diagonal_length(x) > MOST_VECTORS) {
         return FAIL(PLAIT_ERROR_UNSUPPORTED, "%" PRId64 " vectors are more than the limit of %d",
                     diagonal_length(x), MOST_VECTORS);
     }
+    /* Lazy matrices would be searched for NaN to their end, before any memory was asked for. */
+    const uint64_t room = node_device(x)->target.max_buffer_bytes;
+    if (node_bytes(x) <= room) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_MEMORY,
+                "the matrices need %" PRIu64
+                " bytes, and the limit of a tensor where they are factorised is %" PRIu64,
+                node_bytes(x), room);
+}
+
+/* Given NaN, some libraries print or never finish; and not all guard against overflow. */
+static plait_status prepare(MatrixTask task, Node *x, bool gives_vectors, Iteration *iteration) {
+    x = op_stop_gradient(x);
+    TRY(status_of(x));
+    TRY(check_limits(x, gives_vectors));
     Node *largest = reduce_matrices(x->count ? OP_MAX : OP_ADD, larger_part(x));
     Node *is_finite = op_isfinite(largest);
     if (x->count) TRY(refuse_matrices(op_unary(OP_NOT, is_finite), "holds NaN or an infinity"));
