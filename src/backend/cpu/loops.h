@@ -10,7 +10,6 @@ enum {
     CHUNK = 32,      /* The elements that one turn of a Loop takes. */
     FOLD_LEAF = 512, /* The most elements that a fold combines without pairing off halves. */
     TILE_ROWS = 6,
-    MAX_TILE_VECTORS = 4,
     MAX_ISAS = 3,
     MAX_ACCESS_WORDS = 4,
 };

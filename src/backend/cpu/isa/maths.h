@@ -275,27 +275,43 @@ INLINE Floats vector_erf(Floats x) {
     return times_sign_of(pick(size < 1, small, 1 - madd(q, scale, scale)), x);
 }
 
-#define FLOATS_LOOP(name)                                                                          \
-    CHUNK_LOOP(                                                                                    \
-        name##_f32, 1, f32, f32, f32, for (int i = 0; i < CHUNK; i += FLOAT_LANES) {               \
-            Floats x;                                                                              \
-            memcpy(&x, as + i, sizeof x);                                                          \
-            x = vector_##name(x);                                                                  \
-            memcpy(to + i, &x, sizeof x);                                                          \
-        })
-#define MATHS_LOOP(name) FLOATS_LOOP(name) SCALAR_LOOP(name##_f64, 1, f64, f64, name(a))
+#define MAP_CHUNK(name, from)                                                                      \
+    for (int i = 0; i < CHUNK; i += FLOAT_LANES) {                                                 \
+        Floats x;                                                                                  \
+        memcpy(&x, (from) + i, sizeof x);                                                          \
+        x = vector_##name(x);                                                                      \
+        memcpy(to + i, &x, sizeof x);                                                              \
+    }
+#define FLOATS_LOOP(name) CHUNK_LOOP(name##_f32, 1, f32, f32, f32, MAP_CHUNK(name, as))
+#define DOUBLES_LOOP(name) SCALAR_LOOP(name##_f64, 1, f64, f64, name(a))
+#define MATHS_LOOP(name) FLOATS_LOOP(name) DOUBLES_LOOP(name)
+
+static __attribute__((noinline)) const f32 *padded_with_zeros(f32 *chunk, const f32 *values,
+                                                              i64 count) {
+    memset(chunk, 0, CHUNK * sizeof *chunk);
+    return memcpy(chunk, values, (size_t)count * sizeof *chunk);
+}
+
+/* These branch on their lanes, so they must not see the padding, which may never have been set. */
+#define ANGLES_LOOP(name)                                                                          \
+    CHUNK_LOOP(name##_f32, 1, f32, f32, f32, {                                                     \
+        f32 last[CHUNK];                                                                           \
+        const f32 *angles = count < CHUNK ? padded_with_zeros(last, as, count) : as;               \
+        MAP_CHUNK(name, angles)                                                                    \
+    })                                                                                             \
+    DOUBLES_LOOP(name)
 
 MATHS_LOOP(exp)
 MATHS_LOOP(expm1)
 MATHS_LOOP(log)
 MATHS_LOOP(log1p)
-MATHS_LOOP(sin)
-MATHS_LOOP(cos)
+ANGLES_LOOP(sin)
+ANGLES_LOOP(cos)
 MATHS_LOOP(tanh)
 MATHS_LOOP(erf)
 MATHS_LOOP(log2)
 MATHS_LOOP(log10)
-MATHS_LOOP(tan)
+ANGLES_LOOP(tan)
 MATHS_LOOP(sinh)
 MATHS_LOOP(cosh)
 MATHS_LOOP(asinh)
