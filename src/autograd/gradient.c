@@ -186,8 +186,9 @@ static plait_status vjp(Differentiation *run, const plait_tensor *inputs, size_t
     plait_status status = input_count > 0 ? REQUIRE(gradients) : PLAIT_OK;
     if (status == PLAIT_OK)
         status = differentiate(run, inputs, input_count, cotangents, output_count);
-    status = hand_over(status, run->outputs.items, output_count, outputs);
-    status = hand_over(status, run->gradients.items, input_count, gradients);
+    const plait_status first = hand_over(status, run->outputs.items, output_count, outputs);
+    status = hand_over(first, run->gradients.items, input_count, gradients);
+    if (status != first && outputs) take_back(outputs, output_count);
     held_free(&run->inputs);
     held_free(&run->outputs);
     held_free(&run->seeds);

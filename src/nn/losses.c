@@ -43,7 +43,10 @@ static Node *huber(Node *x, Node *target, const plait_loss_options *options) {
     const double delta = or_default(options->delta, 1);
     Node *error = op_sub(x, target);
     Node *linear = times(op_sub(magnitude(error), weak_float(delta / 2)), delta);
-    return op_where(exceeds(magnitude(error), delta), linear, times(op_mul(error, error), 0.5));
+    Node *is_far = exceeds(magnitude(error), delta);
+    /* The square of an infinite error would spoil the gradient of the side that is taken. */
+    Node *near = replaced(error, is_far, 0);
+    return op_where(is_far, linear, times(op_mul(near, near), 0.5));
 }
 
 static Node *binary_cross_entropy(Node *x, Node *target, const plait_loss_options *options) {

@@ -284,6 +284,10 @@ static void broadcasting(void) {
     const plait_tensor values = TENSOR(PLAIT_F32, PLAIT_SHAPE(2, 1, 2, 1), 1, 3, 5, 7);
     CHECK_NEAR(plait_attention(sizeless, sizeless, values, plait_bool(true), NULL), 1e-6, 2, 2, 6,
                6);
+    const plait_attention_options far = {sizeof far, .causal = true,
+                                         .query_offset = plait_astype(plait_int(-1), PLAIT_U64)};
+    CHECK_NEAR(plait_attention(sizeless, sizeless, values, plait_bool(true), &far), 1e-6, 2, 2, 6,
+               6);
 }
 
 static void shapes_and_errors(void) {

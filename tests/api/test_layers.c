@@ -179,8 +179,11 @@ static void an_lstm_costs_the_same_at_every_step(void) {
     if (target.variant != VARIANT_FLOOR) CHECK_RANGE(costs[1].kernels, 1, 16 * 8);
 }
 
+FUNCTION(huber_from_zero, plait_huber_loss(x[0], ZEROS(PLAIT_F32, 2), NULL))
+
 static void empty_and_extreme_values(void) {
     if (!case_sample(4, "values")) return;
+    CHECK_VALUES(gradient_of(huber_from_zero, NULL, VECTOR(PLAIT_F32, -INFINITY, 0.5)), -0.5, 0.25);
     CHECK_VALUES(plait_linear(ZEROS(PLAIT_F32, 2, 0), ZEROS(PLAIT_F32, 1, 0), VECTOR(PLAIT_F32, 3)),
                  3, 3);
     CHECK_EQUAL(plait_size_of(plait_layer_norm(ZEROS(PLAIT_F32, 0, 3), NO_TENSOR, NO_TENSOR, NULL)),

@@ -1,5 +1,6 @@
 /* Checks the operands of an attention, and brings them to the form of problem.h. */
 #include "ops/attention/problem.h"
+#include "ops/maths.h"
 #include "ops/split/placing.h"
 
 #include <inttypes.h>
@@ -88,6 +89,7 @@ static Node *prepare_offset(const plait_attention_options *options) {
 static plait_status make_causal(AttentionProblem *problem, Node *offset) {
     const int64_t rows = problem->q->dims[AXIS_ROW];
     const int64_t columns = problem->k->dims[AXIS_ROW];
+    if (offset->dtype == PLAIT_U64) offset = op_binary(OP_MIN, offset, weak_int(columns));
     offset = op_binary(OP_MAX, op_cast(offset, PLAIT_I64), weak_int(-rows));
     offset = op_binary(OP_MIN, offset, weak_int(columns));
     if (rows + columns <= INT32_MAX) offset = op_cast(offset, PLAIT_I32);
@@ -109,8 +111,7 @@ static plait_status check_types(Node *const *operands, Node *mask, Node *offset,
     Node *const all[] = {operands[0], operands[1], operands[2], offset, mask};
     TRY(common_device(all, COUNT_OF(all) - !mask, &device));
     TRY(common_dtype(operands, 3, dtype));
-    if (dtype_is_float(*dtype)) return PLAIT_OK;
-    return FAIL(PLAIT_ERROR_DTYPE, "the operation is not defined for %s", plait_dtype_name(*dtype));
+    return dtype_is_float(*dtype) ? PLAIT_OK : status_of(refuse_dtype(*dtype));
 }
 
 /* Without a size, every dot product is 0, as it is with one zero each. */

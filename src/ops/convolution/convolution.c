@@ -1,6 +1,7 @@
 /* A convolution ties an input, a weight and an output. Computing any one from the other two is
  * linear in each, and its gradients are the other two such computations. */
 #include "ops/convolution/methods.h"
+#include "ops/maths.h"
 #include "ops/rule.h"
 
 #include <inttypes.h>
@@ -146,10 +147,7 @@ static plait_status prepare(Request *request, Convolution *sizes) {
         TRY(fit_axis(request, axis, &sizes->axes[2 - request->rank + axis]));
     TRY(common_device(operands, count, &device));
     TRY(common_dtype(operands, count, &dtype));
-    if (!dtype_is_float(dtype)) {
-        return FAIL(PLAIT_ERROR_DTYPE, "the operation is not defined for %s",
-                    plait_dtype_name(dtype));
-    }
+    if (!dtype_is_float(dtype)) return status_of(refuse_dtype(dtype));
     for (size_t i = 0; i < count; i++) TRY(status_of(operands[i] = op_cast(operands[i], dtype)));
     request->x = operands[0];
     request->weight = operands[1];

@@ -7,7 +7,7 @@
 enum { FEWEST_TILED_FILTERS = 3 };
 
 /* The axes of every product that a convolution sums. */
-enum { BATCH, GROUP, FILTER, CHANNEL, TAP_ROW, TAP_COLUMN, ROW, COLUMN, PRODUCT_RANK };
+enum { BATCH, GROUP, FILTER, CHANNEL, TAP_ROW, TAP_COLUMN, ROW, COLUMN };
 
 static Node *wide_product(Node *a, Node *b) {
     return op_mul(op_widen(a), op_widen(b));
