@@ -6,10 +6,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/** The version of these headers, as text and as its three numbers. */
 #define PLAIT_VERSION "0.1.0"
+#define PLAIT_VERSION_MAJOR 0
+#define PLAIT_VERSION_MINOR 1
+#define PLAIT_VERSION_PATCH 0
 
 /** The most axes that a tensor can have. */
 #define PLAIT_MAX_RANK 16
+
+/** Asks for 0 in an option whose own 0 stands for another default, where the option says so. */
+#define PLAIT_ZERO INT32_MIN
 
 #if defined(_WIN32) && defined(PLAIT_BUILDING_LIBRARY)
 #define PLAIT_VISIBLE __declspec(dllexport)
@@ -64,6 +71,13 @@ typedef enum plait_dtype {
     PLAIT_COMPLEX128 = 15 /**< Two f64. */
 } plait_dtype;
 
+/* Structs hold enums, so an option such as -fshort-enums would move their fields. */
+#ifdef __cplusplus
+static_assert(sizeof(plait_dtype) == sizeof(int32_t), "Plait needs enums of 32 bits");
+#else
+_Static_assert(sizeof(plait_dtype) == sizeof(int32_t), "Plait needs enums of 32 bits");
+#endif
+
 /* Handles are small values, checked at every use. A zeroed handle means "none". An error handle
  * owns nothing: releasing it is allowed and not needed. */
 
@@ -76,6 +90,13 @@ typedef struct plait_device {
 typedef struct plait_tensor {
     uint64_t id;
 } plait_tensor;
+
+/** The tensor "none", for an argument that may be left out. */
+#ifdef __cplusplus
+#define PLAIT_NO_TENSOR (plait_tensor{0})
+#else
+#define PLAIT_NO_TENSOR ((plait_tensor){0})
+#endif
 
 /** The sizes of a tensor's axes, outermost first. */
 typedef struct plait_shape {
@@ -120,7 +141,8 @@ PLAIT_API plait_axes plait_all_axes(void);
 /** `axes` with the keepdims flag set. */
 PLAIT_API plait_axes plait_keepdims(plait_axes axes);
 
-/* PLAIT_SHAPE(2, 3) and PLAIT_AXES(0, -1) take any integer expressions, or none. */
+/* PLAIT_SHAPE(2, 3) and PLAIT_AXES(0, -1) take any integer expressions, or none, and evaluate each
+ * once. They call plait_shape_from() and plait_axes_from(). */
 #ifdef __cplusplus
 template <typename Result, typename... Integers>
 inline Result plait_list_(Result (*from)(const int64_t *, size_t), Integers... values) {
@@ -143,6 +165,8 @@ template <typename... Integers> inline plait_axes plait_axes_(Integers... axes) 
 #define PLAIT_SHAPE(...) plait_shape_from(PLAIT_LIST_(__VA_ARGS__))
 #define PLAIT_AXES(...) plait_axes_from(PLAIT_LIST_(__VA_ARGS__))
 #endif
+
+/** plait_all_axes(). */
 #define PLAIT_ALL_AXES plait_all_axes()
 
 #endif

@@ -2,8 +2,7 @@
  * before the spatial axes, and a convolution does not flip its weights.
  *
  * Tensors are real floats. f16 and bf16 are summed in f32 and rounded once. Every function has
- * gradients of every order, which repeat bit for bit, and returns a new tensor for the caller to
- * release, or an error. `options` may be NULL. */
+ * gradients of every order, which repeat bit for bit. `options` may be NULL. */
 #ifndef PLAIT_CONVOLUTION_H
 #define PLAIT_CONVOLUTION_H
 

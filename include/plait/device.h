@@ -1,12 +1,11 @@
-/* Finding, opening and measuring devices.
- *
- * A struct that begins with `size` can grow in later versions. Set `size` to its sizeof before
- * passing it, whether the library reads it or fills it. */
+/* Finding, opening and measuring devices. Set the `size` of each struct to its sizeof, whether the
+ * library reads it or fills it. */
 #ifndef PLAIT_DEVICE_H
 #define PLAIT_DEVICE_H
 
 #include <plait/base.h>
 
+/** What sort of hardware a device is. Later versions may add kinds. */
 typedef enum plait_device_kind {
     PLAIT_DEVICE_CPU = 0,
     PLAIT_DEVICE_DISCRETE_GPU = 1,
@@ -16,25 +15,26 @@ typedef enum plait_device_kind {
 } plait_device_kind;
 
 /** What a device does natively. Using f64 or textures without them is an error; the rest are
- * emulated. */
+ *  emulated. */
 typedef enum plait_feature {
-    PLAIT_FEATURE_F64 = 1 << 0,
-    PLAIT_FEATURE_I64 = 1 << 1,
+    PLAIT_FEATURE_F64 = 1 << 0,              /**< f64 and complex128. */
+    PLAIT_FEATURE_I64 = 1 << 1,              /**< 64-bit integers. */
     PLAIT_FEATURE_NARROW_STORAGE = 1 << 2,   /**< 8-bit and 16-bit stores. */
     PLAIT_FEATURE_F16_CONVERSION = 1 << 3,   /**< f32 to f16, rounded to nearest even. */
     PLAIT_FEATURE_SUBGROUPS = 1 << 4,        /**< Shuffles within subgroups of a known size. */
     PLAIT_FEATURE_F32_ATOMICS = 1 << 5,      /**< Atomic addition of f32. */
-    PLAIT_FEATURE_I64_ATOMICS = 1 << 6,      /**< Atomic addition of f64. */
+    PLAIT_FEATURE_I64_ATOMICS = 1 << 6,      /**< 64-bit atomics, with which f64 is added. */
     PLAIT_FEATURE_EXACT_DIVISION = 1 << 7,   /**< Correctly rounded division and square root. */
     PLAIT_FEATURE_BUFFER_ADDRESSES = 1 << 8, /**< Kernels reach memory through pointers. */
     PLAIT_FEATURE_TEXTURES = 1 << 9,         /**< Texture hardware, for images of u8 and f16. */
     PLAIT_FEATURE_F32_TEXTURES = 1 << 10     /**< It filters f32 too. */
 } plait_feature;
 
+/** What plait_device_at() and plait_device_describe() tell. */
 typedef struct plait_device_info {
     size_t size;
     char selector[32]; /**< What plait_device_open() takes, such as "vulkan:1". */
-    char name[256];
+    char name[256];    /**< As its driver gives it. */
     plait_device_kind kind;
     uint64_t features;         /**< plait_feature bits. */
     uint64_t memory_bytes;     /**< The device's total memory. */
@@ -42,6 +42,7 @@ typedef struct plait_device_info {
     char vendor[64];           /**< Such as "NVIDIA", or "" if unknown. */
 } plait_device_info;
 
+/** What plait_backend_at() tells. */
 typedef struct plait_backend_info {
     size_t size;
     char name[32];       /**< "cpu", "cuda", ... */
@@ -50,7 +51,7 @@ typedef struct plait_backend_info {
     char remedy[256];    /**< What would make it work, or "". */
 } plait_backend_info;
 
-/** Zero is the default of every field. */
+/** How a device is to work. Zero is the default of every field. */
 typedef struct plait_device_options {
     size_t size;
     bool no_vendor_libraries; /**< Use Plait's own kernels, never BLAS or a vendor's. */
@@ -114,8 +115,8 @@ PLAIT_API plait_status plait_device_at(size_t index, plait_device_info *info);
 /** Opens "cpu", "cuda:0", "vulkan:1" and so on. A back end's name alone is its best device. "auto"
  *  or NULL is the selector in the environment variable PLAIT_DEVICE if that is set, else the best
  *  GPU, else the CPU; it never picks a software GPU driver. Selectors joined by "+" open a group.
- * Opening a device again gives another handle to the same device. The caller owns the handle. Fails
- * with PLAIT_ERROR_NO_DEVICE. */
+ *  Opening a device again gives another handle to the same device. The caller owns the handle.
+ *  Fails with PLAIT_ERROR_NO_DEVICE. */
 PLAIT_API plait_device plait_device_open(const char *selector);
 
 /** plait_device_open() with options, or NULL for the defaults. Handles opened with different
@@ -125,7 +126,7 @@ PLAIT_API plait_device plait_device_open_with(const char *selector,
 
 /** plait_device_open_with() for the best device that passes `filter`: a discrete GPU, else an
  *  integrated one, else the CPU, else a software GPU driver. PLAIT_DEVICE has no effect on it.
- * Fails with PLAIT_ERROR_NO_DEVICE, saying why each device was passed over. */
+ *  Fails with PLAIT_ERROR_NO_DEVICE, saying why each device was passed over. */
 PLAIT_API plait_device plait_device_find(const plait_device_filter *filter,
                                          const plait_device_options *options);
 

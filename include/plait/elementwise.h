@@ -1,4 +1,5 @@
 /* Operations on each element, with the meaning that the Python array API standard gives them.
+ * They have its names too, but for plait_neg(), plait_sub(), plait_mul() and plait_div().
  *
  * Operands broadcast, must be on one device, and are promoted to a common dtype. An integer with a
  * float gives that float; f16 with bf16 gives f32; u64 with a signed integer is an error. Integers
@@ -106,8 +107,8 @@ PLAIT_API plait_tensor plait_digamma(plait_tensor x);
 /** The angle of the point (b, a) from the positive x axis, in [-pi, pi]. Its gradient at the
  *  origin is 0. */
 PLAIT_API plait_tensor plait_atan2(plait_tensor a, plait_tensor b);
-/** sqrt(a * a + b * b), without overflow or underflow on the way. Its gradient at the origin is 0.
- */
+/** sqrt(a * a + b * b), without overflow or underflow on the way. Its gradient at the origin is
+ *  0. */
 PLAIT_API plait_tensor plait_hypot(plait_tensor a, plait_tensor b);
 /** log(exp(a) + exp(b)), without overflow. Where a and b are both negative the result may be
  *  near 0, and its error is a few ulp of max(|result|, 1). */
@@ -191,8 +192,7 @@ PLAIT_API plait_tensor plait_bitwise_left_shift(plait_tensor a, plait_tensor b);
 PLAIT_API plait_tensor plait_bitwise_right_shift(plait_tensor a, plait_tensor b);
 /** ~x. For bool, not. */
 PLAIT_API plait_tensor plait_bitwise_invert(plait_tensor x);
-/** The greatest common divisor: 0 for two zeros, and not negative unless it wraps. Not for bool.
- */
+/** The greatest common divisor: 0 for two zeros, and not negative unless it wraps. Not for bool. */
 PLAIT_API plait_tensor plait_gcd(plait_tensor a, plait_tensor b);
 /** The least common multiple, which is not negative unless it wraps. Not for bool. */
 PLAIT_API plait_tensor plait_lcm(plait_tensor a, plait_tensor b);

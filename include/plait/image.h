@@ -51,8 +51,8 @@ typedef struct plait_sample_options {
  *  gives 0 to 255. It fuses with the expression around it, and has gradients for both arguments.
  *
  *  The image has fewer than 2^31 pixels. No coordinate is an error. NaN gives NaN, and one that is
- * more than 2^30 pixels from 0, even an infinite one, counts as that far. A NaN or infinite pixel
- * or border spoils every value whose filter covers it, even with a weight of 0. */
+ *  more than 2^30 pixels from 0, even an infinite one, counts as that far. A NaN or infinite pixel
+ *  or border spoils every value whose filter covers it, even with a weight of 0. */
 PLAIT_API plait_tensor plait_sample(plait_tensor image, plait_tensor coordinates,
                                     const plait_sample_options *options);
 
@@ -86,8 +86,8 @@ typedef enum plait_resize_filter {
 typedef struct plait_resize_options {
     size_t size;
     plait_resize_filter filter;
-    /** If not 0, the filter is not widened along an axis that shrinks, so fine detail aliases. */
-    int32_t no_antialias;
+    /** The filter is not widened along an axis that shrinks, so fine detail aliases. */
+    bool no_antialias;
 } plait_resize_options;
 
 /** `image` stretched to the spatial `sizes`, edge to edge, as by Pillow and by PyTorch's
@@ -113,7 +113,7 @@ PLAIT_API plait_tensor plait_gaussian_blur(plait_tensor image, const double *sig
                                            size_t spatial_rank, const plait_blur_options *options);
 
 /** The mean of the `window` around each pixel, whose sizes are from 1 to 8,193. An even size
- * reaches one pixel further back than forward. */
+ *  reaches one pixel further back than forward. */
 PLAIT_API plait_tensor plait_box_blur(plait_tensor image, plait_shape window,
                                       const plait_blur_options *options);
 

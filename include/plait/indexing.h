@@ -23,13 +23,13 @@ typedef struct plait_subscript {
 
 /** x[subscripts...]. Without tensors among them it is a view. With a mask, its shape depends on the
  *  data. The indices' axes take the place of their subscripts if those are adjacent, and else come
- * first. PLAIT_ERROR_INDEX is for a position out of range, a mask or indices whose shapes do not
- * fit, and more subscripts than `x` has axes for, or than 64. */
+ *  first. PLAIT_ERROR_INDEX is for a position out of range, a mask or indices whose shapes do not
+ *  fit, and more subscripts than `x` has axes for, or than 64. */
 PLAIT_API plait_tensor plait_index(plait_tensor x, const plait_subscript *subscripts, size_t count);
 
 /** `x` with x[subscripts...] replaced by `value`, which broadcasts and is converted to the dtype of
  *  `x`. Of equal indices, the last wins. If the only tensor among the subscripts is a mask, and
- * `value` is the same for all that it selects, this does not wait and can be compiled. */
+ *  `value` is the same for all that it selects, this does not wait and can be compiled. */
 PLAIT_API plait_tensor plait_index_update(plait_tensor x, const plait_subscript *subscripts,
                                           size_t count, plait_tensor value);
 

@@ -12,6 +12,8 @@
 
 #include <plait/training.h>
 
+/* Limits, which later versions may raise. */
+
 /** The most tensors in a file, and the most notes. */
 #define PLAIT_FILE_MAX_TENSORS 100000
 /** The longest header of an npy array. It nests no deeper than the tuple of its shape. */
@@ -60,8 +62,8 @@ typedef struct plait_archive {
 /** The tensor of an npy file, on `device`. An array in Fortran order becomes a transposed view. */
 PLAIT_API plait_tensor plait_load_npy(plait_device device, const char *path);
 
-/** Evaluates `x`, waits, and writes it as an npy file, whatever the path's extension. Not for bf16.
- */
+/** Evaluates `x`, waits, and writes it as an npy file, whatever the path's extension. Not for
+ *  bf16. */
 PLAIT_API plait_status plait_save_npy(const char *path, plait_tensor x);
 
 /** Zero is the default of every field. Set `size` to the struct's sizeof. */
@@ -70,8 +72,8 @@ typedef struct plait_load_image_options {
     /** Converts to 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA), as plait_convert_color()
      *  does. By default the image has whichever of these the file has. */
     int32_t channels;
-    /** If not 0, the pixels stay as they are stored, whatever the file's EXIF orientation. */
-    int32_t ignore_orientation;
+    /** The pixels stay as they are stored, whatever the file's EXIF orientation. */
+    bool ignore_orientation;
 } plait_load_image_options;
 
 /** The image of a PNG or JPEG file, upright and of shape (height, width, channels), on `device`. It
@@ -95,18 +97,17 @@ PLAIT_API plait_status plait_save_image(const char *path, plait_tensor image,
                                         const plait_save_image_options *options);
 
 /** Loads every tensor of a file in any of the formats onto `device`. The archive owns its tensors
- * and strings, whatever scopes are open, until plait_archive_release(). On failure it is empty.
- * The tensors are in the order of the file, and do not depend on it afterwards. */
+ *  and strings, whatever scopes are open, until plait_archive_release(). On failure it is empty.
+ *  The tensors are in the order of the file, and do not depend on it afterwards. */
 PLAIT_API plait_status plait_load(plait_device device, const char *path, plait_archive *archive);
 
 /** Evaluates the archive's tensors, waits, and writes them. Names must differ. npy, PNG and JPEG
- * take one tensor and ignore its name. Only safetensors takes metadata and bf16, and it lacks
- * complex128.
- */
+ *  take one tensor and ignore its name. Only safetensors takes metadata and bf16, and it lacks
+ *  complex128. */
 PLAIT_API plait_status plait_save(const char *path, const plait_archive *archive);
 
 /** The archive's own handle to the tensor called `name`, or an error that names it. It searches
- * from the start, so go through `tensors` to visit them all. */
+ *  from the start, so go through `tensors` to visit them all. */
 PLAIT_API plait_tensor plait_archive_find(const plait_archive *archive, const char *name);
 
 /** The archive's own string for the note called `key`, or NULL if it has none. */
@@ -119,13 +120,13 @@ PLAIT_API void plait_archive_release(plait_archive *archive);
 #define PLAIT_CHECKPOINT_KEY "plait.checkpoint"
 
 /** Waits, and writes plait_trainer_state() as a safetensors file, whatever the path's extension.
- * `metadata` is for whatever else the run needs to go on, such as a loader's position. */
+ *  `metadata` is for whatever else the run needs to go on, such as a loader's position. */
 PLAIT_API plait_status plait_save_checkpoint(const char *path, plait_trainer trainer,
                                              const plait_metadata *metadata, size_t metadata_count);
 
 /** plait_trainer_restore() from a checkpoint that plait_load() has read, onto any device. Any other
- * file is PLAIT_ERROR_FILE, and a later version is PLAIT_ERROR_UNSUPPORTED. On failure nothing
- * changes. Release the archive before the next step, which otherwise copies the state. */
+ *  file is PLAIT_ERROR_FILE, and a later version is PLAIT_ERROR_UNSUPPORTED. On failure nothing
+ *  changes. Release the archive before the next step, which otherwise copies the state. */
 PLAIT_API plait_status plait_restore_checkpoint(plait_trainer trainer,
                                                 const plait_archive *archive);
 

@@ -33,7 +33,8 @@ typedef struct plait_kernel_options {
 } plait_kernel_options;
 
 /** How many groups to run along each axis. Each group has the threads that `kernel(N)` names. An
- * axis that is not used is 1; giving `x` alone is an error. */
+ *  axis that is not used is 1, as in {n, 1, 1}. With a 0 nothing runs, except that {n, 0, 0} is
+ *  taken for a slip, and is PLAIT_ERROR_ARGUMENT. */
 typedef struct plait_grid {
     int64_t x, y, z;
 } plait_grid;
@@ -41,7 +42,7 @@ typedef struct plait_grid {
 /** Parses `source`, which holds one `kernel` for plait_launch(), or else functions, of which the
  *  last is for plait_map(). Copies the source and the constants; `options` may be NULL. The caller
  *  owns the handle. An error in the source is PLAIT_ERROR_KERNEL, with its line and column; one
- * that depends on the device or on the arguments' dtypes shows when the kernel is used. */
+ *  that depends on the device or on the arguments' dtypes shows when the kernel is used. */
 PLAIT_API plait_kernel plait_kernel_create(const char *source, const plait_kernel_options *options);
 
 /** PLAIT_OK for a usable kernel, else the error that the handle carries. */

@@ -7,8 +7,8 @@
 /* Products and norms. These are lazy and run on the tensor's device. */
 
 /** Einstein summation, as NumPy's: "ij,jk->ik", with "...", repeated labels, axes of size 1 that
- * broadcast, and an implicit result too. The result has the operands' common dtype. The limits are
- * 64 operands and 4,096 characters. */
+ *  broadcast, and an implicit result too. The result has the operands' common dtype. The limits are
+ *  64 operands and 4,096 characters. */
 PLAIT_API plait_tensor plait_einsum(const char *subscripts, const plait_tensor *operands,
                                     size_t count);
 
@@ -17,7 +17,7 @@ PLAIT_API plait_tensor plait_tensordot(plait_tensor a, plait_tensor b, plait_axe
                                        plait_axes b_axes);
 
 /** The sum of conj(a) * b along `axis`, whose sizes must be equal. The other axes broadcast, and an
- * axis that is not negative counts in their broadcast shape. */
+ *  axis that is not negative counts in their broadcast shape. */
 PLAIT_API plait_tensor plait_vecdot(plait_tensor a, plait_tensor b, int axis);
 
 /** The matrix a[i] * b[j] of two vectors. */
@@ -30,8 +30,8 @@ PLAIT_API plait_tensor plait_cross(plait_tensor a, plait_tensor b, int axis);
 PLAIT_API plait_tensor plait_trace(plait_tensor x, int64_t offset);
 
 /** sum(|x|^order)^(1 / order). An infinite order gives the largest or smallest magnitude, and 0
- * counts the non-zero elements. The result is real, and f32 for integers. It does not overflow or
- * underflow on the way, and its gradient at 0 is 0. The smallest of no elements is an error. */
+ *  counts the non-zero elements. The result is real, and f32 for integers. It does not overflow or
+ *  underflow on the way, and its gradient at 0 is 0. The smallest of no elements is an error. */
 PLAIT_API plait_tensor plait_vector_norm(plait_tensor x, plait_axes axes, double order);
 
 /* Factorisations, and what is built on them. They take f32, f64 and complex, and integers and bools
@@ -62,7 +62,7 @@ PLAIT_API plait_tensor plait_matrix_norm(plait_tensor x, plait_norm norm);
 PLAIT_API plait_tensor plait_matrix_power(plait_tensor x, int64_t n);
 
 /** x = p @ l @ u with partial pivoting: a permutation matrix, a unit lower and an upper triangle.
- * It has no gradient. */
+ *  It has no gradient. */
 PLAIT_API plait_status plait_lu(plait_tensor x, plait_tensor *p, plait_tensor *l, plait_tensor *u);
 
 /** x = q @ r. With `is_complete`, q is square, and a tall matrix has no gradient. */
@@ -70,20 +70,20 @@ PLAIT_API plait_status plait_qr(plait_tensor x, bool is_complete, plait_tensor *
 
 /** The lower triangle l for which x = l @ conj(l).T, from the lower triangle of x; or, with
  *  `is_upper`, the upper one for which x = conj(u).T @ u, from the upper triangle. The gradient is
- * Hermitian. */
+ *  Hermitian. */
 PLAIT_API plait_tensor plait_cholesky(plait_tensor x, bool is_upper);
 
 /** x = u @ diag(s) @ vh, with s descending. With `is_full`, u and vh are square, and the larger of
- * them has no gradient. A gradient through the vectors needs distinct values. */
+ *  them has no gradient. A gradient through the vectors needs distinct values. */
 PLAIT_API plait_status plait_svd(plait_tensor x, bool is_full, plait_tensor *u, plait_tensor *s,
                                  plait_tensor *vh);
 
 /** The ascending eigenvalues of a Hermitian matrix, from its lower triangle, and its eigenvectors
- * as columns. The gradient is Hermitian, and through the vectors it needs distinct values. */
+ *  as columns. The gradient is Hermitian, and through the vectors it needs distinct values. */
 PLAIT_API plait_status plait_eigh(plait_tensor x, plait_tensor *values, plait_tensor *vectors);
 
-/** The complex eigenvalues of a square matrix, and its right eigenvectors as columns of length 1.
- */
+/** The complex eigenvalues of a square matrix, and its right eigenvectors as columns of length
+ *  1. */
 PLAIT_API plait_status plait_eig(plait_tensor x, plait_tensor *values, plait_tensor *vectors);
 
 /** The x for which a @ x = b. `b` is one vector, or matrices. */
@@ -99,7 +99,7 @@ PLAIT_API plait_tensor plait_inv(plait_tensor x);
 PLAIT_API plait_tensor plait_det(plait_tensor x);
 
 /** The determinant as its sign (or phase) and the logarithm of its magnitude: 0 and -infinity for a
- * singular matrix. */
+ *  singular matrix. */
 PLAIT_API plait_status plait_slogdet(plait_tensor x, plait_tensor *sign,
                                      plait_tensor *log_magnitude);
 
@@ -107,7 +107,7 @@ PLAIT_API plait_status plait_slogdet(plait_tensor x, plait_tensor *sign,
  * over the batch, and "none" is max(rows, columns) times the dtype's epsilon. */
 
 /** The shortest x that minimises |a @ x - b|; the squared length of each column of a @ x - b; and
- * the rank and singular values of `a`. `b` is one vector, or matrices. */
+ *  the rank and singular values of `a`. `b` is one vector, or matrices. */
 PLAIT_API plait_status plait_lstsq(plait_tensor a, plait_tensor b, plait_tensor tolerance,
                                    plait_tensor *x, plait_tensor *residuals, plait_tensor *rank,
                                    plait_tensor *singular_values);

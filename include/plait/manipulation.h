@@ -69,7 +69,8 @@ PLAIT_API plait_tensor plait_concat(const plait_tensor *tensors, size_t count, i
 PLAIT_API plait_tensor plait_stack(const plait_tensor *tensors, size_t count, int axis);
 
 /** Cuts `axis` into `count` views and puts them in `parts`. `sizes` are their lengths, which must
- *  add up to the axis's. If it is NULL they are equal, and `count` must divide the axis. */
+ *  add up to the axis's. If it is NULL they are equal, and `count` must divide the axis. To split a
+ *  tensor over devices, see plait_split_over(). */
 PLAIT_API plait_status plait_split(plait_tensor x, int axis, const int64_t *sizes, size_t count,
                                    plait_tensor *parts);
 
@@ -102,13 +103,13 @@ typedef enum plait_pad_mode {
 } plait_pad_mode;
 
 /** `x` with `widths[2 * i]` elements before axis i and `widths[2 * i + 1]` after it, for each of
- * its axes. None may be negative. `value` is the constant, of rank 0; "none" is 0. Only a constant
- * can pad an empty axis. */
+ *  its axes. None may be negative. `value` is the constant, of rank 0; "none" is 0. Only a constant
+ *  can pad an empty axis. */
 PLAIT_API plait_tensor plait_pad(plait_tensor x, const int64_t *widths, plait_pad_mode mode,
                                  plait_tensor value);
 
 /** x[i + 1] - x[i] along `axis`, taken `times` times. For bool, whether the two differ. An axis
- * that is too short becomes empty. */
+ *  that is too short becomes empty. */
 PLAIT_API plait_tensor plait_diff(plait_tensor x, int axis, int64_t times);
 
 /* Indices may be of any integer dtype, and negative ones count from the end. One that is out of
@@ -124,14 +125,14 @@ PLAIT_API plait_tensor plait_take(plait_tensor x, plait_tensor indices, int axis
 PLAIT_API plait_tensor plait_take_along_axis(plait_tensor x, plait_tensor indices, int axis);
 
 /** `x` with x[i, indices[i, j]] = values[i, j] for axis 1, and so on. `indices` has the rank of
- * `x`. It and `values` broadcast to the shape of `x` along the other axes, and to each other along
+ *  `x`. It and `values` broadcast to the shape of `x` along the other axes, and to each other along
  *  `axis`. `values` is converted to the dtype of `x`. Of equal indices, the last wins. */
 PLAIT_API plait_tensor plait_scatter(plait_tensor x, plait_tensor indices, plait_tensor values,
                                      int axis);
 
 /** plait_scatter() that adds every value to its place. Floats that meet in one place are added in
  *  no fixed order on a GPU, so their last bits may differ between runs, unless the device was
- * opened as `deterministic`. Not for bool. */
+ *  opened as `deterministic`. Not for bool. */
 PLAIT_API plait_tensor plait_scatter_add(plait_tensor x, plait_tensor indices, plait_tensor values,
                                          int axis);
 

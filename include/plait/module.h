@@ -14,6 +14,7 @@
 #include <plait/convolution.h>
 #include <plait/nn.h>
 
+/** A layer, or a network of them. */
 typedef struct plait_module {
     uint64_t id;
 } plait_module;
@@ -32,6 +33,7 @@ PLAIT_API plait_status plait_module_release(plait_module module);
 /** The length of the module's array of weights, or 0 for an error. */
 PLAIT_API size_t plait_module_weight_count(plait_module module);
 
+/** What plait_module_weight_info() tells. */
 typedef struct plait_weight_info {
     size_t size;      /**< Set by the caller to the struct's sizeof. */
     const char *name; /**< Such as "0.weight". It lasts as long as the handle that was asked. */
@@ -52,6 +54,7 @@ PLAIT_API plait_status plait_module_initialize(plait_module module, plait_device
 
 /* Running. */
 
+/** How one call applies a module. */
 typedef struct plait_forward_options {
     size_t size;
     bool training; /**< Dropout drops, and batch norm uses the statistics of the batch. */
@@ -86,7 +89,9 @@ PLAIT_API plait_module plait_module_conv_transpose(int64_t in, int64_t out, plai
                                                    bool has_bias,
                                                    const plait_conv_options *options);
 
+/** Applies plait_max_pool(). It has no weights. */
 PLAIT_API plait_module plait_module_max_pool(plait_shape window, const plait_pool_options *options);
+/** Applies plait_avg_pool(). It has no weights. */
 PLAIT_API plait_module plait_module_avg_pool(plait_shape window, const plait_pool_options *options);
 
 /** "weight", "bias", "running_mean" and "running_var", each (channels). PyTorch's count of batches
@@ -123,12 +128,17 @@ PLAIT_API plait_module plait_module_sinusoidal_encoding(const plait_encoding_opt
 /** Joins every axis after the first. */
 PLAIT_API plait_module plait_module_flatten(void);
 
-/** A layer without weights, such as plait_relu, plait_gelu or plait_global_avg_pool. */
+/** A layer without weights, such as plait_relu, plait_gelu or plait_global_avg_pool. For one that
+ *  needs a context, use plait_module_custom() with no children. */
 PLAIT_API plait_module plait_module_function(plait_tensor (*function)(plait_tensor x));
 
+/** Applies plait_leaky_relu(). It has no weights. */
 PLAIT_API plait_module plait_module_leaky_relu(double slope);
+/** Applies plait_elu(). It has no weights. */
 PLAIT_API plait_module plait_module_elu(double alpha);
+/** Applies plait_softmax(). It has no weights. */
 PLAIT_API plait_module plait_module_softmax(int axis);
+/** Applies plait_log_softmax(). It has no weights. */
 PLAIT_API plait_module plait_module_log_softmax(int axis);
 
 /* Containers. Their weights are those of each child in turn, with the child's name and a dot in
@@ -157,12 +167,13 @@ PLAIT_API plait_tensor plait_module_forward_child(plait_module module, size_t in
                                                   const plait_tensor *weights, plait_tensor x,
                                                   const plait_forward_options *options);
 
+/** The options of plait_module_weight(). */
 typedef struct plait_weight_options {
     size_t size;
-    double mean;      /**< Of the initial values. */
-    double deviation; /**< Their standard deviation: with 0, all are the mean. */
-    bool uniform;     /**< Their distribution is uniform, and not normal. */
-    bool is_untrained;
+    double mean;       /**< Of the initial values. */
+    double deviation;  /**< Their standard deviation: with 0, all are the mean. */
+    bool uniform;      /**< Their distribution is uniform, and not normal. */
+    bool is_untrained; /**< An optimiser must leave it alone. */
 } plait_weight_options;
 
 /** Declares a bare weight, as a child of plait_module_custom(). It has the child's name. Applying

@@ -41,6 +41,7 @@ typedef struct plait_communicator_options {
     double timeout_seconds;
 } plait_communicator_options;
 
+/** What plait_communicator_describe() tells. */
 typedef struct plait_communicator_info {
     size_t size;
     int32_t rank;
@@ -82,7 +83,7 @@ PLAIT_API plait_status plait_communicator_release(plait_communicator communicato
 
 /** plait_device_open_with(), except that a selector without a number deals the equally good devices
  *  of a back end to the local ranks in turn. Unless OMP_NUM_THREADS is set, it also limits the
- * calling thread to this rank's share of the cores. The caller owns the handle. */
+ *  calling thread to this rank's share of the cores. The caller owns the handle. */
 PLAIT_API plait_device plait_mpi_device_open(plait_communicator communicator, const char *selector,
                                              const plait_device_options *options);
 

@@ -27,7 +27,7 @@ typedef struct plait_native_source {
      *
      *  CUDA and OpenCL get them in that order, as pointers and scalars. WGSL and SPIR-V get the n
      *  buffers as storage buffers at bindings 0 to n - 1 of group or set 0, and the params, if
-     * there are any, as one uniform struct at binding n. A `const buffer` is read-only. */
+     *  there are any, as one uniform struct at binding n. A `const buffer` is read-only. */
     const char *signature;
     /** Threads of a group, for CUDA and OpenCL; 0 counts as 1. The others declare their own. */
     uint32_t group_size[3];
@@ -57,7 +57,7 @@ PLAIT_API plait_status plait_device_to_native(plait_device device, plait_native_
 /** A new device of `backend` ("cuda", "vulkan", "opencl" or "webgpu") that works on your queue, by
  *  the rules of plait_device_to_native(). The objects must outlive it. On Vulkan, which cannot tell
  *  what was enabled, it uses no optional feature. `options` may be NULL. The caller owns the
- * handle. */
+ *  handle. */
 PLAIT_API plait_device plait_device_from_native(const char *backend,
                                                 const plait_native_queue *queue,
                                                 const plait_device_options *options);
@@ -80,12 +80,12 @@ PLAIT_API plait_tensor plait_to_native(plait_tensor x, plait_native_buffer *buff
 
 /** A tensor over your row-major memory, without a copy. Plait never writes to it. You may, in queue
  *  order: so an operation on it, or on a view of it, is queued at once instead of being fused. A
- * compiled program takes it as an input, and cannot capture it.
+ *  compiled program takes it as an input, and cannot capture it.
  *
  *  `bytes` covers the tensor, rounded up to a multiple of 4. On cpu and cuda, `handle` plus
- * `offset` is a multiple of 16; elsewhere `offset` is a multiple of 256. A bool is 0 or 1. A
- * VkBuffer has storage and transfer-source usage, and device-address usage if the device has that
- * feature; a WGPUBuffer has storage and copy-source usage.
+ *  `offset` is a multiple of 16; elsewhere `offset` is a multiple of 256. A bool is 0 or 1. A
+ *  VkBuffer has storage and transfer-source usage, and device-address usage if the device has that
+ *  feature; a WGPUBuffer has storage and copy-source usage.
  *
  *  When the last tensor over it goes, Plait waits for the device and calls `release`, which may be
  *  NULL and must not call Plait. On failure it is not called. */
@@ -104,7 +104,7 @@ PLAIT_API plait_tensor plait_from_native_strided(plait_device device, plait_dtyp
 /** Allocates host memory that `device` reaches directly: pinned, or unified. Use it with
  *  plait_from_host() and plait_read(), or give `buffer`, which may be NULL, to plait_from_native()
  *  for kernels to read it in place. Fails with PLAIT_ERROR_UNSUPPORTED where there is none. It
- * keeps the device alive until plait_host_free(). */
+ *  keeps the device alive until plait_host_free(). */
 PLAIT_API plait_status plait_host_allocate(plait_device device, size_t bytes, void **pointer,
                                            plait_native_buffer *buffer);
 

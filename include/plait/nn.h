@@ -3,7 +3,8 @@
  *
  * Tensors are real floats on one device, unless said. f16 and bf16 are computed as f32 and rounded
  * once. Every function has gradients of every order. `options` may be NULL: zero is the default of
- * every field, and `size` must be the struct's sizeof. Tensors in them are borrowed. */
+ * every field, and `size` must be the struct's sizeof. Tensors in them are borrowed. For an
+ * `epsilon`, a `momentum` or a `gain` of 0, give PLAIT_ZERO. */
 #ifndef PLAIT_NN_H
 #define PLAIT_NN_H
 
@@ -42,6 +43,7 @@ PLAIT_API plait_tensor plait_softplus(plait_tensor x);
 /* Norms. The result has the dtype of `x`, so f32 weights can serve f16 or bf16 activations.
  * `weight` and `bias` may be "none". */
 
+/** The options of plait_layer_norm() and plait_rms_norm(). */
 typedef struct plait_norm_options {
     size_t size;
     /** Added to the variance. 0 stands for 1e-5, or in plait_rms_norm() for the machine epsilon of
@@ -60,6 +62,7 @@ PLAIT_API plait_tensor plait_layer_norm(plait_tensor x, plait_tensor weight, pla
 PLAIT_API plait_tensor plait_rms_norm(plait_tensor x, plait_tensor weight,
                                       const plait_norm_options *options);
 
+/** The options of plait_batch_norm(). */
 typedef struct plait_batch_norm_options {
     size_t size;
     double epsilon;  /**< 0 stands for 1e-5. */
@@ -81,6 +84,7 @@ PLAIT_API plait_tensor plait_batch_norm(plait_tensor x, plait_tensor running_mea
 
 /* Sequences. */
 
+/** The options of plait_lstm(). */
 typedef struct plait_lstm_options {
     size_t size;
     bool batch_first; /**< The input and the result are (batch, time, ...). */
@@ -133,6 +137,7 @@ PLAIT_API plait_tensor plait_rotary_encoding(plait_tensor x, plait_tensor positi
 
 /* Losses. That of f16 or bf16 is f32, so that it can be summed and scaled safely. */
 
+/** How the losses of elements become the result. */
 typedef enum plait_loss_reduction {
     PLAIT_LOSS_MEAN = 0,
     PLAIT_LOSS_SUM = 1,
@@ -144,15 +149,15 @@ typedef enum plait_loss_reduction {
 typedef struct plait_loss_options {
     size_t size;
     plait_loss_reduction reduction;
-    plait_tensor weight;
-    plait_tensor positive_weight;
-    double delta;
-    double label_smoothing; /**< The share of each target that is spread over all classes. */
+    plait_tensor weight;          /**< Of each class or element, as the loss says. */
+    plait_tensor positive_weight; /**< For the binary cross-entropy. */
+    double delta;                 /**< For plait_huber_loss(). */
+    double label_smoothing;       /**< The share of each target that is spread over all classes. */
     /** Targets of this class count for nothing. It is -100 unless `has_ignore_index` is set. */
     int64_t ignore_index;
     bool has_ignore_index;
     bool classes_last; /**< The classes are along the last axis, and not the second. */
-    bool log_target;
+    bool log_target;   /**< For plait_kl_divergence(). */
 } plait_loss_options;
 
 /** (x - target)^2, for tensors of one shape. */
@@ -193,6 +198,7 @@ PLAIT_API plait_tensor plait_kl_divergence(plait_tensor log_probabilities, plait
 /* Initial weights, of shape (out, in, taps...). The fan in is in * taps, and the fan out is
  * out * taps. `key` is as in <plait/random.h>. */
 
+/** The options of plait_kaiming() and plait_xavier(). */
 typedef struct plait_init_options {
     size_t size;
     double gain;  /**< 0 stands for sqrt(2) in plait_kaiming(), and for 1 in plait_xavier(). */

@@ -28,20 +28,20 @@ PLAIT_API plait_tensor plait_random_normal(plait_device device, plait_dtype dtyp
  * range is an error. Nothing waits to check a tensor, or the input of a compiled program. */
 
 /** Uniform integers in [low, high), with a bias below 2^-64. The same on every device. Unchecked
- * bounds give `low` if they are out of order, and must fit `dtype`. */
+ *  bounds give `low` if they are out of order, and must fit `dtype`. */
 PLAIT_API plait_tensor plait_random_integers(plait_device device, plait_dtype dtype,
                                              plait_shape shape, plait_tensor key, plait_tensor low,
                                              plait_tensor high);
 
 /** Bools that are true with `probability`, rounded down to a multiple of 2^-32. The same on every
- * device. An unchecked one is clipped to [0, 1], and NaN counts as 0. */
+ *  device. An unchecked one is clipped to [0, 1], and NaN counts as 0. */
 PLAIT_API plait_tensor plait_random_bernoulli(plait_device device, plait_shape shape,
                                               plait_tensor key, plait_tensor probability);
 
 /** How many of `trials` succeed, each with `probability`, in an integer or float `dtype`. It is
- * exact in distribution, up to f32 rounding of each outcome's chance, and takes the same time for
- * up to 2^63 - 1 trials. Devices agree but for rare elements. Unchecked parameters are clipped. It
- * has no gradient. */
+ *  exact in distribution, up to f32 rounding of each outcome's chance, and takes the same time for
+ *  up to 2^63 - 1 trials. Devices agree but for rare elements. Unchecked parameters are clipped. It
+ *  has no gradient. */
 PLAIT_API plait_tensor plait_random_binomial(plait_device device, plait_dtype dtype,
                                              plait_shape shape, plait_tensor key,
                                              plait_tensor trials, plait_tensor probability);

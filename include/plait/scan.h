@@ -6,7 +6,7 @@
 #include <plait/base.h>
 
 /** The running sum, with the dtype that plait_sum() gives. With `includes_initial` it begins with
- * 0, and is one longer. */
+ *  0, and is one longer. */
 PLAIT_API plait_tensor plait_cumulative_sum(plait_tensor x, int axis, bool includes_initial);
 
 /** The running product, likewise. Its initial value is 1. */

@@ -16,7 +16,7 @@ PLAIT_API plait_tensor plait_sort(plait_tensor x, int axis, bool is_descending);
 PLAIT_API plait_tensor plait_argsort(plait_tensor x, int axis, bool is_descending);
 
 /** Sorts `keys` along `axis`, and moves `values` with them. `keys` has the shape of `values`, or is
- * a vector as long as its `axis`. Either result may be NULL. */
+ *  a vector as long as its `axis`. Either result may be NULL. */
 PLAIT_API plait_status plait_sort_by_key(plait_tensor keys, plait_tensor values, int axis,
                                          bool is_descending, plait_tensor *sorted_keys,
                                          plait_tensor *sorted_values);

@@ -11,11 +11,13 @@
 
 #include <plait/image.h>
 
+/** The most devices in a group. */
 #define PLAIT_MAX_MEMBERS 16
 
 /** The `axis` of a placement that is not split. */
 #define PLAIT_REPLICATED (-1)
 
+/** What plait_placement_of() tells. Set `size` to the struct's sizeof. */
 typedef struct plait_placement {
     size_t size;
     int64_t axis;  /**< From 0, or PLAIT_REPLICATED. */

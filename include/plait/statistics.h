@@ -9,18 +9,18 @@
 PLAIT_API plait_tensor plait_count_nonzero(plait_tensor x, plait_axes axes);
 
 /** The sum of squared distances from the mean, over n - correction; NaN unless that is positive. It
- * is real for complex `x`. */
+ *  is real for complex `x`. */
 PLAIT_API plait_tensor plait_var(plait_tensor x, plait_axes axes, double correction);
 
 /** The square root of plait_var(). */
 PLAIT_API plait_tensor plait_std(plait_tensor x, plait_axes axes, double correction);
 
 /** The third central moment over the second to the power 1.5, with no correction for bias. NaN if
- * the elements are equal to within rounding. Not for complex. */
+ *  the elements are equal to within rounding. Not for complex. */
 PLAIT_API plait_tensor plait_skew(plait_tensor x, plait_axes axes);
 
 /** The fourth central moment over the square of the second, less 3, with no correction for bias.
- * NaN and complex are as for plait_skew(). */
+ *  NaN and complex are as for plait_skew(). */
 PLAIT_API plait_tensor plait_kurtosis(plait_tensor x, plait_axes axes);
 
 /** The covariance matrix of x[..., variable, observation], over n - correction. A vector is one
@@ -44,14 +44,14 @@ PLAIT_API plait_status plait_mode(plait_tensor x, plait_axes axes, plait_tensor 
 
 /** How often each integer from 0 occurs in the vector `x`, as i64; or the sum of their `weights`,
  *  unless that is "none". The length is the largest element plus one, so it depends on the data,
- * and at least `least_length`. A negative element is PLAIT_ERROR_INDEX. `weights` has the shape of
- * `x`, and gives the dtype of its plait_sum(). */
+ *  and at least `least_length`. A negative element is PLAIT_ERROR_INDEX. `weights` has the shape of
+ *  `x`, and gives the dtype of its plait_sum(). */
 PLAIT_API plait_tensor plait_bincount(plait_tensor x, plait_tensor weights, int64_t least_length);
 
 /** How many elements lie in each bin [edges[i], edges[i + 1]), as i64; or the sum of their
- * `weights`, unless that is "none". `edges` is an ascending vector, which is not checked, and the
- * last bin includes its end. Other elements and NaN are left out. `weights` is as for
- * plait_bincount(). */
+ *  `weights`, unless that is "none". `edges` is an ascending vector, which is not checked, and the
+ *  last bin includes its end. Other elements and NaN are left out. `weights` is as for
+ *  plait_bincount(). */
 PLAIT_API plait_tensor plait_histogram(plait_tensor x, plait_tensor edges, plait_tensor weights);
 
 #endif

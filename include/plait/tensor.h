@@ -66,8 +66,8 @@ PLAIT_API plait_tensor plait_arange(plait_device device, plait_dtype dtype, int6
                                     int64_t stop, int64_t step);
 
 /** `x` on `device`. Between devices it evaluates `x`, waits, and copies through the host. To or
- * from a group of devices it is lazy, and replicates or gathers. A weak scalar becomes a tensor of
- * f32, i64 or bool. */
+ *  from a group of devices it is lazy, and replicates or gathers. A weak scalar becomes a tensor of
+ *  f32, i64 or bool. */
 PLAIT_API plait_tensor plait_to_device(plait_tensor x, plait_device device);
 
 /** PLAIT_OK for a usable tensor, else the error that it carries. Does not evaluate or wait, so an

@@ -2,14 +2,12 @@
  * joins them in one compiled step. <plait/io.h> saves a trainer.
  *
  * `options` may be NULL: zero is the default of every field, and `size` must be the struct's
- * sizeof. Defaults are PyTorch's. A value out of range is PLAIT_ERROR_ARGUMENT. */
+ * sizeof. Defaults are PyTorch's. Where 0 stands for another default in the options of an optimiser
+ * or a plateau, PLAIT_ZERO asks for 0. A value out of range is PLAIT_ERROR_ARGUMENT. */
 #ifndef PLAIT_TRAINING_H
 #define PLAIT_TRAINING_H
 
 #include <plait/module.h>
-
-/** Asks for 0 in an option of this header in which 0 stands for another default. */
-#define PLAIT_ZERO (-1)
 
 /* Optimisers. They hold nothing: a step is a lazy function from weights and state to new ones. With
  * both as the states of a compiled program, one kernel updates each weight and its state in place.
@@ -56,9 +54,9 @@ typedef struct plait_optimizer_options {
 PLAIT_API size_t plait_optimizer_state_count(size_t weight_count,
                                              const plait_optimizer_options *options);
 
-/** Fills `state` for `weights`, which are at least one real float tensor, on one device. It is
- *  owned like any returned tensor. On failure each is an error tensor, unless `options` is invalid.
- */
+/** Fills `state`, of plait_optimizer_state_count() tensors, for `weights`, which are at least one
+ *  real float tensor, on one device. It is owned like any returned tensor. On failure each is an
+ *  error tensor, unless `options` is invalid. */
 PLAIT_API plait_status plait_optimizer_initialize(const plait_tensor *weights, size_t weight_count,
                                                   const plait_optimizer_options *options,
                                                   plait_tensor *state);
@@ -90,6 +88,7 @@ PLAIT_API double plait_exponential_schedule(int64_t step, double rate, double fa
 PLAIT_API double plait_cosine_schedule(int64_t step, double rate, int64_t warmup_steps,
                                        int64_t total_steps, double final_rate);
 
+/** The options of plait_plateau_update(). */
 typedef struct plait_plateau_options {
     size_t size;
     double factor;    /**< What a cut multiplies the rate by. 0 stands for 0.1. */
@@ -98,17 +97,17 @@ typedef struct plait_plateau_options {
     bool absolute;    /**< The threshold is a difference, and not a share. */
     bool maximize;    /**< Higher values are better. */
     int64_t cooldown; /**< How many updates after a cut do not count against the patience. */
-    double min_rate;
+    double min_rate;  /**< No cut goes below this. */
 } plait_plateau_options;
 
 /** All that a plateau schedule remembers. Begin with `size` and `rate` set, and the rest zero. */
 typedef struct plait_plateau {
     size_t size;
-    double rate;
-    double best;
+    double rate; /**< The learning rate to go on with. */
+    double best; /**< The best value so far, if `has_best` is set. */
     bool has_best;
-    int64_t stalled_count;
-    int64_t cooldown_left;
+    int64_t stalled_count; /**< Updates since the last gain or cut. */
+    int64_t cooldown_left; /**< Updates before they count again. */
 } plait_plateau;
 
 /** Takes note of `value`, such as a validation loss, and cuts the rate if values have stopped
@@ -123,12 +122,13 @@ typedef struct plait_loader {
     uint64_t id;
 } plait_loader;
 
+/** The options of plait_loader_create(). */
 typedef struct plait_loader_options {
     size_t size;
     bool drop_last; /**< Samples that do not fill a last batch sit that epoch out. */
     /** Unless 0, each batch is cut into this many runs of rows, at most `batch_size`, whose lengths
-     *  differ by at most 1. The loader gives run `share_index`, which in a last batch may be empty.
-     */
+     *  differ by at most 1. The loader gives run `share_index`, which in a last batch may be
+     *  empty. */
     int64_t share_count;
     int64_t share_index;
 } plait_loader_options;
@@ -176,8 +176,8 @@ typedef plait_tensor (*plait_loss_function)(void *context, const plait_tensor *w
                                             const plait_forward_options *forward);
 
 /** Passes `x` among replicas, and gives a tensor of its shape, dtype and device, owned like any
- * that is returned. It must fail on all of them if `x` is an error on one, or if `serial` differs.
- */
+ *  that is returned. It must fail on all of them if `x` is an error on one, or if `serial`
+ *  differs. */
 typedef plait_tensor (*plait_exchange)(void *context, plait_tensor x, int64_t serial);
 
 /** Joins trainers in several processes, which take each step together on batches of their own.
@@ -196,6 +196,7 @@ typedef struct plait_replicas {
     void *context;        /**< Must last as long as the trainer. */
 } plait_replicas;
 
+/** The options of plait_trainer_create() and plait_trainer_from_module(). */
 typedef struct plait_trainer_options {
     size_t size;
     const plait_optimizer_options *optimizer; /**< Copied. NULL is AdamW. */
@@ -209,8 +210,8 @@ typedef struct plait_trainer_options {
     /** Copied. Unless NULL, every replica must make its trainer and take each step together, and
      *  they start as after plait_trainer_synchronize(). A step then waits for the others. */
     const plait_replicas *replicas;
-    /** Replicas sum gradients in buckets of up to this size, or of one weight. 0 stands for 32 MiB.
-     */
+    /** Replicas sum gradients in buckets of up to this size, or of one weight. 0 stands for 32
+     *  MiB. */
     uint64_t bucket_bytes;
 } plait_trainer_options;
 
@@ -252,9 +253,9 @@ PLAIT_API int64_t plait_trainer_step_count(plait_trainer trainer);
 /** The mean loss of the steps since the last such call, or NaN if there were none. */
 PLAIT_API plait_tensor plait_trainer_take_mean_loss(plait_trainer trainer);
 
-/** Fills `weights` with the present ones. They are owned like any returned tensor, and later steps
- *  never change them: one that is still held costs the next step a copy. On failure each is an
- *  error tensor, unless `trainer` itself is invalid. */
+/** Fills `weights`, which has room for all, with the present ones. They are owned
+ *  like any returned tensor, and later steps never change them: one that is still held costs the
+ *  next step a copy. On failure each is an error tensor, unless `trainer` itself is invalid. */
 PLAIT_API plait_status plait_trainer_weights(plait_trainer trainer, plait_tensor *weights);
 
 /** How many tensors the whole state has, or 0 for an error. The weights come first. */

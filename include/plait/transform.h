@@ -58,13 +58,14 @@ PLAIT_API plait_program plait_compile(plait_function function, void *context, si
  *  constants. Evaluating or reading what depends on the arguments while tracing is
  *  PLAIT_ERROR_TRACE. All tensors must be on one device.
  *
- *  `inputs` are borrowed. Each of `state` is replaced as by plait_assign(), by a value of the same
- *  shape and dtype, in the same memory if nothing else can see it. `outputs` are owned like any
- *  returned tensor, and later runs never change them. On failure `state` is left as it was, and
- *  each output is an error tensor, unless `program` itself is invalid.
+ *  `inputs` are borrowed. Each of `state` is replaced as by plait_assign(), so the caller releases
+ *  the last ones, whatever scopes are open. The new value has the same shape and dtype, and the
+ *  same memory if nothing else can see it. An array of no tensors may be NULL. `outputs` are owned
+ *  like any returned tensor, and later runs never change them. On failure `state` is left as it
+ *  was, and each output is an error tensor, unless `program` itself is invalid.
  *
  *  Inside another trace, on tensors being differentiated, or if an argument is on a group of
- * devices, it simply calls the function. */
+ *  devices, it simply calls the function. */
 PLAIT_API plait_status plait_run(plait_program program, const plait_tensor *inputs,
                                  plait_tensor *state, plait_tensor *outputs);
 

@@ -23,6 +23,7 @@ class Tensor:
     def _exchange(self, other: Tensor, /) -> None: ...
 
 # module.c
+ZERO: int
 install: Callable[..., None]
 version: Callable[[], str]
 fft_fast_length: Callable[[int], int]

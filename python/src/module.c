@@ -95,6 +95,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&MODULE);
     PyObject *tensor_type = module ? tensor_type_create() : NULL;
     bool is_whole = tensor_type && PyModule_AddObjectRef(module, "Tensor", tensor_type) == 0 &&
+                    PyModule_AddIntConstant(module, "ZERO", PLAIT_ZERO) == 0 &&
                     operations_add(module);
     for (size_t i = 0; is_whole && i < sizeof tables / sizeof tables[0]; i++)
         is_whole = PyModule_AddFunctions(module, tables[i]) == 0;

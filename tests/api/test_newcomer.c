@@ -1,0 +1,66 @@
+/* The rules that every header shares, and the conveniences that small programs want first. */
+#include "support/harness.h"
+
+static void the_version_agrees_with_its_numbers(void) {
+    char text[32];
+    snprintf(text, sizeof text, "%d.%d.%d", PLAIT_VERSION_MAJOR, PLAIT_VERSION_MINOR,
+             PLAIT_VERSION_PATCH);
+    assert_string_equal(text, PLAIT_VERSION);
+    assert_string_equal(text, plait_version());
+}
+
+static void lists_evaluate_each_item_once(void) {
+    int next = 2;
+    const plait_shape shape = PLAIT_SHAPE(next++, 7);
+    CHECK_EQUAL(shape.dims[0], 2);
+    CHECK_EQUAL(next, 3);
+}
+
+static void tensors_like_another(void) {
+    plait_tensor x = TENSOR(PLAIT_F16, PLAIT_SHAPE(2, 2), NAN, INFINITY, 3, 4);
+    const plait_tensor made[] = {plait_empty_like(x), plait_zeros_like(x), plait_ones_like(x),
+                                 plait_full_like(x, VECTOR(PLAIT_I32, 5, 6))};
+    for (size_t i = 0; i < COUNT_OF(made); i++) {
+        CHECK_EQUAL(plait_dtype_of(made[i]), PLAIT_F16);
+        CHECK_EQUAL(plait_shape_of(made[i]).rank, 2);
+        CHECK_EQUAL(plait_size_of(made[i]), 4);
+    }
+    CHECK_VALUES(made[1], 0);
+    CHECK_VALUES(made[2], 1);
+    CHECK_VALUES(made[3], 5, 6, 5, 6);
+    CHECK_ERROR(plait_zeros_like(plait_int(1)), PLAIT_ERROR_ARGUMENT);
+    CHECK_ERROR(plait_empty_like(PLAIT_NO_TENSOR), PLAIT_ERROR_HANDLE);
+    CHECK_ERROR(plait_full_like(x, ONES(PLAIT_F16, 3)), PLAIT_ERROR_SHAPE);
+    CHECK_ERROR(plait_full_like(ONES(PLAIT_U8, 1), plait_int(256)), PLAIT_ERROR_DTYPE);
+}
+
+static void tensors_like_a_split_one(void) {
+    plait_device group = plait_device_group((plait_device[]){target.device, target.device}, 2);
+    plait_tensor x = plait_split_over(counting(PLAIT_I32, 3), group, 0, (double[]){1, 2});
+    CHECK_VALUES(plait_part(plait_ones_like(x), 1), 1, 1);
+    CHECK_EQUAL(plait_size_of(plait_part(plait_empty_like(x), 0)), 1);
+    CHECK_VALUES(plait_one_hot(x, 2, PLAIT_I32), 1, 0, 0, 1, 0, 0);
+    CHECK_OK(plait_device_close(group));
+}
+
+static void one_hot(void) {
+    CHECK_VALUES(plait_one_hot(VECTOR(PLAIT_I64, 1, -1, 0x1p32, 0), 2, PLAIT_F32), 0, 1, 0, 0, 0, 0,
+                 1, 0);
+    CHECK_VALUES(plait_one_hot(VECTOR(PLAIT_U64, 2), 3, PLAIT_BOOL), 0, 0, 1);
+    /* The places past 255 do not wrap around to meet a narrow index. */
+    CHECK_VALUES(sum_of(plait_one_hot(VECTOR(PLAIT_U8, 3), 300, PLAIT_F32)), 1);
+    CHECK_EQUAL(plait_size_of(plait_one_hot(ONES(PLAIT_I32, 2), 0, PLAIT_F32)), 0);
+    CHECK_ERROR(plait_one_hot(ONES(PLAIT_F32, 2), 2, PLAIT_F32), PLAIT_ERROR_DTYPE);
+    CHECK_ERROR(plait_one_hot(ONES(PLAIT_I32, 2), 2, PLAIT_NO_DTYPE), PLAIT_ERROR_DTYPE);
+    CHECK_ERROR(plait_one_hot(ONES(PLAIT_I32, 2), -1, PLAIT_F32), PLAIT_ERROR_SHAPE);
+    plait_tensor deepest = ONES(PLAIT_I32, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1);
+    CHECK_ERROR(plait_one_hot(deepest, 2, PLAIT_F32), PLAIT_ERROR_SHAPE);
+}
+
+int main(int argc, char **argv) {
+    static const Test tests[] = {
+        TEST(the_version_agrees_with_its_numbers), TEST(lists_evaluate_each_item_once),
+
+        TEST(tensors_like_another), TEST(tensors_like_a_split_one), TEST(one_hot)};
+    return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
+}
