@@ -1,5 +1,7 @@
-add_executable(hello hello.c)
-target_link_libraries(hello PRIVATE plait)
+foreach(name hello heat kmeans classifier)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE plait)
+endforeach()
 
 add_executable(nbody nbody.c)
 target_link_libraries(nbody PRIVATE plait m)

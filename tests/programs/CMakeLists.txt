@@ -23,6 +23,15 @@ if(TARGET plait_cli)
         add_script_test(${backend}.check check.sh $<TARGET_FILE:plait_cli> ${backend})
     endforeach()
 
+    add_executable(example_references references.c)
+    target_link_libraries(example_references PRIVATE m)
+    foreach(backend IN LISTS backends)
+        foreach(name heat kmeans classifier)
+            add_script_test(${backend}.${name} example.sh $<TARGET_FILE:${name}>
+                            $<TARGET_FILE:example_references> $<TARGET_FILE:plait_cli> ${backend})
+        endforeach()
+    endforeach()
+
     add_executable(plait_spoilt spoilt_read.c ${PROJECT_SOURCE_DIR}/cli/trial.c)
     target_link_libraries(plait_spoilt PRIVATE cli_objects)
     target_compile_definitions(plait_spoilt PRIVATE plait_read=spoilt_read)
