@@ -1,5 +1,5 @@
-# Installs the libraries, the headers, the pkg-config files and the CMake package. Nothing installed
-# names the prefix, so the tree can be moved.
+# Installs the libraries, the headers, the manual, the pkg-config files and the CMake package.
+# Nothing installed names the prefix, so the tree can be moved.
 
 include(CMakePackageConfigHelpers)
 
@@ -24,11 +24,12 @@ add_dependencies(plait_installable ${libraries})
 
 install(TARGETS ${libraries} EXPORT plait)
 install(DIRECTORY include/plait TYPE INCLUDE ${unbuilt_headers})
-install(FILES LICENSE TYPE DOC)
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/plait)
 install(EXPORT plait NAMESPACE plait:: FILE plait-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(plait-config-version.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(plait-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/plait-config.cmake ${PROJECT_BINARY_DIR}/plait-config-version.cmake
         DESTINATION ${package_folder})
 

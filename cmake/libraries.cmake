@@ -9,8 +9,8 @@ function(plait_add_libraries name file_name)
 
     add_library(${name} SHARED)
     target_link_libraries(${name} PRIVATE ${name}_objects)
-    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION}
-                                             SOVERSION ${PROJECT_VERSION_MAJOR})
+    # Every version runs the programs of all earlier ones, so the SONAME does not follow it.
+    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
     # Clang leaves the sanitizers' symbols for the program to supply.
     if(NOT APPLE AND NOT WIN32 AND NOT PLAIT_SANITIZE)
         target_link_options(${name} PRIVATE LINKER:-z,defs)

@@ -35,7 +35,7 @@ expect_library() {
     expect_match "$declared" "^plait_(matmul|load|mpi_barrier)$"
     diff <(echo "$declared") <(defined_names -D "$lib/lib$1.so") || fail "lib$1.so differs"
     diff <(echo "$declared") <(defined_names -g "$lib/lib$1.a") || fail "lib$1.a differs"
-    expect_equal "$(dynamic_entries "$lib/lib$1.so" SONAME)" "lib$1.so.${version%%.*}"
+    expect_equal "$(dynamic_entries "$lib/lib$1.so" SONAME)" "lib$1.so.0"
 }
 
 mapfile -t core_headers < <(find "$prefix/include/plait" -name '*.h' ! -name io.h ! -name mpi.h)

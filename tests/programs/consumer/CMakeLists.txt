@@ -2,7 +2,11 @@
 cmake_minimum_required(VERSION 3.20)
 project(consumer LANGUAGES C)
 
-find_package(plait 0.1 REQUIRED)
+find_package(plait QUIET COMPONENTS abacus)
+if(plait_FOUND)
+    message(FATAL_ERROR "A component that does not exist was found.")
+endif()
+find_package(plait 0.1 REQUIRED OPTIONAL_COMPONENTS io mpi)
 
 add_executable(hello_shared hello.c)
 target_link_libraries(hello_shared PRIVATE plait::plait)
@@ -10,7 +14,7 @@ target_link_libraries(hello_shared PRIVATE plait::plait)
 add_executable(hello_static hello.c own_names.c)
 target_link_libraries(hello_static PRIVATE plait::plait_static)
 
-if(TARGET plait::plait_io)
+if(plait_io_FOUND)
     add_executable(io_shared round_trip.c)
     target_link_libraries(io_shared PRIVATE plait::plait_io)
 
@@ -18,7 +22,7 @@ if(TARGET plait::plait_io)
     target_link_libraries(io_static PRIVATE plait::plait_io_static)
 endif()
 
-if(TARGET plait::plait_mpi)
+if(plait_mpi_FOUND)
     add_executable(mpi_shared alone.c)
     target_link_libraries(mpi_shared PRIVATE plait::plait_mpi)
 
