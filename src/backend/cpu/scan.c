@@ -3,6 +3,8 @@
  * may find the segments' totals first and then take any segment, and the bits do not change. */
 #include "backend/cpu/scan.h"
 
+#include "core/dtype.h"
+
 #include <string.h>
 
 enum { SEGMENT_BLOCKS = 64, FEWEST_LINES_ACROSS = 16 };
@@ -31,6 +33,20 @@ typedef struct {
 
 static int64_t lines_across(const Plan *plan, const Box *box) {
     return plan->is_across ? box->axes[box->rank - 2].extent : 1;
+}
+
+/* Only -0 can be added to any float without changing it. */
+static void start_totals(const Plan *plan, void *totals, int64_t lines) {
+    const Program *program = plan->launch->program;
+    const Step *step = &program->steps[program->scan_step];
+    plan->reduction->clear(totals, lines);
+    if (step->op != OP_ADD || !dtype_is_float(step->dtype)) return;
+    for (int64_t i = 0; i < lines; i++) {
+        if (plan->size == sizeof(float))
+            ((float *)totals)[i] = -0.0F;
+        else
+            ((double *)totals)[i] = -0.0;
+    }
 }
 
 static void scan_within_block(const Plan *plan, const Box *box, char *out, const void *values) {
@@ -74,13 +90,13 @@ static void run_segment(const Plan *plan, Worker *worker, const Totals *totals, 
     const int64_t lines = lines_across(plan, &worker->box);
     char *stored = plan->carries ? plan->carries + task * plan->line_bytes : NULL;
     if (segment == 0 || plan->finds_totals) {
-        plan->reduction->clear(totals->carry, lines);
+        start_totals(plan, totals->carry, lines);
     } else if (stored) {
         memcpy(totals->carry, stored, (size_t)(lines * plan->size));
     } else {
         plan->reduction->combine(totals->carry, totals->running, lines);
     }
-    plan->reduction->clear(totals->running, lines);
+    start_totals(plan, totals->running, lines);
     int64_t blocks = min_i64(SEGMENT_BLOCKS, plan->blocks - segment * SEGMENT_BLOCKS);
     for (int64_t i = 0; i < blocks; i++) run_block(plan, worker, totals);
     if (stored && plan->finds_totals) memcpy(stored, totals->running, (size_t)(lines * plan->size));
@@ -108,7 +124,7 @@ static void turn_totals_into_carries(const Plan *plan) {
     char *total = carry + plan->line_bytes;
     for (int64_t tile = 0; tile < plan->tiles; tile++, box_advance(&box, 0, box.rank - 1)) {
         const int64_t lines = lines_across(plan, &box);
-        plan->reduction->clear(carry, lines);
+        start_totals(plan, carry, lines);
         for (int64_t task = tile * plan->segments; task < (tile + 1) * plan->segments; task++) {
             char *stored = plan->carries + task * plan->line_bytes;
             memcpy(total, stored, (size_t)(lines * plan->size));
