@@ -23,8 +23,10 @@ LAYERS = [
 ]
 # Libraries of their own, which may use only their own headers and the public ones.
 LIBRARIES = ["src/io", "src/mpi"]
-PUBLIC_ONLY = ["include", "python", "cli", "examples", "bench", "tests/api", "tests/programs"]
-PUBLIC_ONLY += ["tests/mpi"]
+# All the folders with C in them. Outside the core, only public headers may be used,
+FOLDERS = ["include", "src", "python", "cli", "examples", "bench", "tests"]
+# but for the tests of the library's insides.
+INSIDERS = ["backend", "core", "cpu", "faults", "fuzz", "kernel", "tools"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -49,17 +51,25 @@ def objection(source: Path, header: Path) -> str | None:
     """Why `source` may not include `header`, if it may not."""
     if any(source.is_relative_to(own) and header.is_relative_to(own) for own in LIBRARIES):
         return None
-    if not is_core(source):
+    if header.is_relative_to("tests") and not source.is_relative_to("tests"):
+        return "only tests may use the tests' headers"
+    if any(source.is_relative_to(f"tests/{folder}") for folder in INSIDERS):
+        return None
+    if source.is_relative_to("include") and not header.is_relative_to("include"):
+        return "a public header may use only public headers"
+    if not source.is_relative_to("src"):
         return "only public headers may be used here" if header.is_relative_to("src") else None
     if header.is_relative_to("include"):
         return None
+    if not is_core(source):
+        return "only its own and the public headers may be used here"
     if not header.is_relative_to("src"):
         return "the library may not use its users' headers"
     own, other = source.parts[1], header.parts[1]
     if other not in LAYERS or LAYERS.index(other) > LAYERS.index(own):
         return f"{other} is not below {own}"
-    if backend_of(source) and backend_of(header) not in (None, backend_of(source)):
-        return "one back end may not use another"
+    if backend_of(header) not in (None, backend_of(source)):
+        return "a back end's own headers are for it alone"
     return None
 
 
@@ -78,7 +88,7 @@ def main() -> int:
     root = (Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent.parent).resolve()
     sources = [
         path.relative_to(root)
-        for folder in ["src", *PUBLIC_ONLY]
+        for folder in FOLDERS
         for path in sorted((root / folder).rglob("*"))
         if path.suffix in (".c", ".h", ".inc", ".cpp")
     ]
