@@ -1,5 +1,4 @@
-/* wgpu-native aborts if a lost device is given work, and may if one is waited for or released. A
- * device that has been destroyed is refused in the same way as one that the driver has lost. */
+/* What only the WebGPU back end promises, seen by replacing entries of its function table. */
 #include "rig.h"
 
 #include "backend/webgpu/api.h"
@@ -9,23 +8,68 @@
 #include <string.h>
 
 static WgpuApi real;
-static int fatal_calls;
+static int submissions, fatal_calls;
 
 static uint64_t count_submission(WgpuQueue *queue, size_t count, WgpuCommands *const *commands) {
+    submissions++;
+    return real.QueueSubmitForIndex(queue, count, commands);
+}
+
+static int watch(void **state) {
+    (void)state;
+    real = wgpu;
+    wgpu.QueueSubmitForIndex = count_submission;
+    return 0;
+}
+
+static int unwatch(void **state) {
+    wgpu = real;
+    return rig_clean(state);
+}
+
+/* From an idle device to the end of a read. */
+static int submissions_for(Rig *rig, Command command, int count) {
+    CHECK(rig->backend->wait(rig->driver));
+    submissions = 0;
+    for (int i = 0; i < count; i++) rig_submit(rig, command);
+    CALL(rig, download, command.bindings[0], 0, &(uint32_t){0}, 4);
+    return submissions;
+}
+
+static void a_long_queue_is_cut_by_commands(void **state) {
+    Span span = rig_span(*state, 256);
+    const Command fill = fill_command(&span, &(uint32_t){1});
+    assert_int_equal(submissions_for(*state, fill, 1), 1);
+    assert_int_equal(submissions_for(*state, fill, 4), 1);
+    assert_int_equal(submissions_for(*state, fill, 100), 2);
+    assert_in_range(submissions_for(*state, fill, 1000), 8, 10);
+}
+
+static void a_long_queue_is_cut_by_bytes(void **state) {
+    Rig *rig = *state;
+    Span spans[] = {rig_span(rig, 32 << 20), rig_span(rig, 32 << 20)};
+    Command step = launch_command(rig_load(rig, STEP_KERNEL, NULL), 1, spans, 2, PARAMS(0));
+    const int least = rig->facts->kind == PLAIT_DEVICE_DISCRETE_GPU ? 3 : 48;
+    assert_in_range(submissions_for(rig, step, 96), least, least + 2);
+}
+
+/* wgpu-native aborts if a lost device is given work, and may if one is waited for or released. */
+static uint64_t fatal_submission(WgpuQueue *queue, size_t count, WgpuCommands *const *commands) {
     (void)queue, (void)count, (void)commands;
     return (uint64_t)++fatal_calls;
 }
 
-static bool count_poll(WgpuDevice *device, uint32_t waits, const uint64_t *submission) {
+static bool fatal_poll(WgpuDevice *device, uint32_t waits, const uint64_t *submission) {
     (void)device, (void)waits, (void)submission;
     return ++fatal_calls;
 }
 
-static void count_release(WgpuDevice *device) {
+static void fatal_release(WgpuDevice *device) {
     (void)device;
     fatal_calls++;
 }
 
+/* A device that has been destroyed is refused in the same way as one that the driver has lost. */
 static void lose(WgpuDevice *device) {
     const char *chosen = getenv("PLAIT_WGPU_LIBRARY");
     const char *const names[] = {chosen, "libwgpu_native.so", "libwgpu_native.dylib",
@@ -36,9 +80,9 @@ static void lose(WgpuDevice *device) {
     void (*destroy)(WgpuDevice *) = NULL;
     assert_true(library && library_function(library, "wgpuDeviceDestroy", &destroy));
     destroy(device);
-    wgpu.QueueSubmitForIndex = count_submission;
-    wgpu.DevicePoll = count_poll;
-    wgpu.DeviceRelease = count_release;
+    wgpu.QueueSubmitForIndex = fatal_submission;
+    wgpu.DevicePoll = fatal_poll;
+    wgpu.DeviceRelease = fatal_release;
 }
 
 typedef enum {
@@ -88,13 +132,15 @@ static void lose_before(Rig rig, Next next) {
 
 static void a_lost_device_is_left_alone_whichever_call_is_next(void **state) {
     const Rig *rig = *state;
-    real = wgpu;
     for (int next = 0; next < NEXT_COUNT; next++) lose_before(*rig, (Next)next);
 }
 
 int main(void) {
+#define WATCHED(function) cmocka_unit_test_setup_teardown(function, watch, unwatch)
     const struct CMUnitTest tests[] = {
-        RIG_TEST(a_lost_device_is_left_alone_whichever_call_is_next),
+        WATCHED(a_long_queue_is_cut_by_commands),
+        WATCHED(a_long_queue_is_cut_by_bytes),
+        WATCHED(a_lost_device_is_left_alone_whichever_call_is_next),
     };
     return rig_run_on_own(&WEBGPU_BACKEND, tests, COUNT_OF(tests));
 }

@@ -56,10 +56,10 @@ static plait_status check_vital(VulkanDriver *driver, VkResult result) {
     return health(driver);
 }
 
-/* Waking a blocked thread takes some 30 us. A software driver needs the core more. */
+/* Waking a blocked thread takes from 30 to 500 us. A software driver needs the core more. */
 static uint64_t polling_nanoseconds(const VulkanDriver *driver) {
     if (driver->adapter->kind == PLAIT_DEVICE_SOFTWARE_GPU) return 0;
-    return driver->adapter->kind == PLAIT_DEVICE_DISCRETE_GPU ? 4000000 : 200000;
+    return driver->adapter->kind == PLAIT_DEVICE_DISCRETE_GPU ? 20000000 : 200000;
 }
 
 static VkResult wait_for_fence(VulkanDriver *driver, VkFence fence) {

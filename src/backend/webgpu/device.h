@@ -81,6 +81,7 @@ typedef struct {
     uint32_t uniform_bytes;
     uint64_t bound_bytes;
     uint64_t uploaded_bytes;
+    bool is_timed;
 } WebgpuBatch;
 
 typedef struct {

@@ -5,7 +5,13 @@
 
 #include <string.h>
 
-enum { BATCH_COMMANDS = 128, UNIFORM_ALIGNMENT = 256 };
+enum {
+    BATCH_COMMANDS = 128,
+    EARLY_COMMANDS = 4,
+    EARLY_BYTES = 256 << 20,
+    UNIFORM_ALIGNMENT = 256,
+    POLLING_NANOSECONDS = 20000000,
+};
 
 static void end_pass(WebgpuBatch *batch) {
     if (!batch->pass) return;
@@ -28,11 +34,11 @@ void webgpu_batch_drop(WebgpuDevice *device) {
     device->batch_number++;
 }
 
-/* Waking a blocked thread takes some 30 us. A software driver needs the core more. */
+/* Waking a blocked thread takes from 30 to 500 us. A software driver needs the core more. */
 static void wait_until_idle(WebgpuDevice *device) {
     bool is_idle = false;
     if (device->adapter->kind == PLAIT_DEVICE_DISCRETE_GPU) {
-        uint64_t deadline = system_nanoseconds() + 1000000;
+        uint64_t deadline = system_nanoseconds() + POLLING_NANOSECONDS;
         while (!is_idle && system_nanoseconds() < deadline) {
             is_idle = wgpu.DevicePoll(device->handle, false, NULL);
         }
@@ -115,10 +121,19 @@ static plait_status encode(WebgpuDevice *device, const Command *command) {
     return encode_launch(device, &launch);
 }
 
+/* An idle GPU gets the first commands while the host encodes the rest, unless that would put a
+ * pause between two readings of its clock. */
+static bool should_start_early(const WebgpuDevice *device) {
+    const WebgpuBatch *batch = &device->batch;
+    return !device->is_busy && !batch->is_timed &&
+           (batch->commands >= EARLY_COMMANDS || batch->bound_bytes >= EARLY_BYTES);
+}
+
 plait_status webgpu_submit(Driver *driver, const Command *command) {
     WebgpuDevice *device = webgpu_device(driver);
     WebgpuBatch *batch = &device->batch;
     if (device->has_error || device->has_stopped) return webgpu_check(device, "queue a command");
+    if (should_start_early(device)) TRY(webgpu_flush(driver));
     for (uint32_t i = 0; i < command->binding_count; i++)
         TRY(webgpu_span_check(device, command->bindings[i]));
     Span spans[MAX_BINDINGS];

@@ -124,6 +124,7 @@ plait_status webgpu_timestamp(Driver *driver, uint32_t slot) {
     if (!device->timestamps) TRY(create_timestamps(device));
     WgpuPassTimestamps reading = {device->timestamps, .at_start = slot, .at_end = WGPU_NO_QUERY};
     WgpuEncoder *encoder = webgpu_encoder(device);
+    device->batch.is_timed = true;
     device->batch.pass =
         wgpu.CommandEncoderBeginComputePass(encoder, &(WgpuPassDescriptor){.timestamps = &reading});
     return webgpu_has_failed(device) ? webgpu_flush(driver) : PLAIT_OK;
