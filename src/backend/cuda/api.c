@@ -32,30 +32,54 @@ bool cuda_api_load(char *reason, size_t reason_size) {
     return !missing;
 }
 
-#ifdef _WIN32
-/* Such as nvrtc64_120_0.dll and cublasLt64_12.dll. The toolkit's installer sets CUDA_PATH. */
-void *cuda_toolkit_library(const char *name, int major) {
-    const char *toolkit = getenv("CUDA_PATH");
-    char file[64];
-    char paths[2][512];
-    snprintf(file, sizeof file, "%s64_%d%s.dll", name, major, strcmp(name, "nvrtc") ? "" : "0_0");
-    const char *names[] = {file, NULL, NULL, NULL};
-    for (int i = 0; i < 2 && toolkit && *toolkit; i++) {
-        snprintf(paths[i], sizeof paths[i], "%s/bin/%s%s", toolkit, i ? "" : "x64/", file);
-        names[i + 1] = paths[i];
+static void *open_in(const char *toolkit, const char *file) {
+    static const char *const FOLDERS[] = {"lib64", "lib", "bin/x64", "bin"};
+    void *library = NULL;
+    for (size_t i = 0; i < COUNT_OF(FOLDERS) && !library; i++) {
+        char path[1024];
+        snprintf(path, sizeof path, "%s/%s/%s", toolkit, FOLDERS[i], file);
+        library = library_open((const char *const[]){path, NULL}, NULL, 0);
     }
-    return library_open(names, NULL, 0);
+    return library;
 }
-#else
-void *cuda_toolkit_library(const char *name, int major) {
-    char paths[3][96];
-    snprintf(paths[0], sizeof paths[0], "lib%s.so.%d", name, major);
-    snprintf(paths[1], sizeof paths[1], "/usr/local/cuda/lib64/lib%s.so.%d", name, major);
-    snprintf(paths[2], sizeof paths[2], "/usr/local/cuda-%d/lib64/lib%s.so.%d", major, name, major);
-    const char *const names[] = {paths[0], paths[1], paths[2], NULL};
-    return library_open(names, NULL, 0);
-}
+
+/* On Windows, the toolkit's installer sets CUDA_PATH. */
+static void *open_toolkit_file(const char *file) {
+    const char *chosen = getenv("CUDA_PATH");
+    void *library = library_open((const char *const[]){file, NULL}, NULL, 0);
+    if (!library && chosen && *chosen) library = open_in(chosen, file);
+#ifndef _WIN32
+    if (!library) library = open_in("/usr/local/cuda", file);
+    if (!library) library = open_in("/opt/cuda", file);
+    for (int major = CUDA_NEWEST_MAJOR; major >= CUDA_OLDEST_MAJOR && !library; major--) {
+        char toolkit[32];
+        snprintf(toolkit, sizeof toolkit, "/usr/local/cuda-%d", major);
+        library = open_in(toolkit, file);
+    }
 #endif
+    return library;
+}
+
+void *cuda_toolkit_library(const char *name, int major) {
+    char file[64];
+#ifdef _WIN32
+    /* Such as nvrtc64_120_0.dll and cublasLt64_12.dll. */
+    snprintf(file, sizeof file, "%s64_%d%s.dll", name, major, strcmp(name, "nvrtc") ? "" : "0_0");
+#else
+    snprintf(file, sizeof file, "lib%s.so.%d", name, major);
+#endif
+    return open_toolkit_file(file);
+}
+
+void cuda_load_nvrtc_builtins(int major, int minor) {
+    char file[64];
+#ifdef _WIN32
+    snprintf(file, sizeof file, "nvrtc-builtins64_%d%d.dll", major, minor);
+#else
+    snprintf(file, sizeof file, "libnvrtc-builtins.so.%d.%d", major, minor);
+#endif
+    (void)open_toolkit_file(file);
+}
 
 const char *cuda_result_text(CudaResult result) {
     const char *text = NULL;

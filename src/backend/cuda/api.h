@@ -53,6 +53,8 @@ enum {
     CUDA_NORMALIZED_COORDINATES = 2,
 
     CUDA_OLDEST_MAJOR = 12,
+    /* The newest toolkit to look for when no driver says which it can run. */
+    CUDA_NEWEST_MAJOR = 15,
 };
 
 /* CUDA_KERNEL_NODE_PARAMS_v2. */
@@ -134,6 +136,7 @@ typedef struct {
     X(cuEventElapsedTime, "", float *, CudaEvent *, CudaEvent *)                                   \
     X(cuMemAlloc, "_v2", CudaAddress *, size_t)                                                    \
     X(cuMemFree, "_v2", CudaAddress)                                                               \
+    X(cuMemGetInfo, "_v2", size_t *, size_t *)                                                     \
     X(cuMemHostAlloc, "", void **, size_t, unsigned)                                               \
     X(cuMemHostGetDevicePointer, "_v2", CudaAddress *, void *, unsigned)                           \
     X(cuPointerGetAttributes, "", unsigned, int *, void **, const char *)                          \
@@ -187,6 +190,10 @@ bool cuda_api_load(char *reason, size_t reason_size);
 /* Loads version `major` of a toolkit library such as "nvrtc", from the loader's path or from where
  * toolkits are installed. NULL if there is none. */
 void *cuda_toolkit_library(const char *name, int major);
+
+/* NVRTC opens this library by its bare name at its first compile, and finds it only if it is on the
+ * loader's path or loaded already. */
+void cuda_load_nvrtc_builtins(int major, int minor);
 
 /* Fills the symbols' slots, and gives the name of the first that is missing, or NULL. */
 const char *cuda_find_symbols(void *library, const CudaSymbol *symbols, size_t count);

@@ -1,9 +1,10 @@
 /* The CUDA back end's entry points. A device is the card's primary context, which other CUDA
  * libraries in the process share, and one stream. Each call pushes that context and pops it again,
  * so a context that the caller has made current stays so. */
-#include "backend/cuda/device.h"
+#include "backend/cuda/plans.h"
 #include "codegen/printer.h"
 #include "core/error.h"
+#include "core/system.h"
 
 #include <stdlib.h>
 
@@ -34,8 +35,9 @@ static void leave_quietly(bool has_entered) {
 static void close_device(Driver *driver) {
     CudaDevice *device = device_of(driver);
     bool has_entered = cuda_enter_quietly(driver);
-    cuda_fft_destroy(device);
-    cuda_dnn_destroy(device);
+    cuda_plans_destroy(device);
+    cuda_workspace_free(device);
+    cuda_dnn_destroy(device->dnn);
     cuda_blas_destroy(device->blas);
     cuda_solver_destroy(device->solver);
     cuda_staging_destroy(&device->staging);
@@ -71,6 +73,9 @@ plait_status cuda_open(CudaCard card, CudaContext *context, Driver **driver) {
 
 static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
     (void)target;
+    if (cuda_machine.fork_count != system_fork_count())
+        return FAIL(PLAIT_ERROR_DEVICE,
+                    "CUDA was started before a fork, and the child cannot use it");
     CudaCard card = cuda_machine.cards[ordinal];
     CudaContext *context = NULL;
     TRY(CUDA_CALL(cuDevicePrimaryCtxRetain, &context, card.handle));
@@ -136,24 +141,27 @@ static bool takes_matmul(Driver *driver, const Matmul *matmul, bool allows_vendo
     return is_taken;
 }
 
-static bool takes_fft(Driver *driver, const Fft *fft) {
-    if (!cuda_fft_is_worthwhile(fft) || !cuda_enter_quietly(driver)) return false;
-    bool is_taken = cuda_fft_takes(device_of(driver), fft);
-    cuda_leave(PLAIT_OK);
-    return is_taken;
-}
-
-static bool takes_by_dnn(Driver *driver, const Routine *routine) {
-    if (!cuda_enter_quietly(driver)) return false;
-    bool is_taken = cuda_dnn_takes(device_of(driver), routine);
-    cuda_leave(PLAIT_OK);
-    return is_taken;
-}
-
 static bool takes_routine(Driver *driver, const Routine *routine, bool allows_vendor) {
-    if (cuda_dnn_is_worthwhile(routine)) return allows_vendor && takes_by_dnn(driver, routine);
-    if (routine->kind == ROUTINE_FFT) return allows_vendor && takes_fft(driver, &routine->fft);
-    return allows_vendor && routine->kind == ROUTINE_MATRIX && cuda_solver_takes(&routine->matrix);
+    if (!allows_vendor) return false;
+    if (routine->kind == ROUTINE_MATRIX) return cuda_solver_takes(&routine->matrix);
+    if (!cuda_plan_is_worthwhile(routine) || !cuda_enter_quietly(driver)) return false;
+    bool is_taken = cuda_plan_takes(device_of(driver), routine);
+    cuda_leave(PLAIT_OK);
+    return is_taken;
+}
+
+static plait_status prepare_routine(Driver *driver, const Routine *routine) {
+    CudaPlan *plan = NULL;
+    TRY(cuda_enter(driver));
+    return cuda_leave(routine->kind == ROUTINE_MATRIX
+                          ? cuda_solver_prepare(device_of(driver), &routine->matrix)
+                          : cuda_plan_prepare(device_of(driver), routine, &plan));
+}
+
+static void trim(Driver *driver) {
+    bool has_entered = cuda_enter_quietly(driver);
+    cuda_workspace_free(device_of(driver));
+    leave_quietly(has_entered);
 }
 
 static plait_status submit(Driver *driver, const Command *command) {
@@ -246,6 +254,8 @@ const Backend CUDA_BACKEND = {
     .unload = unload,
     .takes_matmul = takes_matmul,
     .takes_routine = takes_routine,
+    .prepare_routine = prepare_routine,
+    .trim = trim,
     .submit = submit,
     .flush = flush,
     .wait = wait_for_queue,

@@ -1,5 +1,5 @@
 /* Loads kernels, and queues single commands on the device's stream. */
-#include "backend/cuda/device.h"
+#include "backend/cuda/plans.h"
 #include "codegen/printer.h"
 #include "core/error.h"
 
@@ -69,9 +69,7 @@ static plait_status submit_fill(CudaDevice *device, const Command *command) {
 static plait_status submit_routine(CudaDevice *device, const Routine *routine,
                                    const Span *bindings) {
     if (routine->kind == ROUTINE_MATRIX) return cuda_solver_run(device, &routine->matrix, bindings);
-    if (routine->kind == ROUTINE_FFT) return cuda_fft_run(device, &routine->fft, bindings);
-    if (cuda_dnn_is_worthwhile(routine)) return cuda_dnn_run(device, routine, bindings);
-    return FAIL(PLAIT_ERROR_UNSUPPORTED, "CUDA has no %s", routine_name(routine));
+    return cuda_plan_run(device, routine, bindings);
 }
 
 plait_status cuda_submit(CudaDevice *device, const Command *command) {

@@ -22,6 +22,7 @@ bool cuda_compiler_load(CudaCompiler *compiler, int major) {
     for (; major >= CUDA_OLDEST_MAJOR; major--) {
         CudaCompiler candidate = {0};
         if (!load_version(&candidate, major)) continue;
+        cuda_load_nvrtc_builtins(candidate.major, candidate.minor);
         *compiler = candidate;
         return true;
     }
@@ -94,9 +95,12 @@ plait_status cuda_compile_foreign(const CudaCompiler *compiler, const char *name
                                   const char *source, int chip, Bytes *cubin) {
     const char *toolkit = getenv("CUDA_PATH");
     if (!toolkit || !*toolkit) toolkit = "/usr/local/cuda";
-    char headers[512];
-    snprintf(headers, sizeof headers, "--include-path=%s/include", toolkit);
-    return compile_with(compiler, name, source, chip, (Options){1, {headers}}, cubin);
+    char headers[2][1024];
+    snprintf(headers[0], sizeof headers[0], "--include-path=%s/include", toolkit);
+    /* Since CUDA 13, libcu++ and CUB are there. */
+    snprintf(headers[1], sizeof headers[1], "--include-path=%s/include/cccl", toolkit);
+    return compile_with(compiler, name, source, chip, (Options){2, {headers[0], headers[1]}},
+                        cubin);
 }
 
 Target cuda_target(int chip, uint64_t memory_bytes) {
@@ -119,6 +123,7 @@ Target cuda_target(int chip, uint64_t memory_bytes) {
         .max_solid_texture_side = chip >= 60 ? 16384 : 4096,
         .has_ample_shared = true,
         .has_fused_fma = true,
-        .has_forward_progress = true,
+        /* In older chips, a thread that waits holds up the rest of its subgroup. */
+        .has_forward_progress = chip >= 70,
     };
 }

@@ -6,9 +6,6 @@
 #include "core/bytes.h"
 #include "kernel/target.h"
 
-/* The newest major version of the toolkit to look for when no driver says which it can run. */
-enum { CUDA_NEWEST_MAJOR = 15 };
-
 typedef struct NvrtcProgram NvrtcProgram;
 
 /* clang-format off */

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     int driver_version; /* 1000 * major + 10 * minor, of the newest CUDA that it runs. */
     CudaCompiler compiler;
+    unsigned fork_count;
     size_t card_count;
     CudaCard cards[MAX_BACKEND_DEVICES];
     DeviceFacts facts[MAX_BACKEND_DEVICES];
@@ -34,11 +35,10 @@ typedef struct {
     size_t used;
 } CudaStaging;
 
-typedef struct CudaFftPlan CudaFftPlan;
+typedef struct CudaPlan CudaPlan;
 typedef struct CudaBlas CudaBlas;
 typedef struct CudaSolver CudaSolver;
-typedef struct CudaDnn CudaDnn;
-typedef struct CudaDnnPlan CudaDnnPlan;
+typedef struct DnnHandle DnnHandle;
 
 typedef struct {
     CudaCard card;
@@ -46,11 +46,14 @@ typedef struct {
     CudaStream *stream; /* The user's, or else `own_stream`. */
     CudaStream *own_stream;
     CudaStaging staging;
-    CudaFftPlan *fft_plans; /* The most recently used first. */
+    CudaPlan *plans; /* The most recently used first. */
+    /* Every routine works in it, so no two may overlap. It grows until the device is trimmed. */
+    CudaAddress workspace;
+    size_t workspace_bytes;
 
     CudaBlas *blas; /* NULL until a product is large enough for it. */
     bool lacks_blas;
-    CudaDnn *dnn; /* Likewise. */
+    DnnHandle *dnn; /* Likewise. */
     bool lacks_dnn;
     CudaSolver *solver;                     /* NULL until the first matrix routine. */
     CudaEvent *timestamps[TIMESTAMP_SLOTS]; /* Made when first used. */
@@ -96,6 +99,12 @@ plait_status cuda_allocate(Driver *driver, uint64_t size, Memory **memory);
 plait_status cuda_allocate_host(Driver *driver, uint64_t size, Memory **memory, void **pointer);
 plait_status cuda_wrap(Driver *driver, uint64_t handle, uint64_t offset, uint64_t size, Span *span);
 void cuda_memory_free(CudaMemory *memory);
+/* Makes the device's workspace at least this large, for `library`. It may wait, and move it. */
+plait_status cuda_workspace_reserve(CudaDevice *device, size_t bytes, const char *library);
+/* Only when no queued work uses it. */
+void cuda_workspace_free(CudaDevice *device);
+/* Vendors' libraries often call that an internal error, or say that they cannot start. */
+bool cuda_is_short_of_memory(void);
 
 /* interop.c */
 
@@ -148,18 +157,6 @@ plait_status cuda_replay(CudaDevice *device, CudaRecording *recording, const Com
                          const bool *changed);
 void cuda_discard(CudaRecording *recording);
 
-/* fft.c */
-
-/* Whether cuFFT can do it, and would be faster than the portable template. Needs no context. */
-bool cuda_fft_is_worthwhile(const Fft *fft);
-bool cuda_fft_takes(CudaDevice *device, const Fft *fft);
-/* No two may overlap. While the stream is being captured, the plan must be held. */
-plait_status cuda_fft_run(CudaDevice *device, const Fft *fft, const Span *bindings);
-/* If the command is a transform, keeps its plan until cuda_fft_let_go(), which also takes NULL. */
-plait_status cuda_fft_hold(CudaDevice *device, const Command *command, CudaFftPlan **plan);
-void cuda_fft_let_go(CudaFftPlan *plan);
-void cuda_fft_destroy(CudaDevice *device);
-
 /* blas.c */
 
 /* Whether cuBLASLt would be faster than the portable template. Needs no context. */
@@ -169,19 +166,16 @@ bool cuda_blas_takes(CudaDevice *device, const Matmul *matmul);
 plait_status cuda_blas_multiply(CudaDevice *device, const Command *command);
 void cuda_blas_destroy(CudaBlas *blas);
 
-/* dnn_plans.c. These are like their namesakes for cuFFT. */
+/* dnn_plans.c */
 
-bool cuda_dnn_is_worthwhile(const Routine *routine);
-bool cuda_dnn_takes(CudaDevice *device, const Routine *routine);
-plait_status cuda_dnn_run(CudaDevice *device, const Routine *routine, const Span *bindings);
-plait_status cuda_dnn_hold(CudaDevice *device, const Command *command, CudaDnnPlan **plan);
-void cuda_dnn_let_go(CudaDnnPlan *plan);
-void cuda_dnn_destroy(CudaDevice *device);
+void cuda_dnn_destroy(DnnHandle *dnn);
 
 /* solver.c */
 
 /* Needs no context. */
 bool cuda_solver_takes(const MatrixRoutine *routine);
+/* Starts the libraries, and reserves the workspace. */
+plait_status cuda_solver_prepare(CudaDevice *device, const MatrixRoutine *routine);
 /* It may wait for the stream, so it cannot be recorded. */
 plait_status cuda_solver_run(CudaDevice *device, const MatrixRoutine *routine,
                              const Span *bindings);

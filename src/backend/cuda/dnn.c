@@ -6,11 +6,21 @@
 DnnApi dnn_api;
 static bool has_api;
 
+static bool has_toolkit(int major) {
+    CudaCompiler compiler;
+    return major <= cuda_machine.driver_version / 1000 && cuda_compiler_load(&compiler, major) &&
+           compiler.major == major && cuda_toolkit_library("cublasLt", major);
+}
+
+/* cuDNN loads these other libraries as it needs them, and aborts the process if one is missing. */
 static void load_api(void) {
 #define DNN_SYMBOL(name, suffix, ...) CUDA_SYMBOL(dnn_api, name, suffix)
-    const CudaSymbol symbols[] = {DNN_FUNCTIONS(DNN_SYMBOL) DNN_SYMBOL(cudnnGetVersion, "", )};
+    const CudaSymbol symbols[] = {DNN_FUNCTIONS(DNN_SYMBOL) DNN_SYMBOL(cudnnGetVersion, "", )
+                                      DNN_SYMBOL(cudnnGetCudartVersion, "", )};
     void *library = cuda_toolkit_library("cudnn", DNN_MAJOR);
-    has_api = library && !cuda_find_symbols(library, symbols, COUNT_OF(symbols));
+    has_api = library && cuda_toolkit_library("cudnn_graph", DNN_MAJOR) &&
+              !cuda_find_symbols(library, symbols, COUNT_OF(symbols)) &&
+              has_toolkit((int)(dnn_api.cudnnGetCudartVersion() / 1000));
 }
 
 bool dnn_load(void) {

@@ -1,17 +1,17 @@
 /* Routines through cuDNN. Each describes itself as a graph of operations, for which dnn_plans.c
- * finds an engine and keeps a plan. */
+ * finds an engine. */
 #ifndef PLAIT_BACKEND_CUDA_DNN_H
 #define PLAIT_BACKEND_CUDA_DNN_H
 
-#include "backend/cuda/device.h"
 #include "backend/cuda/dnn_api.h"
+#include "backend/cuda/plans.h"
 
 enum {
     DNN_ALIGNMENT = 16, /* Of every tensor's first element. */
     DNN_MOST_DESCRIPTORS = 128,
     DNN_MOST_OPERATIONS = 32,
     DNN_MOST_PLACES = 16,
-    DNN_KEY_WORDS = 48,
+
 };
 
 /* Where a tensor is, if not in one of the command's bindings, which count from 0. */
@@ -50,19 +50,15 @@ typedef struct {
     const void *values;
 } DnnAttribute;
 
-/* A routine, as cuDNN sees it. Two with the same `build` and `key` must have the same graph. */
-typedef struct {
-    void (*build)(DnnGraph *graph, const Routine *routine);
-    int64_t key[DNN_KEY_WORDS];
-} DnnProblem;
-
-/* Each fills in a zeroed problem, for describe_problem() in dnn_plans.c. */
-bool dnn_attention_problem(const Attention *sizes, DnnProblem *problem);
-bool dnn_convolution_problem(const ConvolutionRoutine *routine, DnnProblem *problem);
+/* These are CudaPlanner.describe() for one kind of routine, and what builds its graph. */
+bool dnn_describe_attention(const Attention *sizes, int64_t *key);
+void dnn_build_attention(DnnGraph *graph, const Attention *sizes);
+bool dnn_describe_convolution(const ConvolutionRoutine *routine, int64_t *key);
+void dnn_build_convolution(DnnGraph *graph, const ConvolutionRoutine *routine);
 
 /* dnn.c */
 
-/* Filled by dnn_load(), which says whether cuDNN is installed. */
+/* Filled by dnn_load(), which says whether cuDNN and all that it needs are installed. */
 extern DnnApi dnn_api;
 bool dnn_load(void);
 

@@ -47,7 +47,7 @@ typedef enum {
     DNN_AS_FLAG = 2,
     DNN_AS_I64 = 3,
     DNN_AS_F32 = 4,
-    DNN_AS_F64 = 5,
+
     DNN_AS_POINTER = 6,
     DNN_AS_CONVOLUTION_MODE = 7,
     DNN_AS_HEURISTIC_MODE = 8,
@@ -129,7 +129,7 @@ enum { DNN_HEURISTIC_FALLBACK = 2, DNN_HEURISTIC_FAST = 3 };
 
 /* What an engine admits about its arithmetic. */
 typedef enum {
-    DNN_NOTE_TENSOR_CORES = 0,
+
     DNN_NOTE_NARROWS_INPUTS = 1,
     DNN_NOTE_NARROW_SUMS = 2,
     DNN_NOTE_FFT = 3,
@@ -153,7 +153,8 @@ typedef enum {
 
 typedef struct {
     DNN_FUNCTIONS(CUDA_DECLARE_FUNCTION)
-    size_t (*cudnnGetVersion)(void); /* 10000 * major + 100 * minor + patch. */
+    size_t (*cudnnGetVersion)(void);       /* 10000 * major + 100 * minor + patch. */
+    size_t (*cudnnGetCudartVersion)(void); /* 1000 * major + 10 * minor, of its toolkit. */
 } DnnApi;
 
 #endif

@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum { RANK = 4, ROWS = 2, COLUMNS = 3 };
-enum { OLDEST_VERSION = 90600 }; /* Those before it do not clear their own sums. */
 
 typedef struct {
     DnnDescriptor *descriptor;
@@ -220,10 +219,14 @@ static void build_backward(const Builder *builder, Tensor q, Tensor k, Tensor sc
     apply_into(builder, DNN_IDENTITY, sums, NO_TENSOR, gradient(builder, ATTENTION_Q));
 }
 
-static void build(DnnGraph *graph, const Routine *routine) {
-    const Attention *sizes = &routine->attention;
+/* Those before 9.6 do not clear their own sums, and NVIDIA lists two others as faulty. */
+static bool is_sound(size_t version) {
+    return version >= 90600 && version != 91000 && version != 91001;
+}
+
+void dnn_build_attention(DnnGraph *graph, const Attention *sizes) {
     const Builder builder = {graph, sizes, dnn_dtype(sizes->dtype)};
-    graph->has_failed = dnn_api.cudnnGetVersion() < OLDEST_VERSION;
+    graph->has_failed = !is_sound(dnn_api.cudnnGetVersion());
     const Tensor q = operand(&builder, ATTENTION_Q, &sizes->q, false);
     const Tensor k = operand(&builder, ATTENTION_K, &sizes->k, true);
     const Tensor scale = scalar(&builder, sizes->scale);
@@ -238,7 +241,6 @@ static void build(DnnGraph *graph, const Routine *routine) {
 
 static bool is_worthwhile(const Attention *sizes) {
     enum {
-
         LARGEST_SIZE = 128,
         FEWEST_ROWS = 64,
         FEWEST_SCORES = 1 << 24, /* Fewer do not repay compiling a plan for each shape. */
@@ -251,7 +253,14 @@ static bool is_worthwhile(const Attention *sizes) {
            attention_query_count(sizes) >= ceil_div(FEWEST_SCORES, sizes->keys);
 }
 
-bool dnn_attention_problem(const Attention *sizes, DnnProblem *problem) {
+/* Its kernels put the batch and the heads on axes of the grid, and not all count in 64 bits. */
+static bool is_within_limits(const Attention *sizes) {
+    const int64_t rows = sizes->batch * sizes->heads * max_i64(sizes->queries, sizes->keys);
+    return max_i64(sizes->batch, sizes->heads) <= 65535 &&
+           rows <= INT32_MAX / max_i64(sizes->size, sizes->value_size);
+}
+
+bool dnn_describe_attention(const Attention *sizes, int64_t *key) {
     enum { RUN = DNN_ALIGNMENT / 2, FORWARD_PLACINGS = 4 };
     const Placing *placings[] = {&sizes->q,
                                  &sizes->k,
@@ -264,8 +273,9 @@ bool dnn_attention_problem(const Attention *sizes, DnnProblem *problem) {
     const int64_t facts[] = {sizes->dtype, sizes->causality, sizes->is_backward, sizes->batch,
                              sizes->heads, sizes->key_heads, sizes->queries,     sizes->keys,
                              sizes->size,  sizes->value_size};
-    memcpy(problem->key, facts, sizeof facts);
-    int64_t *word = problem->key + COUNT_OF(facts);
+    _Static_assert(COUNT_OF(facts) + 1 + 4 * COUNT_OF(placings) <= PLAN_KEY_WORDS, "the key fits");
+    memcpy(key, facts, sizeof facts);
+    int64_t *word = key + COUNT_OF(facts);
     memcpy(word++, &sizes->scale, sizeof sizes->scale);
     int64_t bits = sizes->size | sizes->value_size;
     for (size_t i = 0; i < (sizes->is_backward ? COUNT_OF(placings) : FORWARD_PLACINGS); i++) {
@@ -275,6 +285,6 @@ bool dnn_attention_problem(const Attention *sizes, DnnProblem *problem) {
         memcpy(word, (int64_t[]){at->offset, at->batch, at->head, at->row}, 4 * sizeof *word);
         word += 4;
     }
-    problem->build = build;
-    return bits % RUN == 0 && is_worthwhile(sizes);
+
+    return bits % RUN == 0 && is_worthwhile(sizes) && is_within_limits(sizes);
 }

@@ -49,8 +49,7 @@ static DnnDescriptor *describe_windows(DnnGraph *graph, const Slide axes[2]) {
     return dnn_describe(graph, DNN_CONVOLUTION, attributes, COUNT_OF(attributes));
 }
 
-static void build(DnnGraph *graph, const Routine *whole) {
-    const ConvolutionRoutine *routine = &whole->convolution;
+void dnn_build_convolution(DnnGraph *graph, const ConvolutionRoutine *routine) {
     const Operation *operation = &OPERATIONS[routine->wanted];
     /* Transforms would spread a NaN, and the rounding errors of large elements, to other results.
      */
@@ -91,11 +90,21 @@ static bool has_usual_places(const Slide *slide) {
     return slide->padding >= 0 && room >= 0 && slide->places == room / slide->stride + 1;
 }
 
-bool dnn_convolution_problem(const ConvolutionRoutine *routine, DnnProblem *problem) {
-    problem->build = build;
-    problem->key[0] = routine->wanted;
-    problem->key[1] = routine->dtype;
-    memcpy(&problem->key[2], &routine->sizes, sizeof routine->sizes);
-    return is_worthwhile(routine) && has_usual_places(&routine->sizes.axes[0]) &&
-           has_usual_places(&routine->sizes.axes[1]);
+/* Not every engine counts elements in 64 bits. */
+static bool has_small_tensors(const Convolution *sizes) {
+    for (int tensor = 0; tensor < 3; tensor++) {
+        const plait_shape shape = convolution_shape(sizes, tensor);
+        if (shape.dims[0] * shape.dims[1] * shape.dims[2] * shape.dims[3] > INT32_MAX) return false;
+    }
+    return true;
+}
+
+bool dnn_describe_convolution(const ConvolutionRoutine *routine, int64_t *key) {
+    const Convolution *sizes = &routine->sizes;
+    _Static_assert(sizeof *sizes <= (PLAN_KEY_WORDS - 2) * sizeof *key, "the key fits");
+    key[0] = routine->wanted;
+    key[1] = routine->dtype;
+    memcpy(&key[2], sizes, sizeof *sizes);
+    return is_worthwhile(routine) && has_usual_places(&sizes->axes[0]) &&
+           has_usual_places(&sizes->axes[1]) && has_small_tensors(sizes);
 }

@@ -1,38 +1,23 @@
-/* Finds, keeps and runs cuDNN's plans. Each owns a workspace on the device, which queued work and
- * recordings point into. That cuDNN declined a problem is kept too. */
+/* Finds an engine of cuDNN's for a routine's graph, and runs it. */
 #include "backend/cuda/dnn.h"
 #include "core/error.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-/* The first two limit the plans that are kept beside the latest and those that recordings hold. */
-enum { MAX_PLANS = 64, MEMORY_PER_WORKSPACE_BYTE = 16, MOST_CANDIDATES = 24 };
+enum { MEMORY_PER_WORKSPACE_BYTE = 16, MOST_CANDIDATES = 24 };
 
-struct CudaDnnPlan {
-    CudaDnnPlan *older;
-    DnnProblem problem;
-    DnnGraph graph;
-    DnnDescriptor *ready;  /* NULL if cuDNN declined. The graph owns it. */
-    CudaAddress workspace; /* The graph's scratch, and then the engine's. */
-    int64_t workspace_bytes;
-    size_t holders;
-};
-
-struct CudaDnn {
+typedef struct {
     DnnHandle *handle;
-    CudaDnnPlan *plans; /* The most recently used first. */
+    DnnGraph graph;
+    DnnDescriptor *ready;    /* The graph owns it. */
+    int64_t workspace_bytes; /* The graph's scratch, and then the engine's. */
     int64_t most_workspace_bytes;
-};
+} Plan;
 
-/* False unless cuDNN can do the routine, and would be faster than Plait's kernels. */
-static bool describe_problem(const Routine *routine, DnnProblem *problem) {
-    *problem = (DnnProblem){0};
-    switch (routine->kind) {
-    case ROUTINE_ATTENTION: return dnn_attention_problem(&routine->attention, problem);
-    case ROUTINE_CONVOLUTION: return dnn_convolution_problem(&routine->convolution, problem);
-    default: return false;
-    }
+static bool describe(const Routine *routine, int64_t *key) {
+    return routine->kind == ROUTINE_ATTENTION
+               ? dnn_describe_attention(&routine->attention, key)
+               : dnn_describe_convolution(&routine->convolution, key);
 }
 
 static int64_t get(DnnDescriptor *descriptor, int name, DnnType type, int64_t room, void *values) {
@@ -57,18 +42,18 @@ static bool has_no_refused_note(DnnDescriptor *configuration, uint32_t refused_n
 }
 
 /* If it succeeds, the graph owns the configuration. */
-static bool try_configuration(CudaDnn *dnn, CudaDnnPlan *plan, DnnDescriptor *configuration) {
+static bool try_configuration(Plan *plan, DnnDescriptor *configuration) {
     DnnGraph *graph = &plan->graph;
     if (graph->descriptor_count + 2 > DNN_MOST_DESCRIPTORS ||
         !has_no_refused_note(configuration, graph->refused_notes))
         return false;
-    const DnnAttribute attributes[] = {{DNN_PLAN_HANDLE, DNN_AS_HANDLE, 1, (void *)&dnn->handle},
+    const DnnAttribute attributes[] = {{DNN_PLAN_HANDLE, DNN_AS_HANDLE, 1, (void *)&plan->handle},
                                        dnn_link(DNN_PLAN_CONFIGURATION, &configuration)};
     DnnDescriptor *ready = dnn_create(DNN_PLAN, attributes, COUNT_OF(attributes));
     if (!ready) return false;
     int64_t bytes = 0;
     if (get(ready, DNN_PLAN_WORKSPACE_BYTES, DNN_AS_I64, 1, &bytes) < 0 ||
-        bytes + graph->scratch_bytes > dnn->most_workspace_bytes) {
+        bytes + graph->scratch_bytes > plan->most_workspace_bytes) {
         dnn_api.cudnnBackendDestroyDescriptor(ready);
         return false;
     }
@@ -79,7 +64,7 @@ static bool try_configuration(CudaDnn *dnn, CudaDnnPlan *plan, DnnDescriptor *co
 }
 
 /* Takes the first of the heuristic's suggestions that can be built. */
-static void try_heuristic(CudaDnn *dnn, CudaDnnPlan *plan, DnnDescriptor *operations, int mode) {
+static void try_heuristic(Plan *plan, DnnDescriptor *operations, int mode) {
     const DnnAttribute attributes[] = {dnn_link(DNN_HEURISTIC_GRAPH, &operations),
                                        {DNN_HEURISTIC_MODE, DNN_AS_HEURISTIC_MODE, 1, &mode}};
     DnnDescriptor *heuristic =
@@ -93,118 +78,69 @@ static void try_heuristic(CudaDnn *dnn, CudaDnnPlan *plan, DnnDescriptor *operat
     const int64_t count =
         get(heuristic, DNN_HEURISTIC_RESULTS, DNN_AS_DESCRIPTOR, room, (void *)candidates);
     for (int64_t i = 0; i < room; i++) {
-        if (plan->ready || i >= count || !try_configuration(dnn, plan, candidates[i]))
+        if (plan->ready || i >= count || !try_configuration(plan, candidates[i]))
             dnn_api.cudnnBackendDestroyDescriptor(candidates[i]);
     }
 }
 
-static void make_plan(CudaDnn *dnn, CudaDnnPlan *plan, const Routine *routine) {
+static void find_engine(Plan *plan, const Routine *routine) {
     DnnGraph *graph = &plan->graph;
-    plan->problem.build(graph, routine);
+    if (routine->kind == ROUTINE_ATTENTION) {
+        dnn_build_attention(graph, &routine->attention);
+    } else {
+        dnn_build_convolution(graph, &routine->convolution);
+    }
     const DnnAttribute attributes[] = {{DNN_GRAPH_OPERATIONS, DNN_AS_DESCRIPTOR,
                                         (int64_t)graph->operation_count, (void *)graph->operations},
-                                       {DNN_GRAPH_HANDLE, DNN_AS_HANDLE, 1, (void *)&dnn->handle}};
+                                       {DNN_GRAPH_HANDLE, DNN_AS_HANDLE, 1, (void *)&plan->handle}};
     DnnDescriptor *operations = dnn_describe(graph, DNN_GRAPH, attributes, COUNT_OF(attributes));
-    try_heuristic(dnn, plan, operations, DNN_HEURISTIC_FAST);
-    if (!plan->ready) try_heuristic(dnn, plan, operations, DNN_HEURISTIC_FALLBACK);
-    if (!plan->ready) dnn_graph_free(graph);
+    try_heuristic(plan, operations, DNN_HEURISTIC_FAST);
+    if (!plan->ready) try_heuristic(plan, operations, DNN_HEURISTIC_FALLBACK);
 }
 
-static void destroy_plan(CudaDevice *device, CudaDnnPlan *plan) {
-    if (plan->ready) cuda_api.cuStreamSynchronize(device->stream);
-    if (plan->workspace) cuda_api.cuMemFree(plan->workspace);
-    dnn_graph_free(&plan->graph);
-    free(plan);
+static bool start_library(CudaDevice *device) {
+    if (device->dnn || device->lacks_dnn) return !device->lacks_dnn;
+    DnnHandle *handle = NULL;
+    if (dnn_load() && dnn_api.cudnnCreate(&handle) == DNN_OK) device->dnn = handle;
+    device->lacks_dnn = !device->dnn && !cuda_is_short_of_memory();
+    return device->dnn != NULL;
 }
 
-/* Destroys the plans that are not held, but for as many recent ones as fit both limits. */
-static void trim(CudaDevice *device, int plans_left, int64_t bytes_left) {
-    for (CudaDnnPlan **link = &device->dnn->plans; *link;) {
-        CudaDnnPlan *plan = *link;
-        if (plans_left > 0 && plan->workspace_bytes <= bytes_left) {
-            plans_left--;
-            bytes_left -= plan->workspace_bytes;
-        } else if (!plan->holders) {
-            *link = plan->older;
-            destroy_plan(device, plan);
-            continue;
-        }
-        link = &plan->older;
-    }
+static void destroy(void *made) {
+    dnn_graph_free(&((Plan *)made)->graph);
+    free(made);
 }
 
-static CudaDnnPlan *create_plan(CudaDevice *device, const DnnProblem *problem,
-                                const Routine *routine) {
-    trim(device, MAX_PLANS, device->dnn->most_workspace_bytes);
-    CudaDnnPlan *plan = calloc(1, sizeof *plan);
-    if (!plan) return NULL;
-    plan->problem = *problem;
-    make_plan(device->dnn, plan, routine);
-    if (plan->workspace_bytes == 0 ||
-        cuda_api.cuMemAlloc(&plan->workspace, (size_t)plan->workspace_bytes) == CUDA_OK)
-        return plan;
-    plan->workspace = NULL;
-    destroy_plan(device, plan);
-    return NULL;
-}
-
-/* NULL if there is none. It touches the device only if the problem is new. */
-static CudaDnnPlan *recall_plan(CudaDevice *device, const Routine *routine) {
-    DnnProblem problem;
-    if (!device->dnn || !describe_problem(routine, &problem)) return NULL;
-    CudaDnnPlan **link = &device->dnn->plans;
-    while (*link && ((*link)->problem.build != problem.build ||
-                     memcmp((*link)->problem.key, problem.key, sizeof problem.key) != 0))
-        link = &(*link)->older;
-    CudaDnnPlan *plan = *link;
-    if (plan) *link = plan->older;
-    if (!plan) plan = create_plan(device, &problem, routine);
-    if (!plan) return NULL;
-    plan->older = device->dnn->plans;
-    device->dnn->plans = plan;
-    return plan->ready ? plan : NULL;
-}
-
-static CudaDnn *open_library(const CudaDevice *device) {
+static plait_status make(CudaDevice *device, const Routine *routine, CudaPlan *kept) {
+    if (!start_library(device)) return PLAIT_ERROR_UNSUPPORTED;
+    Plan *plan = calloc(1, sizeof *plan);
+    if (!plan) return PLAIT_ERROR_MEMORY;
     size_t memory_bytes = 0;
     cuda_api.cuDeviceTotalMem(&memory_bytes, device->card.handle);
-    CudaDnn *dnn = dnn_load() ? calloc(1, sizeof *dnn) : NULL;
-    if (!dnn) return NULL;
-    dnn->most_workspace_bytes = (int64_t)(memory_bytes / MEMORY_PER_WORKSPACE_BYTE);
-    if (dnn_api.cudnnCreate(&dnn->handle) == DNN_OK) return dnn;
-    free(dnn);
-    return NULL;
+    plan->most_workspace_bytes = (int64_t)(memory_bytes / MEMORY_PER_WORKSPACE_BYTE);
+    plan->handle = device->dnn;
+    find_engine(plan, routine);
+    if (!plan->ready) {
+        destroy(plan);
+        return PLAIT_ERROR_UNSUPPORTED;
+    }
+    kept->made = plan;
+    kept->workspace_bytes = (size_t)plan->workspace_bytes;
+    return PLAIT_OK;
 }
 
-bool cuda_dnn_is_worthwhile(const Routine *routine) {
-    DnnProblem problem;
-    return describe_problem(routine, &problem);
-}
-
-bool cuda_dnn_takes(CudaDevice *device, const Routine *routine) {
-    if (!device->dnn && !device->lacks_dnn) device->dnn = open_library(device);
-    device->lacks_dnn = !device->dnn;
-    return recall_plan(device, routine) != NULL;
-}
-
-static plait_status fail_to_plan(const Routine *routine) {
-    return FAIL(PLAIT_ERROR_MEMORY, "cuDNN has no room to plan this %s again",
-                routine_name(routine));
-}
-
-static DnnDescriptor *pack_addresses(CudaDnnPlan *plan, const Span *bindings) {
-    DnnGraph *graph = &plan->graph;
+static DnnDescriptor *pack_addresses(DnnGraph *graph, const Span *bindings, CudaAddress scratch) {
     int64_t ids[DNN_MOST_PLACES];
     void *pointers[DNN_MOST_PLACES];
     for (size_t i = 0; i < graph->place_count; i++) {
         DnnPlace *place = &graph->places[i];
         ids[i] = place->id;
         if (place->binding == DNN_ON_HOST) pointers[i] = &place->value;
-        if (place->binding == DNN_SCRATCH) pointers[i] = plan->workspace + place->offset;
+        if (place->binding == DNN_SCRATCH) pointers[i] = scratch + place->offset;
         if (place->binding >= 0)
             pointers[i] = cuda_address(bindings[place->binding]) + place->offset;
     }
-    void *workspace = plan->workspace ? plan->workspace + graph->scratch_bytes : NULL;
+    void *workspace = scratch ? scratch + graph->scratch_bytes : NULL;
     const int64_t count = (int64_t)graph->place_count;
     const DnnAttribute attributes[] = {{DNN_PACK_POINTERS, DNN_AS_POINTER, count, (void *)pointers},
                                        {DNN_PACK_IDS, DNN_AS_I64, count, ids},
@@ -212,36 +148,21 @@ static DnnDescriptor *pack_addresses(CudaDnnPlan *plan, const Span *bindings) {
     return dnn_create(DNN_PACK, attributes, COUNT_OF(attributes));
 }
 
-plait_status cuda_dnn_run(CudaDevice *device, const Routine *routine, const Span *bindings) {
-    CudaDnnPlan *plan = recall_plan(device, routine);
-    if (!plan) return fail_to_plan(routine);
-    DnnDescriptor *pack = pack_addresses(plan, bindings);
+static plait_status run(CudaDevice *device, void *made, const Routine *routine,
+                        const Span *bindings, CudaAddress workspace) {
+    Plan *plan = made;
+    DnnDescriptor *pack = pack_addresses(&plan->graph, bindings, workspace);
     if (!pack) return FAIL_HOST_MEMORY();
-    DnnHandle *handle = device->dnn->handle;
-    int result = dnn_api.cudnnSetStream(handle, device->stream);
-    if (result == DNN_OK) result = dnn_api.cudnnBackendExecute(handle, plan->ready, pack);
+    int result = dnn_api.cudnnSetStream(plan->handle, device->stream);
+    if (result == DNN_OK) result = dnn_api.cudnnBackendExecute(plan->handle, plan->ready, pack);
     dnn_api.cudnnBackendDestroyDescriptor(pack);
     if (result == DNN_OK) return PLAIT_OK;
-    return FAIL(PLAIT_ERROR_DEVICE, "cuDNN's %s failed with status %d", routine_name(routine),
-                result);
+    return FAIL(cuda_is_short_of_memory() ? PLAIT_ERROR_MEMORY : PLAIT_ERROR_DEVICE,
+                "cuDNN's %s failed with status %d", routine_name(routine), result);
 }
 
-plait_status cuda_dnn_hold(CudaDevice *device, const Command *command, CudaDnnPlan **plan) {
-    if (command->kind != COMMAND_ROUTINE || !cuda_dnn_is_worthwhile(command->arguments))
-        return PLAIT_OK;
-    *plan = recall_plan(device, command->arguments);
-    if (!*plan) return fail_to_plan(command->arguments);
-    (*plan)->holders++;
-    return PLAIT_OK;
-}
+const CudaPlanner CUDNN_PLANNER = {"cuDNN", describe, make, run, destroy};
 
-void cuda_dnn_let_go(CudaDnnPlan *plan) {
-    if (plan) plan->holders--;
-}
-
-void cuda_dnn_destroy(CudaDevice *device) {
-    if (!device->dnn) return;
-    trim(device, 0, 0);
-    dnn_api.cudnnDestroy(device->dnn->handle);
-    free(device->dnn);
+void cuda_dnn_destroy(DnnHandle *dnn) {
+    if (dnn) dnn_api.cudnnDestroy(dnn);
 }

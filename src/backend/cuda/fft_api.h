@@ -23,6 +23,8 @@ enum {
     X(cufftDestroy, "", int)                                                                       \
     X(cufftMakePlanMany64, "", int, int, long long *, long long *, long long, long long,           \
       long long *, long long, long long, int, long long, size_t *)                                 \
+    X(cufftSetAutoAllocation, "", int, int)                                                        \
+    X(cufftSetWorkArea, "", int, void *)                                                           \
     X(cufftSetStream, "", int, CudaStream *)                                                       \
     X(cufftXtExec, "", int, void *, void *, int)
 /* clang-format on */

@@ -54,6 +54,40 @@ plait_status cuda_allocate(Driver *driver, uint64_t size, Memory **memory) {
     return cuda_leave(allocate(size, memory));
 }
 
+void cuda_workspace_free(CudaDevice *device) {
+    if (device->workspace) cuda_api.cuMemFree(device->workspace);
+    device->workspace = NULL;
+    device->workspace_bytes = 0;
+}
+
+plait_status cuda_workspace_reserve(CudaDevice *device, size_t bytes, const char *library) {
+    enum { PAGE_BYTES = 2 << 20 };
+    if (bytes < device->workspace_bytes) return PLAIT_OK;
+    if (device->workspace) TRY(CUDA_CALL(cuStreamSynchronize, device->stream));
+    cuda_workspace_free(device);
+    const size_t room = (bytes / PAGE_BYTES + 1) * PAGE_BYTES;
+    CudaAddress workspace = NULL;
+    const CudaResult result = cuda_api.cuMemAlloc(&workspace, room);
+    if (result == CUDA_OUT_OF_MEMORY) {
+        return FAIL(PLAIT_ERROR_MEMORY,
+                    "out of memory: the GPU has no room for a workspace of %" PRIu64
+                    " bytes for %s",
+                    (uint64_t)room, library);
+    }
+    TRY(cuda_check(result, "cuMemAlloc"));
+    device->workspace = workspace;
+    device->workspace_bytes = room;
+    return PLAIT_OK;
+}
+
+bool cuda_is_short_of_memory(void) {
+    enum { AMPLE_BYTES = 256 << 20 };
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    const CudaResult result = cuda_api.cuMemGetInfo(&free_bytes, &total_bytes);
+    return result == CUDA_OK ? free_bytes < AMPLE_BYTES : result == CUDA_OUT_OF_MEMORY;
+}
+
 static plait_status allocate_host(uint64_t size, Memory **memory, void **pointer) {
     CudaMemory taken = {0};
     TRY(CUDA_CALL(cuMemHostAlloc, &taken.pinned, size, CUDA_HOST_PORTABLE | CUDA_HOST_MAPPED));
@@ -90,7 +124,8 @@ static plait_status wrap(uint64_t start, uint64_t size, Span *span) {
                     pointer.size - offset);
     }
     *span = (Span){.size = size};
-    return keep((CudaMemory){.address = address, .is_wrapped = true}, &span->memory);
+    /* Kernels may know registered host memory by another address. */
+    return keep((CudaMemory){.address = pointer.on_device, .is_wrapped = true}, &span->memory);
 }
 
 plait_status cuda_wrap(Driver *driver, uint64_t handle, uint64_t offset, uint64_t size,

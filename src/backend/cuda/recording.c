@@ -1,7 +1,7 @@
 /* Command lists as CUDA graphs, with one node for each command. A launch is a kernel node. Any
  * other command is captured from the stream into a child graph, since only a vendor's library knows
  * which kernels it runs. */
-#include "backend/cuda/device.h"
+#include "backend/cuda/plans.h"
 #include "core/error.h"
 
 #include <stdlib.h>
@@ -10,16 +10,12 @@
  * edges grow with the square of this. */
 enum { MAX_STAGE_NODES = 8 };
 
-/* The vendors' plans that a command points into. Either may be NULL. */
-typedef struct {
-    CudaFftPlan *fft;
-    CudaDnnPlan *dnn;
-} HeldPlans;
-
 struct CudaRecording {
-    CudaGraph *graph;     /* Owns the nodes, by which those of `ready` are named. */
-    CudaGraphExec *ready; /* NULL if the graph must be built again. */
-    HeldPlans *plans;     /* For each command. */
+    CudaGraph *graph;       /* Owns the nodes, by which those of `ready` are named. */
+    CudaGraphExec *ready;   /* NULL if the graph must be built again. */
+    CudaPlan **plans;       /* For each command, the one that it holds, or NULL. */
+    size_t workspace_bytes; /* The most that any of those needs. */
+    CudaAddress workspace;  /* Where the device's was when the graph was built. */
     size_t count;
     CudaNode *nodes[];
 };
@@ -72,6 +68,7 @@ static plait_status build(CudaDevice *device, CudaRecording *recording, const Co
     CudaGraph *graph = NULL;
     TRY(CUDA_CALL(cuGraphCreate, &graph, 0));
     recording->graph = graph;
+    recording->workspace = device->workspace;
     size_t previous_stage = 0;
     size_t stage = 0;
     bool stage_has_workspace = false;
@@ -94,17 +91,27 @@ static plait_status build(CudaDevice *device, CudaRecording *recording, const Co
     return PLAIT_OK;
 }
 
+static plait_status hold_plans(CudaDevice *device, CudaRecording *recording,
+                               const Command *commands) {
+    for (size_t i = 0; i < recording->count; i++) {
+        if (commands[i].kind != COMMAND_ROUTINE) continue;
+        CudaPlan *plan = NULL;
+        TRY(cuda_plan_prepare(device, commands[i].arguments, &plan));
+        plan->holders++;
+        recording->plans[i] = plan;
+        if (plan->workspace_bytes > recording->workspace_bytes)
+            recording->workspace_bytes = plan->workspace_bytes;
+    }
+    return PLAIT_OK;
+}
+
 plait_status cuda_record(CudaDevice *device, const Command *commands, size_t count,
                          CudaRecording **recording) {
     CudaRecording *made = calloc(1, sizeof *made + count * sizeof(CudaNode *));
     if (!made) return FAIL_HOST_MEMORY();
-    made->plans = calloc(count, sizeof *made->plans);
+    made->plans = (CudaPlan **)calloc(count, sizeof(CudaPlan *));
     made->count = made->plans ? count : 0;
-    plait_status status = made->plans ? PLAIT_OK : FAIL_HOST_MEMORY();
-    for (size_t i = 0; i < count && status == PLAIT_OK; i++) {
-        status = cuda_fft_hold(device, &commands[i], &made->plans[i].fft);
-        if (status == PLAIT_OK) status = cuda_dnn_hold(device, &commands[i], &made->plans[i].dnn);
-    }
+    plait_status status = made->plans ? hold_plans(device, made, commands) : FAIL_HOST_MEMORY();
     if (status == PLAIT_OK) status = build(device, made, commands);
     if (status == PLAIT_OK) {
         *recording = made;
@@ -132,6 +139,10 @@ static bool patch(CudaDevice *device, CudaGraphExec *ready, CudaNode *node,
 plait_status cuda_replay(CudaDevice *device, CudaRecording *recording, const Command *commands,
                          const bool *changed) {
     bool is_current = recording->ready != NULL;
+    if (recording->workspace_bytes) {
+        TRY(cuda_workspace_reserve(device, recording->workspace_bytes, "a program's routines"));
+        is_current &= recording->workspace == device->workspace;
+    }
     for (size_t i = 0; i < recording->count && is_current; i++) {
         if (!changed[i]) continue;
         is_current = patch(device, recording->ready, recording->nodes[i], &commands[i]);
@@ -143,9 +154,8 @@ plait_status cuda_replay(CudaDevice *device, CudaRecording *recording, const Com
 void cuda_discard(CudaRecording *recording) {
     clear(recording);
     for (size_t i = 0; i < recording->count; i++) {
-        cuda_fft_let_go(recording->plans[i].fft);
-        cuda_dnn_let_go(recording->plans[i].dnn);
+        if (recording->plans[i]) recording->plans[i]->holders--;
     }
-    free(recording->plans);
+    free((void *)recording->plans);
     free(recording);
 }

@@ -12,7 +12,7 @@ enum {
     /* Of one call, whose grid and workspace grow with it. */
     LONGEST_RUN = 32768,
     LONGEST_EIGH_RUN = 512,
-    KEPT_WORKSPACE_BYTES = 32 << 20,
+
     ADDRESS_LISTS = 2,
     LIST_BYTES = LONGEST_RUN * sizeof(CudaAddress),
 };
@@ -23,8 +23,7 @@ struct CudaSolver {
     DnParams *params;
     BlasHandle *blas;
     CudaAddress lists; /* ADDRESS_LISTS lists, and then one more for outcomes that nothing reads. */
-    CudaAddress workspace;
-    size_t workspace_bytes;
+
     CudaAddress addresses[LONGEST_RUN];
 };
 
@@ -37,14 +36,18 @@ typedef struct {
     CudaAddress at[MAX_MATRIX_BINDINGS];
     int64_t item_bytes[MAX_MATRIX_BINDINGS];
     CudaAddress unread;
+    bool is_batched;
     int count;
-    int workspace_length; /* In elements. */
+    size_t workspace_bytes;
+    size_t host_bytes; /* The newer routines have a workspace on the host too. */
 } Run;
 
 static plait_status check(const Run *run, const char *library, int result, int out_of_memory) {
     if (result == SOLVER_OK) return PLAIT_OK;
-    return FAIL(result == out_of_memory ? PLAIT_ERROR_MEMORY : PLAIT_ERROR_DEVICE,
-                "%s failed with status %d on %s matrices of %d x %d", library, result,
+    const bool is_short = result == out_of_memory || cuda_is_short_of_memory();
+    return FAIL(is_short ? PLAIT_ERROR_MEMORY : PLAIT_ERROR_DEVICE,
+                "%s%s failed with status %d on %s matrices of %d x %d",
+                is_short ? "out of memory: " : "", library, result,
                 plait_dtype_name(run->routine.dtype), run->routine.rows, run->routine.columns);
 }
 
@@ -54,27 +57,6 @@ static plait_status check_solver(const Run *run, int result) {
 
 static plait_status check_blas(const Run *run, int result) {
     return check(run, "cuBLAS", result, BLAS_OUT_OF_MEMORY);
-}
-
-static plait_status drop_workspace(CudaDevice *device) {
-    CudaSolver *solver = device->solver;
-    if (!solver->workspace) return PLAIT_OK;
-    TRY(CUDA_CALL(cuStreamSynchronize, device->stream));
-    cuda_api.cuMemFree(solver->workspace);
-    solver->workspace = NULL;
-    solver->workspace_bytes = 0;
-    return PLAIT_OK;
-}
-
-static plait_status reserve(const Run *run, size_t bytes) {
-    CudaSolver *solver = run->solver;
-    if (solver->workspace && bytes <= solver->workspace_bytes) return PLAIT_OK;
-    TRY(drop_workspace(run->device));
-    CudaAddress workspace = NULL;
-    TRY(CUDA_CALL(cuMemAlloc, &workspace, bytes + SPAN_ALIGNMENT));
-    solver->workspace = workspace;
-    solver->workspace_bytes = bytes;
-    return PLAIT_OK;
 }
 
 static int vector_mode(const Run *run) {
@@ -90,7 +72,14 @@ static int data_type(plait_dtype dtype) {
     return TYPES[matrix_precision(dtype)];
 }
 
-static int measure_workspace(const Run *run, int *length) {
+/* Of eigenvalues. */
+static int value_type(const Run *run) {
+    const plait_dtype dtype = run->routine.dtype;
+    return data_type(run->routine.task == MATRIX_EIG ? dtype_promote(dtype, PLAIT_COMPLEX64)
+                                                     : dtype_part(dtype));
+}
+
+static int count_workspace(const Run *run, int *length) {
     const SolverRoutines *library = run->library;
     DnHandle *handle = run->solver->handle;
     const CudaAddress *at = run->at;
@@ -111,19 +100,54 @@ static int measure_workspace(const Run *run, int *length) {
     }
 }
 
-static plait_status prepare_workspace(Run *run) {
-    TRY(check_solver(run, measure_workspace(run, &run->workspace_length)));
-    if (run->workspace_length < 0)
-        return FAIL(PLAIT_ERROR_UNSUPPORTED, "the workspace is too large for cuSOLVER's integers");
-    return reserve(run, (size_t)run->workspace_length * plait_dtype_size(run->routine.dtype));
+static int measure_eig(Run *run) {
+    const CudaSolver *solver = run->solver;
+    const CudaAddress *at = run->at;
+    const int64_t n = run->routine.rows;
+    const int type = data_type(run->routine.dtype);
+    return solver->api->cusolverDnXgeev_bufferSize(
+        solver->handle, solver->params, DN_NO_VECTORS, vector_mode(run), n, type, at[0], n,
+        value_type(run), at[2], type, NULL, n, type, at[3], n, type, &run->workspace_bytes,
+        &run->host_bytes);
+}
+
+static int measure_batched_eigh(Run *run) {
+    const CudaSolver *solver = run->solver;
+    const int64_t n = run->routine.rows;
+    const int type = data_type(run->routine.dtype);
+    return solver->api->cusolverDnXsyevBatched_bufferSize(
+        solver->handle, solver->params, vector_mode(run), BLAS_LOWER, n, type, run->at[0], n,
+        value_type(run), run->at[2], type, &run->workspace_bytes, &run->host_bytes, run->count);
+}
+
+static int measure_workspace(Run *run) {
+    if (run->routine.task == MATRIX_EIG) return measure_eig(run);
+    if (run->is_batched)
+        return run->routine.task == MATRIX_EIGH ? measure_batched_eigh(run) : SOLVER_OK;
+    int length = 0;
+    const int result = count_workspace(run, &length);
+    run->workspace_bytes = (size_t)length * plait_dtype_size(run->routine.dtype);
+    return length < 0 ? DN_INVALID_VALUE : result;
+}
+
+/* The sizes are valid, so only a count that overflows can be refused. */
+static plait_status reserve_workspace(Run *run) {
+    const int result = measure_workspace(run);
+    if (result == DN_INVALID_VALUE) {
+        return FAIL(PLAIT_ERROR_UNSUPPORTED,
+                    "a matrix of %d x %d needs more workspace than cuSOLVER's integers can count",
+                    run->routine.rows, run->routine.columns);
+    }
+    TRY(check_solver(run, result));
+    return cuda_workspace_reserve(run->device, run->workspace_bytes, "cuSOLVER");
 }
 
 static int call_solver(const Run *run) {
     const SolverRoutines *library = run->library;
     DnHandle *handle = run->solver->handle;
     const CudaAddress *at = run->at;
-    CudaAddress work = run->solver->workspace;
-    const int length = run->workspace_length;
+    CudaAddress work = run->device->workspace;
+    const int length = (int)(run->workspace_bytes / plait_dtype_size(run->routine.dtype));
     const int m = run->routine.rows;
     const int n = run->routine.columns;
     const int extent = run->routine.extent;
@@ -147,71 +171,44 @@ static int call_solver(const Run *run) {
     }
 }
 
-/* The newer routines have a workspace on the host too, which must outlast their work. */
-static plait_status reserve_both(const Run *run, size_t device_bytes, size_t host_bytes,
-                                 void **host) {
-    TRY(reserve(run, device_bytes));
-    *host = malloc(host_bytes + 1);
-    return *host ? PLAIT_OK : FAIL_HOST_MEMORY();
+static int call_newer_solver(const Run *run, void *host) {
+    const CudaSolver *solver = run->solver;
+    const CudaAddress *at = run->at;
+    CudaAddress work = run->device->workspace;
+    const int64_t n = run->routine.rows;
+    const int type = data_type(run->routine.dtype);
+    if (run->routine.task == MATRIX_EIG) {
+        return solver->api->cusolverDnXgeev(solver->handle, solver->params, DN_NO_VECTORS,
+                                            vector_mode(run), n, type, at[0], n, value_type(run),
+                                            at[2], type, NULL, n, type, at[3], n, type, work,
+                                            run->workspace_bytes, host, run->host_bytes, at[1]);
+    }
+    return solver->api->cusolverDnXsyevBatched(solver->handle, solver->params, vector_mode(run),
+                                               BLAS_LOWER, n, type, at[0], n, value_type(run),
+                                               at[2], type, work, run->workspace_bytes, host,
+                                               run->host_bytes, at[1], run->count);
 }
 
-static plait_status release_host(const Run *run, int result, void *host, size_t host_bytes) {
-    plait_status waited =
-        host_bytes ? CUDA_CALL(cuStreamSynchronize, run->device->stream) : PLAIT_OK;
+/* The workspace on the host must outlast the work. */
+static plait_status run_newer(const Run *run) {
+    void *host = malloc(run->host_bytes + 1);
+    if (!host) return FAIL_HOST_MEMORY();
+    const int result = call_newer_solver(run, host);
+    const plait_status waited =
+        run->host_bytes ? CUDA_CALL(cuStreamSynchronize, run->device->stream) : PLAIT_OK;
     free(host);
     return result == SOLVER_OK ? waited : check_solver(run, result);
 }
 
-static plait_status find_eigenvalues(const Run *run) {
-    const CudaSolver *solver = run->solver;
-    const CudaAddress *at = run->at;
-    const int64_t n = run->routine.rows;
-    const int type = data_type(run->routine.dtype);
-    const int value_type = data_type(dtype_promote(run->routine.dtype, PLAIT_COMPLEX64));
-    size_t device_bytes = 0;
-    size_t host_bytes = 0;
-    void *host = NULL;
-    TRY(check_solver(run, solver->api->cusolverDnXgeev_bufferSize(
-                              solver->handle, solver->params, DN_NO_VECTORS, vector_mode(run), n,
-                              type, at[0], n, value_type, at[2], type, NULL, n, type, at[3], n,
-                              type, &device_bytes, &host_bytes)));
-    TRY(reserve_both(run, device_bytes, host_bytes, &host));
-    int result = solver->api->cusolverDnXgeev(
-        solver->handle, solver->params, DN_NO_VECTORS, vector_mode(run), n, type, at[0], n,
-        value_type, at[2], type, NULL, n, type, at[3], n, type, solver->workspace, device_bytes,
-        host, host_bytes, at[1]);
-    return release_host(run, result, host, host_bytes);
-}
-
 static plait_status run_single(const Run *run) {
     const MatrixRoutine *routine = &run->routine;
-    if (routine->task == MATRIX_EIG) return find_eigenvalues(run);
+    if (routine->task == MATRIX_EIG) return run_newer(run);
     if (routine->task != MATRIX_TRIANGULAR_SOLVE) return check_solver(run, call_solver(run));
     const int n = routine->rows;
     return check_blas(run, run->library->trsm_v2(run->solver->blas, BLAS_LEFT, triangle(run),
                                                  BLAS_AS_IS, BLAS_OWN_DIAGONAL, n, routine->extent,
                                                  matrix_one(routine->dtype), run->at[0], n,
                                                  run->at[1], n));
-}
-
-static plait_status run_batched_eigh(const Run *run) {
-    const CudaSolver *solver = run->solver;
-    const CudaAddress *at = run->at;
-    const int64_t n = run->routine.rows;
-    const int type = data_type(run->routine.dtype);
-    const int value_type = data_type(dtype_part(run->routine.dtype));
-    size_t device_bytes = 0;
-    size_t host_bytes = 0;
-    void *host = NULL;
-    TRY(check_solver(run, solver->api->cusolverDnXsyevBatched_bufferSize(
-                              solver->handle, solver->params, vector_mode(run), BLAS_LOWER, n, type,
-                              at[0], n, value_type, at[2], type, &device_bytes, &host_bytes,
-                              run->count)));
-    TRY(reserve_both(run, device_bytes, host_bytes, &host));
-    int result = solver->api->cusolverDnXsyevBatched(
-        solver->handle, solver->params, vector_mode(run), BLAS_LOWER, n, type, at[0], n, value_type,
-        at[2], type, solver->workspace, device_bytes, host, host_bytes, at[1], run->count);
-    return release_host(run, result, host, host_bytes);
 }
 
 /* Puts the address of each item of a binding in a list on the device. */
@@ -224,7 +221,7 @@ static plait_status list_addresses(const Run *run, int binding, CudaAddress list
 
 static plait_status run_batched(const Run *run) {
     const MatrixRoutine *routine = &run->routine;
-    if (routine->task == MATRIX_EIGH) return run_batched_eigh(run);
+    if (routine->task == MATRIX_EIGH) return run_newer(run);
     const SolverRoutines *library = run->library;
     BlasHandle *blas = run->solver->blas;
     CudaAddress a = run->solver->lists;
@@ -272,11 +269,12 @@ static plait_status run_all(Run *run) {
     const CudaSolver *solver = run->solver;
     TRY(check_solver(run, solver->api->cusolverDnSetStream(solver->handle, run->device->stream)));
     TRY(check_blas(run, solver->api->cublasSetStream(solver->blas, run->device->stream)));
-    const int longest = longest_run(solver->api, &run->routine);
-    if (longest == 1) TRY(prepare_workspace(run));
-    for (int64_t done = 0; done < run->routine.count; done += run->count) {
-        run->count = (int)min_i64(longest, run->routine.count - done);
-        TRY(longest == 1 ? run_single(run) : run_batched(run));
+    for (int64_t left = run->routine.count; left > 0; left -= run->count) {
+        if (left < run->count) {
+            run->count = (int)left;
+            TRY(reserve_workspace(run));
+        }
+        TRY(run->is_batched ? run_batched(run) : run_single(run));
         for (int i = 0; i < MAX_MATRIX_BINDINGS && run->item_bytes[i]; i++)
             run->at[i] += run->count * run->item_bytes[i];
     }
@@ -314,7 +312,7 @@ static plait_status start_solver(const Run *run) {
 
 void cuda_solver_destroy(CudaSolver *solver) {
     if (!solver) return;
-    if (solver->workspace) cuda_api.cuMemFree(solver->workspace);
+
     if (solver->lists) cuda_api.cuMemFree(solver->lists);
     if (solver->blas) solver->api->cublasDestroy(solver->blas);
     if (solver->params) solver->api->cusolverDnDestroyParams(solver->params);
@@ -327,20 +325,31 @@ bool cuda_solver_takes(const MatrixRoutine *routine) {
     return api && (routine->task != MATRIX_EIG || api->has_newer_functions);
 }
 
+/* Without `bindings`, the run can only be measured. */
+static plait_status prepare(Run *run, const Span *bindings) {
+    const MatrixRoutine *routine = &run->routine;
+    if (!cuda_solver_takes(routine))
+        return FAIL(PLAIT_ERROR_UNSUPPORTED, "there is no cuSOLVER with this routine");
+    TRY(start_solver(run));
+    run->solver = run->device->solver;
+    run->library = &run->solver->api->by_precision[matrix_precision(routine->dtype)];
+    run->unread = run->solver->lists + ADDRESS_LISTS * LIST_BYTES;
+    matrix_item_bytes(routine, run->item_bytes);
+    for (int i = 0; i < MAX_MATRIX_BINDINGS && run->item_bytes[i]; i++)
+        run->at[i] = bindings ? cuda_address(bindings[i]) : run->unread;
+    const int longest = longest_run(run->solver->api, routine);
+    run->is_batched = longest > 1;
+    run->count = (int)min_i64(longest, routine->count);
+    return reserve_workspace(run);
+}
+
+plait_status cuda_solver_prepare(CudaDevice *device, const MatrixRoutine *routine) {
+    return prepare(&(Run){.device = device, .routine = *routine}, NULL);
+}
+
 plait_status cuda_solver_run(CudaDevice *device, const MatrixRoutine *routine,
                              const Span *bindings) {
     Run run = {.device = device, .routine = *routine};
-    if (!cuda_solver_takes(routine))
-        return FAIL(PLAIT_ERROR_UNSUPPORTED, "there is no cuSOLVER with this routine");
-    TRY(start_solver(&run));
-    run.solver = device->solver;
-    run.library = &run.solver->api->by_precision[matrix_precision(routine->dtype)];
-    run.unread = run.solver->lists + ADDRESS_LISTS * LIST_BYTES;
-    matrix_item_bytes(routine, run.item_bytes);
-    for (int i = 0; i < MAX_MATRIX_BINDINGS && run.item_bytes[i]; i++)
-        run.at[i] = cuda_address(bindings[i]);
-    plait_status status = run_all(&run);
-    /* The pool cannot take this memory back when it runs short. */
-    if (run.solver->workspace_bytes > KEPT_WORKSPACE_BYTES) TRY(drop_workspace(device));
-    return status;
+    TRY(prepare(&run, bindings));
+    return run_all(&run);
 }

@@ -12,6 +12,7 @@ typedef struct BlasHandle BlasHandle;
 enum {
     SOLVER_OK = 0,
     DN_OUT_OF_MEMORY = 2,
+    DN_INVALID_VALUE = 3,
     BLAS_OUT_OF_MEMORY = 3,
 
     BLAS_LOWER = 0,

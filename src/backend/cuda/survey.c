@@ -1,5 +1,6 @@
 /* Finds the driver, the cards and a compiler that suits both, or says what is missing. */
 #include "backend/cuda/device.h"
+#include "core/system.h"
 
 #include <stdio.h>
 
@@ -12,6 +13,7 @@ static bool start_driver(Census *census, int *card_count) {
         EXPLAIN(census->remedy, "with an NVIDIA GPU, install its driver, version 525 or later");
         return false;
     }
+    cuda_machine.fork_count = system_fork_count();
     CudaResult result = cuda_api.cuInit(0);
     if (result == CUDA_OK) result = cuda_api.cuDriverGetVersion(&cuda_machine.driver_version);
     if (result == CUDA_OK) result = cuda_api.cuDeviceGetCount(card_count);
@@ -65,6 +67,7 @@ static void explain_unknown_chip(Census *census, const char *name, int chip) {
 /* Lists the cards that the loaded compiler knows, and says why the last of the others is left out.
  */
 static void list_cards(Census *census, int card_count) {
+    cuda_machine.card_count = census->count = 0;
     for (int ordinal = 0; ordinal < card_count && census->count < MAX_BACKEND_DEVICES; ordinal++) {
         CudaCard card = {0};
         DeviceFacts facts = {0};
@@ -95,8 +98,8 @@ static void explain_no_compiler(Census *census, int driver_major) {
         EXPLAIN(census->reason, "the CUDA compiler library libnvrtc.so.%d was not found",
                 driver_major);
         EXPLAIN(census->remedy,
-                "install the CUDA %d toolkit or just its NVRTC (cuda-nvrtc), in /usr/local/cuda or "
-                "a folder on LD_LIBRARY_PATH",
+                "install the CUDA %d toolkit or just its NVRTC (cuda-nvrtc), in /usr/local/cuda, "
+                "CUDA_PATH or a folder on LD_LIBRARY_PATH",
                 driver_major);
     }
 }
@@ -105,11 +108,22 @@ void cuda_survey(Census *census) {
     int card_count = 0;
     if (!start_driver(census, &card_count)) return;
     /* A driver runs the machine code of any compiler of its own major version or an older one. An
-     * older compiler may know a chip that the newest has dropped. */
-    int driver_major = cuda_machine.driver_version / 1000;
+     * older compiler may know a chip that the newest has dropped, so the one that knows the most
+     * cards is taken. */
+    const int driver_major = cuda_machine.driver_version / 1000;
+    const size_t wanted = (size_t)min_i64(card_count, MAX_BACKEND_DEVICES);
     CudaCompiler *compiler = &cuda_machine.compiler;
-    for (int major = driver_major; !census->count && cuda_compiler_load(compiler, major);
+    CudaCompiler best = {0};
+    size_t best_count = 0;
+    for (int major = driver_major; best_count < wanted && cuda_compiler_load(compiler, major);
          major = (int)min_i64(major, compiler->major) - 1) {
+        list_cards(census, card_count);
+        if (census->count <= best_count) continue;
+        best = *compiler;
+        best_count = census->count;
+    }
+    if (best_count && best.major != compiler->major) {
+        *compiler = best;
         list_cards(census, card_count);
     }
     if (!compiler->major) explain_no_compiler(census, driver_major);
