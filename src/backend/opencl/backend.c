@@ -4,7 +4,6 @@
 #include "core/error.h"
 #include "core/system.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* A context is kept for the life of the process: making it again would cost every later open a
@@ -34,6 +33,21 @@ static plait_status create_queue(const OpenclDevice *device, uint64_t properties
 
 /* Drivers find the memory for a buffer at its first use. Moving it to the device is such a use, and
  * reports a shortage while it is still harmless. */
+plait_status opencl_settle(const OpenclDevice *device, ClBuffer *made, const char *function,
+                           ClResult result) {
+    if (made) {
+        function = "clEnqueueMigrateMemObjects";
+        result = opencl_api.clEnqueueMigrateMemObjects(
+            device->queue, 1, &made, OPENCL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
+        if (result != OPENCL_SUCCESS) opencl_api.clReleaseMemObject(made);
+    }
+    if (result == OPENCL_INVALID_BUFFER_SIZE || result == OPENCL_OUT_OF_RESOURCES ||
+        result == OPENCL_MEM_OBJECT_ALLOCATION_FAILURE)
+        return FAIL(PLAIT_ERROR_MEMORY, "the OpenCL device has no room (%d from %s)", (int)result,
+                    function);
+    return opencl_check(result, function);
+}
+
 plait_status opencl_buffer_create(const OpenclDevice *device, uint64_t size, ClBuffer **buffer) {
     ClResult result = OPENCL_INVALID_BUFFER_SIZE;
     ClBuffer *made = NULL;
@@ -41,19 +55,16 @@ plait_status opencl_buffer_create(const OpenclDevice *device, uint64_t size, ClB
         made =
             opencl_api.clCreateBuffer(device->context, OPENCL_MEM_READ_WRITE, size, NULL, &result);
     }
-    if (made) {
-        result = opencl_api.clEnqueueMigrateMemObjects(
-            device->queue, 1, &made, OPENCL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
-        if (result != OPENCL_SUCCESS) opencl_api.clReleaseMemObject(made);
-    }
-    switch (result) {
-    case OPENCL_SUCCESS: *buffer = made; return PLAIT_OK;
-    case OPENCL_INVALID_BUFFER_SIZE:
-    case OPENCL_MEM_OBJECT_ALLOCATION_FAILURE:
-    case OPENCL_OUT_OF_RESOURCES:
-        return FAIL(PLAIT_ERROR_MEMORY, "the OpenCL device has no room for %" PRIu64 " bytes",
-                    size);
-    default: return opencl_check(result, made ? "clEnqueueMigrateMemObjects" : "clCreateBuffer");
+    TRY(opencl_settle(device, made, "clCreateBuffer", result));
+    *buffer = made;
+    return PLAIT_OK;
+}
+
+static void trim(Driver *driver) {
+    OpenclSpare *spares = opencl_device(driver)->spares;
+    for (size_t i = 0; i < MAX_BINDINGS; i++) {
+        if (spares[i].buffer) opencl_api.clReleaseMemObject(spares[i].buffer);
+        spares[i] = (OpenclSpare){0};
     }
 }
 
@@ -61,9 +72,7 @@ static void close_device(Driver *driver) {
     OpenclDevice *device = opencl_device(driver);
     opencl_staging_destroy(device);
     for (size_t slot = 0; slot < TIMESTAMP_SLOTS; slot++) opencl_forget(&device->timestamps[slot]);
-    for (size_t i = 0; i < MAX_BINDINGS; i++) {
-        if (device->spares[i].buffer) opencl_api.clReleaseMemObject(device->spares[i].buffer);
-    }
+    trim(driver);
     free(device->host_blocks.items);
     if (device->scratch) opencl_api.clReleaseMemObject(device->scratch);
     if (device->timed_queue) opencl_api.clReleaseCommandQueue(device->timed_queue);
@@ -86,6 +95,7 @@ plait_status opencl_start(OpenclDevice *device, Driver **driver) {
 
 static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
     (void)target;
+    TRY(opencl_check_process());
     OpenclDevice *opened = calloc(1, sizeof *opened);
     if (!opened) return FAIL_HOST_MEMORY();
     opened->adapter = &opencl_adapters[ordinal];
@@ -194,6 +204,7 @@ const Backend OPENCL_BACKEND = {
     .generate = generate,
     .load = load,
     .unload = opencl_unload,
+    .trim = trim,
     .submit = submit,
     .flush = flush,
     .wait = wait_for_queue,

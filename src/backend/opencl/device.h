@@ -23,6 +23,8 @@ typedef struct {
 extern OpenclAdapter opencl_adapters[MAX_BACKEND_DEVICES];
 
 void opencl_survey(Census *census);
+/* Fails in a child of the process that started the drivers, whose threads it would wait for. */
+plait_status opencl_check_process(void);
 /* Fills in `adapter` and zeroed `facts`. Gives what makes the device unusable, or NULL. */
 const char *opencl_examine(ClDevice *device, OpenclAdapter *adapter, DeviceFacts *facts);
 
@@ -84,6 +86,9 @@ static inline void opencl_forget(ClEvent **event) {
 
 /* backend.c */
 
+/* Finds the memory for a buffer or image that `function` made with `result`, or releases it. */
+plait_status opencl_settle(const OpenclDevice *device, ClBuffer *made, const char *function,
+                           ClResult result);
 plait_status opencl_buffer_create(const OpenclDevice *device, uint64_t size, ClBuffer **buffer);
 /* Completes a device that has its adapter, context and plain queue, or closes it. */
 plait_status opencl_start(OpenclDevice *device, Driver **driver);
@@ -131,7 +136,7 @@ plait_status opencl_kernel_build(const OpenclDevice *device, const char *name, c
                                  OpenclKernel *kernel);
 plait_status opencl_kernel_check_threads(const OpenclAdapter *adapter, const char *name,
                                          const OpenclKernel *kernel);
-void opencl_kernel_release(OpenclKernel *kernel);
+
 void opencl_unload(Driver *driver, Executable *executable);
 
 /* interop_kernel.c */

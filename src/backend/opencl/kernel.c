@@ -24,13 +24,20 @@ static ClResult build(const OpenclAdapter *adapter, const OpenclKernel *kernel) 
     return opencl_api.clBuildProgram(kernel->program, 1, &adapter->handle, options, NULL, NULL);
 }
 
+static void release_objects(OpenclKernel *kernel) {
+    if (kernel->handle) opencl_api.clReleaseKernel(kernel->handle);
+    if (kernel->program) opencl_api.clReleaseProgram(kernel->program);
+    kernel->handle = NULL;
+    kernel->program = NULL;
+}
+
 static bool build_from_binary(const OpenclDevice *device, const Bytes *binary,
                               OpenclKernel *kernel) {
     const unsigned char *data = (const unsigned char *)binary->data;
     kernel->program = opencl_api.clCreateProgramWithBinary(
         device->context, 1, &device->adapter->handle, &binary->size, &data, NULL, NULL);
     if (kernel->program && build(device->adapter, kernel) == OPENCL_SUCCESS) return true;
-    opencl_kernel_release(kernel);
+    release_objects(kernel);
     return false;
 }
 
@@ -109,17 +116,10 @@ plait_status opencl_kernel_load(const OpenclDevice *device, const Ir *ir, const 
     return opencl_kernel_check_threads(device->adapter, ir->name, kernel);
 }
 
-void opencl_kernel_release(OpenclKernel *kernel) {
-    if (kernel->handle) opencl_api.clReleaseKernel(kernel->handle);
-    if (kernel->program) opencl_api.clReleaseProgram(kernel->program);
-    kernel->handle = NULL;
-    kernel->program = NULL;
-}
-
 void opencl_unload(Driver *driver, Executable *executable) {
     (void)driver;
     OpenclKernel *kernel = (OpenclKernel *)executable;
-    opencl_kernel_release(kernel);
+    release_objects(kernel);
     free(kernel->foreign_arguments);
     free(kernel);
 }

@@ -1,11 +1,16 @@
 /* Lists the devices of every platform, or says what is missing. */
 #include "backend/opencl/device.h"
+#include "backend/vendor.h"
+#include "core/error.h"
+#include "core/system.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 OpenclAdapter opencl_adapters[MAX_BACKEND_DEVICES];
+
+static unsigned survey_fork_count;
 
 enum { MAX_PLATFORMS = 16 };
 
@@ -73,9 +78,12 @@ static uint64_t features_of(const OpenclAdapter *adapter) {
     char profile[32] = "";
     query(device, OPENCL_DEVICE_PROFILE, profile, sizeof profile);
     uint64_t features = PLAIT_FEATURE_NARROW_STORAGE;
-    /* The embedded profile may flush a subnormal f16 to zero. */
+    /* The embedded profile may flush a subnormal f16 to zero, and need filter neither f16 nor f32.
+     */
     if (strcmp(profile, "FULL_PROFILE") == 0) {
         features |= PLAIT_FEATURE_I64 | PLAIT_FEATURE_F16_CONVERSION;
+        if (query_u32(device, OPENCL_DEVICE_IMAGE_SUPPORT))
+            features |= PLAIT_FEATURE_TEXTURES | PLAIT_FEATURE_F32_TEXTURES;
     }
     if (has_extension(device, "cles_khr_int64")) features |= PLAIT_FEATURE_I64;
     if (features & PLAIT_FEATURE_I64) {
@@ -86,11 +94,6 @@ static uint64_t features_of(const OpenclAdapter *adapter) {
     }
     if (adapter->float_abilities & OPENCL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
         features |= PLAIT_FEATURE_EXACT_DIVISION;
-    }
-    if (query_u32(device, OPENCL_DEVICE_IMAGE_SUPPORT)) {
-        features |= PLAIT_FEATURE_TEXTURES;
-        /* The embedded profile need not filter floats. */
-        if (strcmp(profile, "FULL_PROFILE") == 0) features |= PLAIT_FEATURE_F32_TEXTURES;
     }
     if (adapter->takes_ptx) features |= PLAIT_FEATURE_SUBGROUPS | PLAIT_FEATURE_F32_ATOMICS;
     return features;
@@ -142,14 +145,8 @@ static Target target_of(const OpenclAdapter *adapter, plait_device_kind kind) {
 static void name_vendor(ClDevice *device, DeviceFacts *facts) {
     char stated[256] = "";
     query(device, OPENCL_DEVICE_VENDOR, stated, sizeof stated);
-    const char *name = stated;
-    switch (query_u32(device, OPENCL_DEVICE_VENDOR_ID)) {
-    case 0x1002: name = "AMD"; break;
-    case 0x10DE: name = "NVIDIA"; break;
-    case 0x8086: name = "Intel"; break;
-    default: break;
-    }
-    snprintf(facts->vendor, sizeof facts->vendor, "%.63s", name);
+    const char *known = vendor_name(query_u32(device, OPENCL_DEVICE_VENDOR_ID));
+    snprintf(facts->vendor, sizeof facts->vendor, "%.63s", *known ? known : stated);
 }
 
 static void describe(const OpenclAdapter *adapter, DeviceFacts *facts) {
@@ -236,7 +233,14 @@ static uint32_t list_platforms(ClPlatform **platforms) {
     return count;
 }
 
+plait_status opencl_check_process(void) {
+    if (survey_fork_count == system_fork_count()) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_DEVICE,
+                "OpenCL was started before a fork, and the child cannot use it");
+}
+
 void opencl_survey(Census *census) {
+    survey_fork_count = system_fork_count();
     if (!opencl_api_load(census->reason, sizeof census->reason)) {
         snprintf(census->remedy, sizeof census->remedy,
                  "install the OpenCL loader (ocl-icd-libopencl1) and your GPU's OpenCL driver");

@@ -24,7 +24,7 @@ static plait_status create(Driver *driver, const TextureShape *shape, Memory **t
                     "the OpenCL device has no textures of %s with %u channels",
                     plait_dtype_name(shape->dtype), shape->channels);
     }
-    TRY(opencl_check(result, "clCreateImage"));
+    TRY(opencl_settle(device, image, "clCreateImage", result));
     *texture = (Memory *)image;
     return PLAIT_OK;
 }
