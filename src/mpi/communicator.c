@@ -15,9 +15,9 @@ static Communicator *live;
 /* Broken ones, which MPI may still write to. While there is one, MPI_Finalize() might not return.
  */
 static Communicator *abandoned;
-static uint64_t last_id;    /* Ids are never used again. */
-static const Wire *own_mpi; /* If the library initialised it. */
-static pid_t own_process;
+static uint64_t last_id;          /* Ids are never used again. */
+static const Wire *own_mpi;       /* If the library initialised it. */
+static _Atomic pid_t own_process; /* That which made the first communicator. */
 
 plait_tensor refuse(plait_status status, const char *format, ...) {
     char message[MESSAGE_BYTES];
@@ -55,7 +55,15 @@ static plait_status status_of_stranger(uint64_t id, bool was_issued) {
                              : "is not one");
 }
 
+/* A child of fork() shares its parent's connections, and would be taken for it. */
+static plait_status check_process(void) {
+    if (own_process == 0 || own_process == getpid()) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_COMMUNICATION,
+                "MPI was started before a fork, and the child cannot use it");
+}
+
 static plait_status claim(plait_communicator handle, Communicator **claimed) {
+    TRY(check_process());
     pthread_mutex_lock(&lock);
     Communicator *found = live;
     while (found && found->id != handle.id) found = found->next;
@@ -180,12 +188,13 @@ static plait_status start_mpi(Communicator *communicator) {
     static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
     const char *problem = NULL;
     bool has_initialised = false;
+    TRY(check_process());
     pthread_mutex_lock(&starting);
     const Wire *wire = communicator->wire = wire_find(&problem);
     if (wire) problem = wire->start(&has_initialised);
+    if (wire) own_process = getpid();
     if (has_initialised) {
         own_mpi = wire;
-        own_process = getpid();
         release_at_exit();
     }
     pthread_mutex_unlock(&starting);

@@ -215,3 +215,25 @@ void gradients_pass_through(void) {
                  NUMBERS(1, 2, 3, 4), (size_t)rank_count);
     CHECK_ERROR(gradient_of(through_max, NULL, x), PLAIT_ERROR_UNSUPPORTED);
 }
+
+FUNCTION(through_sum, sum_of(plait_mpi_all_reduce(world, x[0], PLAIT_MPI_SUM)))
+
+/* Each rank cuts its tensor in another place. */
+void split_tensors_come_back_replicated(void) {
+    const plait_device group =
+        plait_device_group((plait_device[]){target.device, target.device}, 2);
+    const plait_tensor whole = TENSOR(PLAIT_F32, PLAIT_SHAPE(2, 2), rank, 1, 2, 3);
+    const plait_tensor x = plait_split_over(whole, group, rank % 2, NULL);
+    const plait_tensor sum = plait_mpi_all_reduce(world, x, PLAIT_MPI_SUM);
+    const double n = rank_count, ranks = n * (n - 1) / 2;
+    CHECK_VALUES(sum, ranks, n, 2 * n, 3 * n);
+    plait_placement placement = {.size = sizeof placement};
+    CHECK_OK(plait_placement_of(sum, &placement));
+    CHECK_EQUAL(placement.axis, PLAIT_REPLICATED);
+    CHECK_VALUES(plait_mpi_broadcast(world, x, rank_count - 1), n - 1, 1, 2, 3);
+    const plait_tensor all = plait_split_over(plait_mpi_all_gather(world, x, 1), group, 1, NULL);
+    CHECK_VALUES(plait_mpi_reduce_scatter(world, all, PLAIT_MPI_SUM, 1), n * rank, n, 2 * n, 3 * n);
+    CHECK_VALUES(plait_mpi_all_reduce(world, rank ? whole : x, PLAIT_MPI_MAX), n - 1, 1, 2, 3);
+    CHECK_VALUES(gradient_of(through_sum, NULL, x), n, n, n, n);
+    plait_device_close(group);
+}

@@ -3,6 +3,9 @@
 
 #include <mpi.h>
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 plait_communicator world;
 int rank, rank_count;
 
@@ -42,6 +45,19 @@ static void bad_communicators(void) {
     CHECK_OK(plait_communicator_release(failed));
 }
 
+static void a_child_of_fork_is_refused(void) {
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        _exit(plait_mpi_barrier(world) != PLAIT_ERROR_COMMUNICATION ||
+              plait_communicator_release(world) != PLAIT_ERROR_COMMUNICATION);
+    }
+    int status = -1;
+    CHECK_EQUAL(waitpid(child, &status, 0), child);
+    CHECK_EQUAL(status, 0);
+    CHECK_OK(plait_mpi_barrier(world));
+}
+
 /* A rank that is alone has a CUDA card. Several have no more than one among them. */
 static void the_transport_follows_the_rule(void) {
     const plait_communicator_info info = info_of(world);
@@ -69,7 +85,9 @@ int main(int argc, char **argv) {
                                  TEST(a_failed_step_fails_everywhere),
                                  TEST(a_users_communicator),
                                  TEST(bad_communicators),
-                                 TEST(the_transport_follows_the_rule)};
+                                 TEST(a_child_of_fork_is_refused),
+                                 TEST(the_transport_follows_the_rule),
+                                 TEST(split_tensors_come_back_replicated)};
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &rank_count);

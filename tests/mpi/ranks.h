@@ -18,6 +18,7 @@ void ranks_get_the_same_bits(void);
 void counts_past_two_to_the_31(void);
 void one_rank_at_fault_fails_all(void);
 void gradients_pass_through(void);
+void split_tensors_come_back_replicated(void);
 
 /* replicas.c */
 void replicas_follow_one_trainer(void);
