@@ -1,10 +1,11 @@
 /* Compiles kernel-language programs all the way to CUDA machine code, with no GPU and no driver.
  *
- * Usage: nvrtc_check [--limit N] FOLDER...
+ * Usage: nvrtc_check [--limit N] [--chip 90] [--toolkit 12] FOLDER...
  *
- * It takes each folder's *.pk files, such as those that the library writes to PLAIT_DUMP_DIR, or a
- * seeded sample of N of them, and the library's kernel for textures. It fails if one does not
- * compile, if there are none, or if NVRTC is missing. */
+ * It takes each folder's *.pk and *.user files, such as those that the library writes to
+ * PLAIT_DUMP_DIR, or a seeded sample of N of them, and the library's kernel for textures. It fails
+ * if one does not compile, if there are none, or if NVRTC is missing. A *.user file has its
+ * constants' defaults, and is passed over if the kernel language refuses it with those. */
 #include "backend/backend.h"
 #include "backend/cuda/compiler.h"
 #include "core/error.h"
@@ -14,13 +15,21 @@
 #include "kernel/user.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHIP = 90, MAX_SOURCE_BYTES = 16 << 20, SAMPLE_SEED = 1 };
+enum { MAX_SOURCE_BYTES = 16 << 20, SAMPLE_SEED = 1 };
 
 typedef LIST(char *) Paths;
+
+static long limit = LONG_MAX, chip = 90, toolkit = CUDA_NEWEST_MAJOR;
+
+static bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot, extension) == 0;
+}
 
 static bool list_programs(const char *folder, Paths *paths) {
     DIR *listing = opendir(folder);
@@ -28,8 +37,8 @@ static bool list_programs(const char *folder, Paths *paths) {
     while (is_listed) {
         const struct dirent *entry = readdir(listing);
         if (!entry) break;
-        const char *extension = strrchr(entry->d_name, '.');
-        if (!extension || strcmp(extension, ".pk") != 0) continue;
+        if (!has_extension(entry->d_name, ".pk") && !has_extension(entry->d_name, ".user"))
+            continue;
         Bytes path = {0};
         bytes_print(&path, "%s/%s", folder, entry->d_name);
         is_listed = !path.failed && LIST_PUSH(*paths, path.data);
@@ -40,19 +49,26 @@ static bool list_programs(const char *folder, Paths *paths) {
     return is_listed;
 }
 
-static bool parse_arguments(int count, char **arguments, Paths *paths, size_t *limit) {
+static long *find_option(const char *name) {
+    if (strcmp(name, "--limit") == 0) return &limit;
+    if (strcmp(name, "--chip") == 0) return &chip;
+    return strcmp(name, "--toolkit") == 0 ? &toolkit : NULL;
+}
+
+static bool parse_arguments(int count, char **arguments, Paths *paths) {
     bool is_valid = count > 1;
     for (int i = 1; i < count && is_valid; i++) {
-        if (strcmp(arguments[i], "--limit") == 0) {
+        long *option = find_option(arguments[i]);
+        if (option) {
             char *end = NULL;
-            long value = ++i < count ? strtol(arguments[i], &end, 10) : 0;
-            is_valid = value > 0 && *end == '\0';
-            *limit = (size_t)value;
+            *option = ++i < count ? strtol(arguments[i], &end, 10) : 0;
+            is_valid = *option > 0 && *end == '\0';
         } else if (!list_programs(arguments[i], paths)) {
             return false;
         }
     }
-    if (!is_valid) fprintf(stderr, "usage: nvrtc_check [--limit N] FOLDER...\n");
+    if (!is_valid)
+        fprintf(stderr, "usage: nvrtc_check [--limit N] [--chip 90] [--toolkit 12] FOLDER...\n");
     return is_valid;
 }
 
@@ -72,7 +88,7 @@ static void choose_sample(Paths *paths, size_t count) {
 }
 
 static Target chip_target(void) {
-    return cuda_target(CHIP, UINT64_C(80) << 30);
+    return cuda_target((int)chip, UINT64_C(80) << 30);
 }
 
 /* Takes over an `ir` whose making ended with `status`. */
@@ -81,7 +97,7 @@ static bool assembles(const CudaCompiler *compiler, const char *name, plait_stat
     Bytes code = {0};
     Bytes cubin = {0};
     if (status == PLAIT_OK) status = CUDA_BACKEND.generate(ir, &target, &code);
-    if (status == PLAIT_OK) status = cuda_compile(compiler, ir->name, code.data, CHIP, &cubin);
+    if (status == PLAIT_OK) status = cuda_compile(compiler, ir->name, code.data, (int)chip, &cubin);
     if (status != PLAIT_OK) fprintf(stderr, "%s: %s\n", name, error_detail());
     ir_free(ir);
     bytes_free(&cubin);
@@ -89,18 +105,27 @@ static bool assembles(const CudaCompiler *compiler, const char *name, plait_stat
     return status == PLAIT_OK;
 }
 
-static bool compiles(const CudaCompiler *compiler, const char *path) {
+typedef enum { COMPILED, FAILED, PASSED_OVER, OUTCOME_COUNT } Outcome;
+
+static Outcome compile_file(const CudaCompiler *compiler, const char *path) {
     const Target target = chip_target();
-    Bytes source = {0};
+    const bool is_users = has_extension(path, ".user");
+    Bytes text = {0};
     Ir ir = {0};
-    plait_status status = file_read(path, MAX_SOURCE_BYTES, &source)
-                              ? kernel_compile(source.data, &target, &ir)
-                              : FAIL(PLAIT_ERROR_ARGUMENT, "cannot read the file");
-    bytes_free(&source);
-    return assembles(compiler, path, status, &ir);
+    plait_status status = file_read(path, MAX_SOURCE_BYTES, &text)
+                              ? PLAIT_OK
+                              : FAIL(PLAIT_ERROR_FILE, "cannot read the file");
+    const UserSource source = {text.data, .is_checked = true, .is_trusted = true};
+    if (status == PLAIT_OK)
+        status = is_users ? user_compile(&source, &target, &ir)
+                          : kernel_compile(text.data, &target, &ir);
+    bytes_free(&text);
+    if (is_users && (status == PLAIT_ERROR_KERNEL || status == PLAIT_ERROR_UNSUPPORTED))
+        return PASSED_OVER;
+    return assembles(compiler, path, status, &ir) ? COMPILED : FAILED;
 }
 
-/* No template has a texture, so no *.pk file does. */
+/* No template has a texture, and a *.user file has one rank at most. */
 static bool textures_compile(const CudaCompiler *compiler, const char *rank) {
     static const char NAME[] = "texture_sample.pk";
     const Target target = chip_target();
@@ -110,31 +135,32 @@ static bool textures_compile(const CudaCompiler *compiler, const char *rank) {
     return assembles(compiler, NAME, user_compile(&source, &target, &ir), &ir);
 }
 
-static bool check_programs(Paths *paths, size_t limit) {
+static bool check_programs(Paths *paths) {
     if (!paths->count) {
-        fprintf(stderr, "nvrtc_check: found no *.pk file\n");
+        fprintf(stderr, "nvrtc_check: found no *.pk or *.user file\n");
         return false;
     }
     CudaCompiler compiler;
-    if (!cuda_compiler_load(&compiler, CUDA_NEWEST_MAJOR)) {
+    if (!cuda_compiler_load(&compiler, (int)toolkit)) {
         fprintf(stderr, "nvrtc_check: found no NVRTC of CUDA %d or later\n", CUDA_OLDEST_MAJOR);
         return false;
     }
-    size_t count = limit < paths->count ? limit : paths->count;
+    size_t count = (size_t)min_i64(limit, (int64_t)paths->count);
     choose_sample(paths, count);
-    size_t failures = 0;
-#pragma omp parallel for schedule(dynamic) reduction(+ : failures)
-    for (size_t i = 0; i < count; i++) failures += !compiles(&compiler, paths->items[i]);
-    printf("NVRTC %d.%d, sm_%d: %zu compiled, %zu failed, %zu left out of the sample\n",
-           compiler.major, compiler.minor, CHIP, count - failures, failures, paths->count - count);
-    return failures == 0 && textures_compile(&compiler, "2") && textures_compile(&compiler, "3");
+    size_t tally[OUTCOME_COUNT] = {0};
+#pragma omp parallel for schedule(dynamic) reduction(+ : tally[:OUTCOME_COUNT])
+    for (size_t i = 0; i < count; i++) tally[compile_file(&compiler, paths->items[i])]++;
+    printf("NVRTC %d.%d, sm_%ld: %zu compiled, %zu failed, %zu passed over, %zu left out of the "
+           "sample\n",
+           compiler.major, compiler.minor, chip, tally[COMPILED], tally[FAILED], tally[PASSED_OVER],
+           paths->count - count);
+    return !tally[FAILED] && textures_compile(&compiler, "2") && textures_compile(&compiler, "3");
 }
 
 int main(int count, char **arguments) {
     Paths paths = {0};
-    size_t limit = SIZE_MAX;
-    bool has_passed =
-        parse_arguments(count, arguments, &paths, &limit) && check_programs(&paths, limit);
+
+    bool has_passed = parse_arguments(count, arguments, &paths) && check_programs(&paths);
     for (size_t i = 0; i < paths.count; i++) free(paths.items[i]);
     free((void *)paths.items);
     return has_passed ? EXIT_SUCCESS : EXIT_FAILURE;
