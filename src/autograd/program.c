@@ -213,6 +213,10 @@ plait_program plait_compile(plait_function function, void *context, size_t input
     return program;
 }
 
+plait_status plait_program_status(plait_program program) {
+    RETURN_STATUS(status_of(handle_find(HANDLE_PROGRAM, program.id)));
+}
+
 static plait_status release_handle(plait_program handle) {
     if (handle_owns_nothing(handle.id)) return PLAIT_OK;
     Program *program = handle_find(HANDLE_PROGRAM, handle.id);

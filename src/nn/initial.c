@@ -15,7 +15,7 @@ static Node *scaled_by_fans(bool is_xavier, Device *device, plait_dtype dtype, p
     plait_init_options options;
     int64_t count = 0;
     if (!device || !key || struct_take(&options, sizeof options, theirs) != PLAIT_OK ||
-        check_not_negative(options.gain, "gain") != PLAIT_OK ||
+        check_not_negative(or_default(options.gain, 0), "gain") != PLAIT_OK ||
         shape_count(&shape, &count) != PLAIT_OK)
         return NULL;
     if (shape.rank < 2) {

@@ -90,7 +90,7 @@ static inline Node *gradient_for(const Node *operand, Node *shares) {
 }
 
 static inline double or_default(double option, double fallback) {
-    return option == 0 ? fallback : option;
+    return option == 0 ? fallback : option == PLAIT_ZERO ? 0 : option;
 }
 
 #endif

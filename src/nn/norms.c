@@ -64,7 +64,7 @@ static Node *row_norm(Node *x, Node *weight, Node *bias, bool centres,
                       const plait_norm_options *theirs) {
     plait_norm_options options;
     if (!x || !weight || !bias || struct_take(&options, sizeof options, theirs) != PLAIT_OK ||
-        check_not_negative(options.epsilon, "epsilon") != PLAIT_OK)
+        check_not_negative(or_default(options.epsilon, 0), "epsilon") != PLAIT_OK)
         return NULL;
     const int count = options.axis_count ? options.axis_count : (int)max_i64(weight->rank, 1);
     if (count < 0 || count > x->rank) {
@@ -89,8 +89,8 @@ typedef struct {
 } BatchNorm;
 
 static plait_status check_batch_norm(const Node *x, const BatchNorm *norm) {
-    TRY(check_not_negative(norm->options.epsilon, "epsilon"));
-    TRY(check_fraction(norm->options.momentum, "momentum"));
+    TRY(check_not_negative(or_default(norm->options.epsilon, 0), "epsilon"));
+    TRY(check_fraction(or_default(norm->options.momentum, 0), "momentum"));
     if (x->rank < 2) {
         return FAIL(PLAIT_ERROR_SHAPE, "the input must have shape (batch, channels, ...), not %s",
                     node_shape_text(x).text);

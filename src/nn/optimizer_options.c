@@ -1,13 +1,10 @@
+#include "nn/layers.h"
 #include "nn/optimizer.h"
 
 #include <math.h>
 
 plait_status settle_option(double *value, double fallback, double limit, const char *name) {
-    if (*value == 0) {
-        *value = fallback;
-    } else if (*value == PLAIT_ZERO) {
-        *value = 0;
-    }
+    *value = or_default(*value, fallback);
     if (*value >= 0 && *value < limit) return PLAIT_OK;
     if (isinf(limit))
         return FAIL(PLAIT_ERROR_ARGUMENT, "`%s` must be finite and not negative, not %g", name,

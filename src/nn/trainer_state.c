@@ -109,6 +109,14 @@ plait_status plait_trainer_state(plait_trainer trainer, const char **names, plai
     RETURN_STATUS(list(call_trainer(trainer), true, names, tensors));
 }
 
+size_t plait_trainer_weight_count(plait_trainer trainer) {
+    call_begin(__func__);
+    const Trainer *found = call_trainer(trainer);
+    size_t count = found ? found->weight_count : 0;
+    call_end(PLAIT_OK);
+    return count;
+}
+
 size_t plait_trainer_state_count(plait_trainer trainer) {
     call_begin(__func__);
     const Trainer *found = call_trainer(trainer);
