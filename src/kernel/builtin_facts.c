@@ -6,7 +6,7 @@
 
 static Value subgroup_size(Call call) {
     refuse_in_formula(call);
-    call.lowerer->has_read_subgroup_size = true;
+    if (call.lowerer->has_read_subgroup_size) *call.lowerer->has_read_subgroup_size = true;
     const Target *target = call.lowerer->builder.target;
     return u32_constant(call,
                         target_has(target, PLAIT_FEATURE_SUBGROUPS) ? target->subgroup_size : 1);

@@ -28,6 +28,10 @@ static inline bool ir_writes_memory(IrOp op) {
     return op >= IR_MATRIX_STORE && op <= IR_ATOMIC_COMPARE_SWAP;
 }
 
+static inline bool ir_has_effect(IrOp op) {
+    return op == IR_BARRIER || op == IR_MATRIX_BARRIER || ir_writes_memory(op);
+}
+
 static inline bool ir_is_integer(IrType type) {
     return type >= IR_I32 && type <= IR_U64;
 }

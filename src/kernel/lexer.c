@@ -47,7 +47,8 @@ static Position here(const Lexer *lexer) {
 }
 
 static void advance(Lexer *lexer) {
-    if (*lexer->next++ != '\n') return;
+    const char c = *lexer->next++;
+    if (c != '\n' && (c != '\r' || *lexer->next == '\n')) return;
     lexer->line++;
     lexer->line_start = lexer->next;
 }
@@ -65,7 +66,7 @@ static void skip_blanks(Lexer *lexer) {
         if (*at == ' ' || (*at >= '\t' && *at <= '\r')) {
             advance(lexer);
         } else if (at[0] == '/' && at[1] == '/') {
-            lexer->next += strcspn(at, "\n");
+            lexer->next += strcspn(at, "\r\n");
         } else if (at[0] == '/' && at[1] == '*') {
             skip_block_comment(lexer);
         } else {
@@ -195,7 +196,9 @@ static void read_punctuation(Lexer *lexer, Token *token) {
     }
     if (*at == '#') REFUSE(lexer->failure, "there is no preprocessor: use 'const' or 'typedef'");
     if (*at > ' ' && *at <= '~') REFUSE(lexer->failure, "unexpected character '%c'", *at);
-    REFUSE(lexer->failure, "unexpected byte 0x%02X", (unsigned char)*at);
+    REFUSE(lexer->failure,
+           "unexpected byte 0x%02X: only a comment may hold what is not plain ASCII",
+           (unsigned char)*at);
 }
 
 Token lexer_next(Lexer *lexer) {

@@ -14,8 +14,12 @@ enum {
     MAX_LOWERING_DEPTH = 768,
     MAX_LOCALS = 4096,
     MAX_MEMORIES = 1024,
-    MAX_STEPS = 1 << 24, /* Expressions, statements and array elements evaluated. */
 };
+
+/* Expressions, statements and array elements evaluated. A fuzzer sets fewer, to save its time. */
+#ifndef MAX_STEPS
+#define MAX_STEPS (1 << 24)
+#endif
 
 /* The types of matrices stand where a plait_dtype would. */
 enum { DTYPE_MATRIX_A = PLAIT_COMPLEX128 + 1, DTYPE_MATRIX_B, DTYPE_MATRIX_C };
@@ -126,12 +130,13 @@ typedef struct {
     uint32_t depth;
     uint64_t steps;
     Mode mode;
-    bool is_trusted; /* The program is one of the library's own kernels. */
-    bool has_read_subgroup_size;
+    bool is_trusted;                        /* The program is one of the library's own kernels. */
+    bool *has_read_subgroup_size;           /* May be NULL. It outlasts a failure. */
     LIST(const Node *) memory_declarations; /* NULL for the table of faults. */
     uint32_t lengths_word;
-    uint32_t fault;   /* In MODE_CHECKED: the bool variable that a bad index sets. */
-    LIST(Fact) facts; /* Likewise. They decide checks. */
+    bool notes_faults; /* In MODE_CHECKED, but for file-level declarations, which never run. */
+    uint32_t fault;    /* Then, the bool variable that a bad index sets. */
+    LIST(Fact) facts;  /* In MODE_CHECKED. They decide checks. */
 } Lowerer;
 
 #define REJECT(lowerer, ...) REFUSE(&(lowerer)->failure, __VA_ARGS__)
@@ -149,15 +154,14 @@ plait_status compilation_conclude(plait_status status, const Target *target, Ir 
 
 /* lower_value.c */
 IrType value_ir_type(plait_dtype dtype);
-/* As plait_dtype_name() and dtype_computed(), and for matrices too. */
-const char *value_type_name(plait_dtype dtype);
+/* As dtype_computed(), and for matrices too. */
 plait_dtype value_computed_type(plait_dtype dtype);
 Value value_of(const Lowerer *lowerer, IrValue scalar);
 Value value_constant(Lowerer *lowerer, plait_dtype dtype, uint64_t bits);
 /* Makes `value` data, and gives its elements for the caller to fill in. */
 IrValue *value_start(Lowerer *lowerer, Value *value, plait_dtype dtype, uint32_t length);
 Value value_element(Value value, uint32_t index);
-bool value_is_constant(const Lowerer *lowerer, Value value);
+bool value_is_constant(Lowerer *lowerer, Value value);
 Value value_require(Lowerer *lowerer, Value value, ValueKind kind);
 /* The type that data would have alone, or the one that a type names or a memory stores. */
 plait_dtype value_dtype(Lowerer *lowerer, Value value);
@@ -209,7 +213,7 @@ IrValue operator_emulate(Builder *builder, const IrInstruction *instruction);
 /* lower_name.c */
 void name_bind(Lowerer *lowerer, Name name, Value value);
 /* The innermost, among the locals from `first` on, or NULL. */
-Local *name_find_local(const Lowerer *lowerer, Name name, size_t first);
+Local *name_find_local(Lowerer *lowerer, Name name, size_t first);
 Value name_look_up(Lowerer *lowerer, Name name);
 /* The value of a declaration of the program's; for a param, its type. */
 Value name_evaluate(Lowerer *lowerer, const Node *declaration);
@@ -222,6 +226,11 @@ void lower_check_supported(Lowerer *lowerer, plait_dtype dtype);
 
 /* lower_expression.c */
 void lower_spend(Lowerer *lowerer, uint64_t steps);
+/* A long search counts too, or the limit on steps would not limit the time. */
+static inline void lower_spend_on_search(Lowerer *lowerer, size_t items) {
+    enum { ITEMS_IN_A_STEP = 32 };
+    if (items >= ITEMS_IN_A_STEP) lower_spend(lowerer, items / ITEMS_IN_A_STEP);
+}
 /* Counts a step and a level of depth, and blames `node` if any. Gives what lower_exit() takes. */
 Position lower_enter(Lowerer *lowerer, const Node *node);
 void lower_exit(Lowerer *lowerer, Position outer);

@@ -6,10 +6,12 @@ enum { MAX_FACTS_SEARCHED = 32, MAX_FACT_DEPTH = 4 };
 
 void check_start(Lowerer *lowerer) {
     lowerer->fault = value_keep(lowerer, value_constant(lowerer, PLAIT_BOOL, false)).variable;
+    lowerer->notes_faults = true;
 }
 
 void check_index_valid(Lowerer *lowerer, IrValue is_valid) {
     Builder *builder = &lowerer->builder;
+    if (!lowerer->notes_faults) return;
     if (builder_is_constant(builder, is_valid) && builder_at(builder, is_valid)->immediate) return;
     IrValue is_bad = builder_unary(builder, IR_NOT, IR_BOOL, is_valid);
     IrValue before = builder_get(builder, lowerer->fault, 0);

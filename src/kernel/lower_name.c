@@ -73,6 +73,23 @@ static Value define(Lowerer *lowerer, const Node *declaration, const Global *glo
     return value;
 }
 
+/* It may look at memory, as in typeof(m[0]), since nothing needs that load in the end. */
+static Value define_without_effect(Lowerer *lowerer, const Node *declaration,
+                                   const Global *global) {
+    const Builder *builder = &lowerer->builder;
+    const IrValue start = (IrValue)builder->code.count;
+    const bool noted_faults = lowerer->notes_faults;
+    lowerer->notes_faults = false;
+    Value value = define(lowerer, declaration, global);
+    lowerer->notes_faults = noted_faults;
+    for (IrValue at = start; at < builder->code.count; at++) {
+        if (!ir_has_effect(builder_at(builder, at)->op)) continue;
+        REJECT(lowerer, "declaring '%s' cannot write memory or meet a barrier",
+               declaration->name.text);
+    }
+    return value;
+}
+
 const char *name_override_subject(Lowerer *lowerer, const Node *declaration) {
     size_t size = strlen(declaration->name.text) + 32;
     char *subject = failure_allocate(&lowerer->failure, &lowerer->arena, size);
@@ -95,7 +112,7 @@ static Value evaluate_global(Lowerer *lowerer, const Node *declaration, Global *
     if (declaration->is_overridden) {
         lowerer->failure.subject = name_override_subject(lowerer, declaration);
     }
-    global->value = define(lowerer, declaration, global);
+    global->value = define_without_effect(lowerer, declaration, global);
     lowerer->failure.subject = subject;
     lowerer->frame = user;
     lower_exit(lowerer, outer);
@@ -131,12 +148,11 @@ static Value use_global(Lowerer *lowerer, const Node *declaration, Global *globa
     return read_param(lowerer, value.dtype, global->place);
 }
 
-Local *name_find_local(const Lowerer *lowerer, Name name, size_t first) {
-    for (size_t i = lowerer->locals.count; i > first; i--) {
-        Local *local = &lowerer->locals.items[i - 1];
-        if (name_equals(local->name, name)) return local;
-    }
-    return NULL;
+Local *name_find_local(Lowerer *lowerer, Name name, size_t first) {
+    size_t end = lowerer->locals.count;
+    while (end > first && !name_equals(lowerer->locals.items[end - 1].name, name)) end--;
+    lower_spend_on_search(lowerer, lowerer->locals.count - end);
+    return end > first ? &lowerer->locals.items[end - 1] : NULL;
 }
 
 /* Helps those who come from C or CUDA. */

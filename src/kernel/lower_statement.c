@@ -87,25 +87,17 @@ static void lower_assignment(Lowerer *lowerer, const Node *node) {
     lower_store_element(lowerer, array, index, assigned_value(lowerer, node, old));
 }
 
-static bool ends_in_return(const Node *node) {
-    while (node && node->kind == NODE_BLOCK) {
-        node = node->items;
-        while (node && node->next) node = node->next;
-    }
-    return node && node->kind == NODE_RETURN;
-}
-
 /* `rest` follows the `if`, and ends the function. Gives whether it was lowered too. */
 static bool lower_if(Lowerer *lowerer, const Node *node, bool is_last, const Node *rest) {
     Builder *builder = &lowerer->builder;
     IrValue condition = lower_condition(lowerer, node->condition);
     if (builder_is_constant(builder, condition)) {
         const Node *taken = builder_at(builder, condition)->immediate ? node->left : node->right;
-        lower_scoped(lowerer, taken, is_last || (rest && ends_in_return(taken)));
+        lower_scoped(lowerer, taken, is_last || (rest && taken && taken->ends_in_return));
         return false;
     }
     bool takes_rest =
-        rest && !node->right && builder->depth < MAX_GUARD_DEPTH && ends_in_return(node->left);
+        rest && !node->right && builder->depth < MAX_GUARD_DEPTH && node->left->ends_in_return;
     builder_if(builder, condition);
     size_t fact_count = lowerer->facts.count;
     check_assume(lowerer, condition, true);

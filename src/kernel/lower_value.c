@@ -20,7 +20,7 @@ IrType value_ir_type(plait_dtype dtype) {
     return TYPES[dtype];
 }
 
-const char *value_type_name(plait_dtype dtype) {
+static const char *value_type_name(plait_dtype dtype) {
     static const char *const MATRICES[] = {"matrix_a", "matrix_b", "matrix_c"};
     return is_matrix_type(dtype) ? MATRICES[dtype - DTYPE_MATRIX_A] : plait_dtype_name(dtype);
 }
@@ -54,7 +54,8 @@ Value value_element(Value value, uint32_t index) {
     return value;
 }
 
-bool value_is_constant(const Lowerer *lowerer, Value value) {
+bool value_is_constant(Lowerer *lowerer, Value value) {
+    lower_spend_on_search(lowerer, value.length);
     for (uint32_t i = 0; i < value.length; i++) {
         if (!builder_is_constant(&lowerer->builder, value_at(value, i))) return false;
     }

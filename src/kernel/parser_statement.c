@@ -132,6 +132,7 @@ Node *parse_block(Parser *parser) {
         if (parser->token.kind == TOKEN_END) unexpected(parser, "'", "}");
         append(block, &last, parse_statement(parser));
     }
+    block->ends_in_return = last && last->ends_in_return;
     return block;
 }
 
@@ -167,6 +168,7 @@ static Node *parse_nested_statement(Parser *parser) {
         return node;
     case TOKEN_RETURN:
         node = take_node(parser, NODE_RETURN);
+        node->ends_in_return = true;
         node->left = parse_until(parser, parse_expression, TOKEN_SEMICOLON);
         return node;
     case TOKEN_DO:

@@ -48,8 +48,7 @@ static void find_structure(Pruner *pruner) {
         if (op == IR_IF || op == IR_LOOP || op == IR_BLOCK) open = value;
         if (op == IR_END) open = marks[open].parent;
         if (op == IR_SET) add_to_list(pruner, &pruner->sets[instruction->immediate], value);
-        if (op == IR_BARRIER || op == IR_MATRIX_BARRIER || ir_writes_memory(op))
-            keep(pruner, value);
+        if (ir_has_effect(op)) keep(pruner, value);
         if (op != IR_BREAK) continue;
         IrValue left = open;
         while (builder_at(builder, left)->op == IR_IF) left = marks[left].parent;

@@ -58,10 +58,11 @@ struct Node {
     TokenKind op;
     plait_dtype dtype;
     uint32_t item_count;
-    uint32_t number;    /* At file level: its place in Module.declarations. */
-    bool is_const;      /* A buffer, or a function's parameter. */
-    bool is_assigned;   /* A function's parameter that its body seems to assign. */
-    bool is_overridden; /* A file-level constant or typedef. */
+    uint32_t number;     /* At file level: its place in Module.declarations. */
+    bool is_const;       /* A buffer, or a function's parameter. */
+    bool is_assigned;    /* A function's parameter that its body seems to assign. */
+    bool is_overridden;  /* A file-level constant or typedef. */
+    bool ends_in_return; /* A NODE_RETURN, or a block whose last statement does. */
     Position position;
     Name name;
     uint64_t bits;

@@ -23,6 +23,7 @@ typedef struct {
     Formula *formula;
     const plait_dtype *dtypes;
     size_t dtype_count;
+    bool has_read_subgroup_size;
 } Request;
 
 #define REFUSE_ARGUMENT(lowerer, ...)                                                              \
@@ -80,7 +81,7 @@ static void describe_arguments(Lowerer *lowerer, Interface *interface) {
         PUSH_OR_FAIL(&lowerer->failure, interface->declared, declared);
         interface->buffer_count += declared.role != ROLE_PARAM;
         has_output |= declared.role == ROLE_OUTPUT;
-        if (!lowerer->has_read_subgroup_size) continue;
+        if (!*lowerer->has_read_subgroup_size) continue;
         lowerer->failure.position = declaration->position;
         REJECT(lowerer, "the type of a buffer or param cannot depend on SUBGROUP_SIZE");
     }
@@ -128,6 +129,7 @@ static void inspect_function(Lowerer *lowerer, Formula *formula) {
 static void inspect(Lowerer *lowerer, void *context) {
     Request *request = context;
     Interface *interface = request->interface;
+    lowerer->has_read_subgroup_size = &request->has_read_subgroup_size;
     apply_options(lowerer, request->source);
     interface->has_kernel = lowerer->program->kernel != NULL;
     if (interface->has_kernel) {
@@ -146,11 +148,12 @@ static Mode mode_of(const UserSource *source) {
 }
 
 static plait_status inspect_for(const UserSource *source, const Target *target,
-                                Interface *interface) {
+                                Interface *interface, bool *depends_on_subgroups) {
     Ir ir = {0};
     Formula formula = {0};
     Request request = {source, &ir, interface, .formula = &formula};
     plait_status status = compilation_run(source->text, target, mode_of(source), inspect, &request);
+    *depends_on_subgroups = request.has_read_subgroup_size || source->is_trusted;
     ir_free(&ir);
     free(formula.items);
     if (status == PLAIT_OK) return status;
@@ -164,11 +167,13 @@ plait_status user_inspect(const UserSource *source, Interface *interface) {
     static const uint32_t SUBGROUP_SIZES[] = {1, 8, 32};
     *interface = (Interface){0};
     Target target = UNLIMITED;
-    plait_status status = PLAIT_ERROR_KERNEL;
-    for (size_t i = 0; i < COUNT_OF(SUBGROUP_SIZES) && status == PLAIT_ERROR_KERNEL; i++) {
+    plait_status status = PLAIT_OK;
+    for (size_t i = 0; i < COUNT_OF(SUBGROUP_SIZES); i++) {
+        bool depends_on_subgroups = false;
         target.subgroup_size = SUBGROUP_SIZES[i];
         target.matrix_side = target.subgroup_size == 32 ? 16 : 8;
-        status = inspect_for(source, &target, interface);
+        status = inspect_for(source, &target, interface, &depends_on_subgroups);
+        if (status != PLAIT_ERROR_KERNEL || !depends_on_subgroups) break;
     }
     return status;
 }

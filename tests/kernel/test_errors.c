@@ -135,6 +135,23 @@ TEST(limits_are_kept) {
                     "unroll for (u32 i = 0; true; i++) barrier();", "1048576 instructions");
 }
 
+/* Each has few steps but for its searches, which could otherwise be made to take hours. */
+TEST(long_searches_count_as_steps) {
+    Bytes locals = {0};
+    for (int i = 0; i < 4000; i++) bytes_print(&locals, "const u32 a%d = 0;", i);
+    bytes_print(&locals, "unroll for (u32 i = 0; i < 2000; i++) {");
+    assert_false(locals.failed);
+    expect_too_much(locals.data, "u32(a0);", 40, "}", "steps");
+    bytes_free(&locals);
+    expect_too_much("const f64 a[1024] = 1; unroll for (u32 i = 0; i < 15000; i++) {", "length(a);",
+                    40, "}", "steps");
+}
+
+TEST(any_line_end_ends_a_comment_and_counts_once) {
+    expect_error(FULL, "// a\n// b\r\n// c\r/*\r*/ \xC2\xA0", PLAIT_ERROR_KERNEL,
+                 "5:4: unexpected byte 0xC2: only a comment may");
+}
+
 TEST(every_damaged_source_compiles_or_is_refused) {
     const char *source = in_kernel(
         "auto a = {1.5, f32(n), 0x1p3, 2}; for (i64 i = 0; i < 3; i++) { if (n > 1 && a.y < 2)"
@@ -217,6 +234,8 @@ int main(void) {
         cmocka_unit_test(mistakes_in_declarations_are_placed),
         cmocka_unit_test(what_the_target_lacks_is_named),
         cmocka_unit_test(limits_are_kept),
+        cmocka_unit_test(long_searches_count_as_steps),
+        cmocka_unit_test(any_line_end_ends_a_comment_and_counts_once),
         cmocka_unit_test(every_damaged_source_compiles_or_is_refused),
         cmocka_unit_test(the_validator_refuses_bad_code),
     };

@@ -74,6 +74,8 @@ TEST(mistakes_are_found_without_a_device) {
         {"buffer f32 m; void f() {}", "1:12: 'm' is for a kernel"},
         {"const buffer f32 m; kernel(1) void k() {}", "1:36: a kernel needs a buffer"},
         {"buffer typeof(SUBGROUP_SIZE > 1 ? 1 : 1.0) m; kernel(1) void k() {}", "cannot depend"},
+        {"buffer u32 m; param typeof(atomic_or(m, 0, 1)) p; kernel(1) void k() {}",
+         "1:48: declaring 'p' cannot write memory"},
         {"f32 f(f32 x) { return y; }", "1:23: unknown name 'y'"},
     };
     for (size_t i = 0; i < COUNT_OF(SOURCES); i++) {
@@ -216,6 +218,21 @@ TEST(a_fault_is_raised_exactly_when_a_bad_access_runs) {
     }
 }
 
+TEST(declarations_that_look_at_memory_raise_no_fault) {
+    const UserSource source = {
+        "buffer u32 m; param typeof(m[0]) p; typedef typeof(m[9]) T;"
+        "kernel(sizeof(m[9])) void k() { if (thread_id == 0) m[0] = T(p) + 1; }",
+        .is_checked = true};
+    Ir ir = compile_user(&PORTABLE_FLOOR, source);
+    uint32_t data[4] = {0};
+    uint32_t table[4] = {0};
+    interpret(&ir, &MACHINES[FLOOR],
+              &(Launch){{MEMORY(data), MEMORY(table)}, .params = {0, 4, 0, FAULT_SLOT}});
+    ir_free(&ir);
+    assert_int_equal(data[0], 1);
+    assert_int_equal(table[FAULT_SLOT], 0);
+}
+
 TEST(checks_that_are_decided_cost_nothing) {
     static const char *const BODIES[] = {
         "if (i < count(m)) m[i] += 1;",
@@ -320,6 +337,7 @@ int main(void) {
         cmocka_unit_test(bad_overrides_name_the_constant),
         cmocka_unit_test(every_access_is_checked),
         cmocka_unit_test(a_fault_is_raised_exactly_when_a_bad_access_runs),
+        cmocka_unit_test(declarations_that_look_at_memory_raise_no_fault),
         cmocka_unit_test(checks_that_are_decided_cost_nothing),
         cmocka_unit_test(count_saturates_and_can_be_hidden),
         cmocka_unit_test(habits_from_c_work),
