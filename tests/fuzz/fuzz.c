@@ -15,9 +15,11 @@ const char *seed_path(void) {
     return path;
 }
 
-void plant_text(const char *text) {
-    FILE *file = fopen(seed_path(), "wb");
-    CHECK(file && fputs(text, file) >= 0 && fclose(file) == 0);
+void plant_texts(const char *const *texts) {
+    for (; *texts; texts++) {
+        FILE *file = fopen(seed_path(), "wb");
+        CHECK(file && fputs(*texts, file) >= 0 && fclose(file) == 0);
+    }
 }
 
 plait_device cpu(void) {

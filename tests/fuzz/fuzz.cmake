@@ -28,6 +28,7 @@ function(plait_instrument objects)
         add_custom_command(OUTPUT ${object}
             COMMAND ${CMAKE_C_COMPILER_LAUNCHER} ${PLAIT_CLANG} -std=c11 -O1 -gline-tables-only
                     ${sanitizers} -ffp-contract=off -D_DEFAULT_SOURCE -D_FILE_OFFSET_BITS=64
+                    -DMAX_STEPS=50000
                     "-I$<JOIN:${include_folders},;-I>" -MD -MF ${object}.d
                     -c ${PROJECT_SOURCE_DIR}/${file} -o ${object}
             DEPENDS ${PROJECT_SOURCE_DIR}/${file}
@@ -70,3 +71,11 @@ plait_add_fuzzer(safetensors 20000 ${common} ${files})
 
 plait_instrument(einsum src/ops/linalg/einsum.c src/ops/linalg/contraction.c)
 plait_add_fuzzer(einsum 5000 ${common} ${einsum})
+
+plait_instrument(selector src/runtime/selector.c src/runtime/catalog.c src/runtime/group.c)
+plait_add_fuzzer(selector 50000 ${common} ${selector})
+
+plait_instrument(language src/kernel/[a-eg-z]*.c src/kernel/f[alo]*.c src/codegen/*.c
+                          src/backend/cpu/lanes/*.c src/core/bytes.c
+                          tests/fuzz/exact_arena.c tests/fuzz/mutate_source.c)
+plait_add_fuzzer(kernel 20000 ${common} ${language})

@@ -4,13 +4,14 @@
 
 #include <plait/plait.h>
 
-/* Writes the inputs that the search starts from, with plant_text() or at seed_path(). */
+/* Writes the inputs that the search starts from, with PLANT_TEXTS() or at seed_path(). */
 void plant_seeds(void);
 /* A zero byte follows the input. It runs in a scope of its own. */
 void try_input(const char *input, size_t size);
 
 const char *seed_path(void);
-void plant_text(const char *text);
+void plant_texts(const char *const *texts);
+#define PLANT_TEXTS(...) plant_texts((const char *const[]){__VA_ARGS__, NULL})
 
 plait_device cpu(void);
 

@@ -26,10 +26,9 @@ typedef struct Sum {
 } Sum;
 
 void plant_seeds(void) {
-    static const char *const SEEDS[] = {
-        "ij,jk->ik",   "ii",       "bij, bjk -> bik",    "i,j",       "...ij,...jk->...ik;1a2b",
-        "a...a,->...", "iji,k->j", "ab,bc,cd,de,ea->ca", "Ba,aC;xxa", "abcdefgh,hgfedcba->;xq0"};
-    for (size_t i = 0; i < sizeof SEEDS / sizeof *SEEDS; i++) plant_text(SEEDS[i]);
+    PLANT_TEXTS("ij,jk->ik", "ii", "bij, bjk -> bik", "i,j", "...ij,...jk->...ik;1a2b",
+                "a...a,->...", "iji,k->j", "ab,bc,cd,de,ea->ca", "Ba,aC;xxa",
+                "abcdefgh,hgfedcba->;xq0");
 }
 
 static int vary(Sum *sum) {

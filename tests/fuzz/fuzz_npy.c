@@ -6,10 +6,10 @@
 
 void plant_seeds(void) {
     plant_files(PLAIT_FILE_NPY);
-    plant_text("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\nabcdefghijkl");
-    plant_text("{\"shape\":(1L,),\"descr\":\">c8\",\"fortran_order\":False}\nabcdefgh");
-    plant_text("{'descr': '|b1', 'fortran_order': True, 'shape': (4294967296, 0, 7)}\n");
-    plant_text("{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': ()}\n");
+    PLANT_TEXTS("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\nabcdefghijkl",
+                "{\"shape\":(1L,),\"descr\":\">c8\",\"fortran_order\":False}\nabcdefgh",
+                "{'descr': '|b1', 'fortran_order': True, 'shape': (4294967296, 0, 7)}\n",
+                "{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': ()}\n");
 }
 
 void try_input(const char *input, size_t size) {

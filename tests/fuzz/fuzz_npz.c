@@ -14,8 +14,8 @@ enum { ENTRY_END = '~', DEFLATE_MARK = 'z' };
 void plant_seeds(void) {
     plant_files(PLAIT_FILE_NPZ);
     plant_files(PLAIT_FILE_NPZ_DEFLATED);
-    plant_text("a.npy\n" NPY("|u1") "ab~folder/\n~b\n" NPY(">i2") "abcd");
-    plant_text("z\xFC.npy\n" NPY("|b1") "ab");
+    PLANT_TEXTS("a.npy\n" NPY("|u1") "ab~folder/\n~b\n" NPY(">i2") "abcd",
+                "z\xFC.npy\n" NPY("|b1") "ab");
 }
 
 /* "#" stands for a zero byte, which a seed's text cannot hold. libzip may refuse the entry. */

@@ -21,11 +21,11 @@ static plait_trainer make_trainer(void) {
 
 void plant_seeds(void) {
     plant_files(PLAIT_FILE_SAFETENSORS);
-    plant_text(
+    PLANT_TEXTS(
         "{\"a\":{\"dtype\":\"I16\",\"shape\":[2,1],\"data_offsets\":[1,5]},"
-        "\"\\ud83d\\ude00\":{\"dtype\":\"BOOL\",\"shape\":[],\"data_offsets\":[0,1]}}\nabcde");
-    plant_text("{\"__metadata__\":{\"plait.checkpoint\":\"1\"},\"w\":{\"dtype\":\"F32\","
-               "\"shape\":[0,1e15],\"data_offsets\":[0,0],\"more\":[[null,true]]}}\n");
+        "\"\\ud83d\\ude00\":{\"dtype\":\"BOOL\",\"shape\":[],\"data_offsets\":[0,1]}}\nabcde",
+        "{\"__metadata__\":{\"plait.checkpoint\":\"1\"},\"w\":{\"dtype\":\"F32\","
+        "\"shape\":[0,1e15],\"data_offsets\":[0,0],\"more\":[[null,true]]}}\n");
     plait_trainer trainer = make_trainer();
     CHECK(plait_save_checkpoint(seed_path(), trainer, NULL, 0) == PLAIT_OK);
     plait_trainer_release(trainer);
