@@ -60,6 +60,8 @@ static plait_status recognise(Input input, plait_file_format *format) {
         *format = PLAIT_FILE_SAFETENSORS;
     else if (memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "PK\5\6", 4) == 0)
         *format = PLAIT_FILE_NPZ;
+    else if (memcmp(start, "version h", sizeof start) == 0)
+        return DAMAGED("it seems to be a Git LFS pointer: fetch the file with \"git lfs pull\"");
     else
         return DAMAGED("it is not an npy, npz, safetensors, PNG or JPEG file");
     return PLAIT_OK;
@@ -111,8 +113,12 @@ plait_tensor plait_load_npy(plait_device device, const char *path) {
 static plait_status take_options(void *ours, size_t our_size, const void *theirs) {
     if (!theirs) return PLAIT_OK;
     const size_t size = *(const size_t *)theirs;
-    if (size < sizeof size || size > LARGEST_STRUCT)
+    if (size <= sizeof size || size > LARGEST_STRUCT)
         return FAIL(PLAIT_ERROR_ARGUMENT, "the options' size is not set");
+    for (size_t i = our_size; i < size; i++) {
+        if (((const char *)theirs)[i])
+            return FAIL(PLAIT_ERROR_UNSUPPORTED, "the options set a field that this version lacks");
+    }
     memcpy(ours, theirs, size < our_size ? size : our_size);
     return PLAIT_OK;
 }

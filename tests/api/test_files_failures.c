@@ -180,6 +180,8 @@ static void bad_arguments(void) {
     plait_tensor x = VECTOR(PLAIT_F32, 1);
     check_refused("absent", PLAIT_ERROR_FILE, "No such file");
     check_refused(".", PLAIT_ERROR_FILE, "folder");
+    write_bytes("pointer", "wb", "version https:", 14);
+    check_refused("pointer", PLAIT_ERROR_FILE, "git lfs pull");
     assert_int_equal(mkfifo("pipe", 0600), 0);
     check_refused("pipe", PLAIT_ERROR_FILE, "not a regular file");
     CHECK_STATUS(plait_save_npy("pipe", x), PLAIT_ERROR_FILE);
