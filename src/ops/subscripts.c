@@ -252,11 +252,24 @@ static bool is_empty(const plait_shape *shape) {
     return shape_count(shape, &count) == PLAIT_OK && count == 0;
 }
 
+/* For a selection that is empty. As in NumPy, indices that broadcast to nothing are not checked. */
+static plait_status check_picks(const Selection *selection) {
+    if (is_empty(&selection->indices_shape)) return PLAIT_OK;
+    for (int i = 0; i < selection->pick_count; i++) {
+        const Pick *pick = &selection->picks[i];
+        TRY(check_unused_indices(pick->tensor, size_between(selection->x, pick->first, pick->end)));
+    }
+    return PLAIT_OK;
+}
+
 static Node *take_selection(Selection *selection) {
     if (resolve(selection) != PLAIT_OK) return NULL;
     Node *x = selection->x;
     const plait_shape shape = selection->result_shape;
-    if (is_empty(&shape)) return op_full(node_device(x), x->dtype, shape, weak_int(0));
+    if (is_empty(&shape))
+        return check_picks(selection) == PLAIT_OK
+                   ? op_full(node_device(x), x->dtype, shape, weak_int(0))
+                   : NULL;
     Node *view = op_slice(x, &selection->region);
     if (!selection->picked_axes) return op_reshape(view, shape);
     Lookup lookup;
@@ -344,7 +357,8 @@ static Node *updated_view(Selection *selection, ScalarOp op, Node *value) {
         may_repeat |= !is_mask(tensor) && tensor->count > 1;
     }
     Node *values = resolve(selection) == PLAIT_OK ? fit_value(selection, value) : NULL;
-    if (!values || values->count == 0) return values ? view : NULL;
+    if (!values || values->count == 0)
+        return values && check_picks(selection) == PLAIT_OK ? view : NULL;
     if (selection->picked_axes)
         return scatter_selection(selection, op, view, values,
                                  may_repeat && (value->count > 1 || value->tapes));
