@@ -12,12 +12,34 @@ static const Backend *const BACKENDS[] = {&CUDA_BACKEND, &VULKAN_BACKEND, &OPENC
                                           &WEBGPU_BACKEND, &CPU_BACKEND};
 enum { BACKEND_COUNT = COUNT_OF(BACKENDS) };
 
-static const Census *census_of(size_t backend) {
+static Census *census_alone(size_t backend) {
     static Census censuses[BACKEND_COUNT];
     static bool is_surveyed[BACKEND_COUNT];
     if (!is_surveyed[backend]) BACKENDS[backend]->survey(&censuses[backend]);
     is_surveyed[backend] = true;
     return &censuses[backend];
+}
+
+/* WebGPU cannot tell a card's memory, and gives the host's. Vulkan may know a card of that name. */
+static void correct_card_memory(DeviceFacts *card) {
+    size_t backend = 0;
+    while (BACKENDS[backend] != &VULKAN_BACKEND) backend++;
+    const Census *vulkan = census_alone(backend);
+    for (const DeviceFacts *same = vulkan->devices; same < vulkan->devices + vulkan->count;
+         same++) {
+        if (strcmp(same->name, card->name) == 0) card->memory_bytes = same->memory_bytes;
+    }
+}
+
+static const Census *census_of(size_t backend) {
+    static bool is_corrected;
+    Census *census = census_alone(backend);
+    if (BACKENDS[backend] != &WEBGPU_BACKEND || is_corrected) return census;
+    is_corrected = true;
+    for (DeviceFacts *facts = census->devices; facts < census->devices + census->count; facts++) {
+        if (facts->kind == PLAIT_DEVICE_DISCRETE_GPU) correct_card_memory(facts);
+    }
+    return census;
 }
 
 static DeviceChoice choice_of(size_t backend, size_t ordinal) {
