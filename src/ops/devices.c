@@ -1,6 +1,7 @@
 /* The public functions of <plait/device.h>. */
 #include "ops/ops.h"
 
+#include "ops/split/courier.h"
 #include "runtime/group.h"
 #include "runtime/selector.h"
 #include "runtime/timeline.h"
@@ -166,23 +167,20 @@ plait_status plait_device_to_native(plait_device device, plait_native_queue *que
 }
 
 /* Does `action` on the device, or on each member of a group, and stops at no failure. */
-static plait_status on_workers(Device *device, plait_status (*action)(Device *, uint64_t),
-                               uint64_t argument) {
+static plait_status on_workers(Device *device, plait_status (*action)(Device *)) {
     Device *workers[PLAIT_MAX_MEMBERS];
     const size_t count = group_workers(device_retain(device), workers);
     ErrorId error = 0;
     for (size_t i = 0; i < count; i++) {
-        if (action(workers[i], argument) != PLAIT_OK && !error) error = error_latest();
+        if (action(workers[i]) != PLAIT_OK && !error) error = error_latest();
     }
     device_release(device);
     return error ? error_restore(error) : PLAIT_OK;
 }
 
-static plait_status sync_device(Device *device, uint64_t unused) {
-    static const Waiting WAITING = {call_pause, call_resume};
-    (void)unused;
+static plait_status sync_device(Device *device) {
     for (size_t mark = exchange_requested_count(); exchange_served_count() < mark;)
-        exchange_advance(&WAITING);
+        exchange_advance(&LETTING_OTHERS_IN);
     call_pause(device);
     plait_status status = device_wait(device);
     call_resume(device);
@@ -190,7 +188,7 @@ static plait_status sync_device(Device *device, uint64_t unused) {
 }
 
 plait_status plait_device_sync(plait_device device) {
-    RETURN_FOR_DEVICE(device, on_workers(open, sync_device, 0));
+    RETURN_FOR_DEVICE(device, on_workers(open, sync_device));
 }
 
 static plait_status measure(Device *device, plait_device_stats *stats) {
@@ -216,31 +214,40 @@ plait_status plait_device_measure(plait_device device, plait_device_stats *stats
     RETURN_FOR_DEVICE(device, measure(open, stats));
 }
 
+static plait_status trim_to_limit(Device *device) {
+    const uint64_t limit = device->pool.limit;
+    return limit && device->pool.bytes_reserved > limit ? pool_trim(device) : PLAIT_OK;
+}
+
 static plait_status limit_memory(Device *device, uint64_t bytes) {
-    device->pool.limit = bytes;
-    return bytes && device->pool.bytes_reserved > bytes ? pool_trim(device) : PLAIT_OK;
+    Device *workers[PLAIT_MAX_MEMBERS];
+    for (size_t i = group_workers(device, workers); i-- > 0;) workers[i]->pool.limit = bytes;
+    return on_workers(device, trim_to_limit);
 }
 
 plait_status plait_device_limit_memory(plait_device device, uint64_t bytes) {
-    RETURN_FOR_DEVICE(device, on_workers(open, limit_memory, bytes));
+    RETURN_FOR_DEVICE(device, limit_memory(open, bytes));
 }
 
-static plait_status trim(Device *device, uint64_t unused) {
-    (void)unused;
+static plait_status trim(Device *device) {
     device->pool.peak_bytes_in_use = device->pool.bytes_in_use - tables_idle_bytes(device);
     return pool_trim(device);
 }
 
 plait_status plait_device_trim(plait_device device) {
-    RETURN_FOR_DEVICE(device, on_workers(open, trim, 0));
+    RETURN_FOR_DEVICE(device, on_workers(open, trim));
 }
 
-static plait_status profile(Device *device, uint64_t is_on) {
-    return profiler_switch(device, is_on);
+static plait_status start_profiling(Device *device) {
+    return profiler_switch(device, true);
+}
+
+static plait_status stop_profiling(Device *device) {
+    return profiler_switch(device, false);
 }
 
 plait_status plait_device_profile(plait_device device, bool enabled) {
-    RETURN_FOR_DEVICE(device, on_workers(open, profile, enabled));
+    RETURN_FOR_DEVICE(device, on_workers(open, enabled ? start_profiling : stop_profiling));
 }
 
 static plait_status save_profile(const plait_device *devices, size_t count, const char *path) {
@@ -276,7 +283,8 @@ static plait_status describe_kernel(Device *device, size_t index, plait_kernel_i
                     device->selector, device->kernels.in_order.count);
     }
     TRY(profiler_collect(device));
-    const Kernel *kernel = device->kernels.in_order.items[index];
+    /* Kept for good, since the caller may hold its pointers as long as the device. */
+    const Kernel *kernel = kernel_retain(device, device->kernels.in_order.items[index]);
     const plait_kernel_info full = {
         .name = kernel->name,
         .source = kernel->source.data,
