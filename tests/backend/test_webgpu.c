@@ -79,7 +79,7 @@ static void lose(WgpuDevice *device) {
         library_open(chosen && *chosen ? names : names + 1, complaint, sizeof complaint);
     void (*destroy)(WgpuDevice *) = NULL;
     assert_true(library && library_function(library, "wgpuDeviceDestroy", &destroy));
-    destroy(device);
+    if (destroy) destroy(device);
     wgpu.QueueSubmitForIndex = fatal_submission;
     wgpu.DevicePoll = fatal_poll;
     wgpu.DeviceRelease = fatal_release;

@@ -138,7 +138,9 @@ plait_status webgpu_read_timestamps(Driver *driver, uint32_t count, double *seco
     wgpu.CommandEncoderResolveQuerySet(webgpu_encoder(device), device->timestamps, 0, count,
                                        device->ticks, 0);
     TRY(download_chunk(device, device->ticks, 0, ticks, count * sizeof ticks[0], NULL));
+    /* WebGPU lets a clock go back, which must not read as centuries. */
     double tick_seconds = 1e-9 * wgpu.QueueGetTimestampPeriod(device->queue);
-    for (uint32_t i = 0; i < count; i++) seconds[i] = (double)(ticks[i] - ticks[0]) * tick_seconds;
+    for (uint32_t i = 0; i < count; i++)
+        seconds[i] = (double)(int64_t)(ticks[i] - ticks[0]) * tick_seconds;
     return PLAIT_OK;
 }
