@@ -131,7 +131,7 @@ static plait_status check_size(const void *given, size_t own_size, size_t *share
     if (!given) return FAIL(PLAIT_ERROR_ARGUMENT, "the struct is NULL");
     const size_t size = *(const size_t *)given;
     *shared = size < own_size ? size : own_size;
-    if (size >= sizeof size && size <= LARGEST_STRUCT) return PLAIT_OK;
+    if (size > sizeof size && size <= LARGEST_STRUCT) return PLAIT_OK;
     return FAIL(PLAIT_ERROR_ARGUMENT, "the struct's `size` is %zu: set it to its sizeof", size);
 }
 
@@ -177,6 +177,10 @@ static plait_status configure(Communicator *communicator, const plait_communicat
     plait_communicator_options options = {0};
     size_t size = 0;
     if (given) TRY(check_size(given, sizeof options, &size));
+    for (size_t i = size; given && i < given->size; i++) {
+        if (((const char *)given)[i])
+            return FAIL(PLAIT_ERROR_UNSUPPORTED, "the options set a field that this version lacks");
+    }
     if (given) memcpy(&options, given, size);
     TRY(settle_timeout(communicator, options.timeout_seconds));
     TRY(settle_transport(communicator, options.transport));

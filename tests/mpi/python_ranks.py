@@ -32,7 +32,9 @@ def check_collectives(world):
     assert raises(ValueError, "rank 1 has shape", lambda: world.all_reduce(x[:, world.rank :]))
     assert raises(ValueError, "op", lambda: world.all_reduce(x, "median"))
     world.barrier()
-    assert world.info()[4:] == (30, 7, 0, "the tensor is not on a CUDA device")
+    info = world.info()
+    assert (info.timeout, info.mpi_calls, info.nccl_calls) == (30, 7, 0)
+    assert info.reason == "the tensor is not on a CUDA device"
 
 
 def check_training(world):

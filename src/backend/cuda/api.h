@@ -191,8 +191,8 @@ bool cuda_api_load(char *reason, size_t reason_size);
  * toolkits are installed. NULL if there is none. */
 void *cuda_toolkit_library(const char *name, int major);
 
-/* NVRTC opens this library by its bare name at its first compile, and finds it only if it is on the
- * loader's path or loaded already. */
+/* NVRTC opens this library by its bare name at its first compile. Not every version looks beside
+ * itself, but all find one that is loaded already. */
 void cuda_load_nvrtc_builtins(int major, int minor);
 
 /* Fills the symbols' slots, and gives the name of the first that is missing, or NULL. */

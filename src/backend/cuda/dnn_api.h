@@ -47,7 +47,6 @@ typedef enum {
     DNN_AS_FLAG = 2,
     DNN_AS_I64 = 3,
     DNN_AS_F32 = 4,
-
     DNN_AS_POINTER = 6,
     DNN_AS_CONVOLUTION_MODE = 7,
     DNN_AS_HEURISTIC_MODE = 8,
@@ -129,7 +128,6 @@ enum { DNN_HEURISTIC_FALLBACK = 2, DNN_HEURISTIC_FAST = 3 };
 
 /* What an engine admits about its arithmetic. */
 typedef enum {
-
     DNN_NOTE_NARROWS_INPUTS = 1,
     DNN_NOTE_NARROW_SUMS = 2,
     DNN_NOTE_FFT = 3,

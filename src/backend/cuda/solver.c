@@ -312,7 +312,6 @@ static plait_status start_solver(const Run *run) {
 
 void cuda_solver_destroy(CudaSolver *solver) {
     if (!solver) return;
-
     if (solver->lists) cuda_api.cuMemFree(solver->lists);
     if (solver->blas) solver->api->cublasDestroy(solver->blas);
     if (solver->params) solver->api->cusolverDnDestroyParams(solver->params);
