@@ -12,7 +12,7 @@ static uint64_t last_serial;
 
 void node_measure(Node *node) {
     uint32_t depth = 0;
-    uint64_t deepest_bytes = 0;
+    uint64_t lazy_bytes = 0;
     uint64_t own_bytes = 0;
     node->reads_imported = buffer_is_imported(node->buffer);
     node->awaits_transfer = node->kind == NODE_TRANSFER && !node->is_evaluated;
@@ -26,10 +26,11 @@ void node_measure(Node *node) {
             continue;
         }
         if (source->depth > depth) depth = source->depth;
-        if (source->bytes_below > deepest_bytes) deepest_bytes = source->bytes_below;
+        /* What two sources share counts twice. */
+        if (i == 0 || source != node->sources[i - 1]) lazy_bytes += source->bytes_below;
     }
     node->depth = node->is_evaluated ? 0 : depth + 1;
-    node->bytes_below = deepest_bytes + own_bytes;
+    node->bytes_below = (uint64_t)min_i64((int64_t)(lazy_bytes + own_bytes), MAX_ELEMENTS);
 }
 
 static void link_sources(Node *node, const NodeSpec *spec) {

@@ -108,7 +108,7 @@ struct Node {
     uint64_t tapes; /* A bit for each differentiation that depends on it. */
     GradientRule *rule;
 
-    /* Along the longest lazy path below it: nodes, and bytes of evaluated sources. */
+    /* The longest lazy path below it, and no less than the bytes that its lazy graph reads. */
     uint32_t depth;
     uint64_t bytes_below;
 

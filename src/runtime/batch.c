@@ -138,6 +138,7 @@ plait_status batch_submit(Batch *batch) {
         Command *command = &batch->commands[i];
         Kernel *kernel = batch->usages[i].kernel;
         bool recorded_barrier = command->needs_barrier;
+        if (batch->usages[i].check.call) TRY(faults_reserve(device, 1));
         ready_command(batch, i);
         if (batch->has_textures) TRY(bind_textures(batch, i));
         find_hazard(batch, i);
