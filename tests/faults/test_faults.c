@@ -1,0 +1,49 @@
+/* Whichever allocation or driver call fails, an error comes back or the result is right, nothing
+ * leaks, and the device goes on working or closes cleanly. */
+#include "support/scratch.h"
+#include "sweep.h"
+
+static void sweep_all(const char *name, Fault fault) {
+    static const Scenario *const TABLES[] = {ARRAY_SCENARIOS, PROGRAM_SCENARIOS, FILE_SCENARIOS};
+    /* It keeps the driver loaded while the target is closed. */
+    plait_device other = plait_device_open_with(
+        target.info.selector,
+        &(plait_device_options){.size = sizeof(plait_device_options), .no_fusion = true});
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
+        for (const Scenario *scenario = TABLES[i]; scenario->name; scenario++)
+            if (case_sample(scenario->odds, "%s, %s", scenario->name, name)) sweep(scenario, fault);
+    }
+    CHECK_OK(plait_device_close(other));
+}
+
+static void one_host_allocation_fails(void) {
+    sweep_all("host once", (Fault){FAULT_HOST_MEMORY, false});
+}
+
+static void host_memory_runs_out(void) {
+    sweep_all("host for good", (Fault){FAULT_HOST_MEMORY, true});
+}
+
+static void one_device_allocation_fails(void) {
+    sweep_all("device once", (Fault){FAULT_DEVICE_MEMORY, false});
+}
+
+static void device_memory_runs_out(void) {
+    sweep_all("device for good", (Fault){FAULT_DEVICE_MEMORY, true});
+}
+
+static void one_driver_call_fails(void) {
+    sweep_all("driver once", (Fault){FAULT_DRIVER, false});
+}
+
+static void the_device_is_lost(void) {
+    sweep_all("driver for good", (Fault){FAULT_DRIVER, true});
+}
+
+int main(int argc, char **argv) {
+    static const Test tests[] = {TEST(one_host_allocation_fails),   TEST(host_memory_runs_out),
+                                 TEST(one_device_allocation_fails), TEST(device_memory_runs_out),
+                                 TEST(one_driver_call_fails),       TEST(the_device_is_lost)};
+    if (!scratch_enter()) return 1;
+    return scratch_leave(run_on_devices(argc, argv, VARIANT_PLAIN, tests, COUNT_OF(tests)));
+}
