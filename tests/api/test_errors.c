@@ -85,6 +85,24 @@ static void one_bad_step_among_many(void) {
     plait_release(totals[1]);
 }
 
+/* More checks than the device's table has room for. Each length makes a kernel launch of its own.
+ */
+static void one_bad_result_among_many(void) {
+    enum { COUNT = 530, BAD = 520 };
+    static const int32_t ZEROS_THEN_BAD[COUNT + 1] = {[COUNT] = 9};
+    plait_tensor x = VECTOR(PLAIT_I32, 7), results[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        const int32_t *indices = ZEROS_THEN_BAD + (i == BAD ? COUNT - BAD : 0);
+        results[i] = plait_take(
+            x, plait_from_host(target.device, PLAIT_I32, PLAIT_SHAPE(i + 1), indices), 0);
+    }
+    CHECK_OK(plait_eval_all(results, COUNT));
+    CHECK_READ(results[BAD], PLAIT_ERROR_INDEX);
+    for (int i = 0; i < COUNT; i++)
+        if (i != BAD) CHECK_ERROR(results[i], PLAIT_OK);
+    CHECK_VALUES(results[COUNT - 1], 7);
+}
+
 static void check_f64_refused(const char *what, plait_tensor x) {
     if (check_status(what, array_download(x)->status, PLAIT_ERROR_UNSUPPORTED))
         check_message(what, "f64");
@@ -118,6 +136,7 @@ int main(int argc, char **argv) {
                                  TEST(windows_out_of_range),
                                  TEST(index_errors_stick_to_descendants),
                                  TEST(one_bad_step_among_many),
+                                 TEST(one_bad_result_among_many),
                                  TEST(f64_needs_the_feature),
                                  TEST(f64_scatter_add_needs_no_atomics)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
