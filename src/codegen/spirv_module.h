@@ -20,7 +20,7 @@ typedef enum {
     SECTION_COUNT
 } SpirvSection;
 
-enum { SPIRV_HEADER_WORDS = 5, SPIRV_BUCKETS = 256 };
+enum { SPIRV_HEADER_WORDS = 5, SPIRV_BUCKETS = 4096 };
 
 typedef struct {
     const uint32_t *items;
