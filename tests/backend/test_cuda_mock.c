@@ -138,14 +138,17 @@ static void fail_each_call(CudaResult failure, plait_status expected) {
 }
 
 static void a_lack_of_memory_leaks_nothing(void **state) {
+    (void)state;
     fail_each_call(CUDA_OUT_OF_MEMORY, PLAIT_ERROR_MEMORY);
 }
 
 static void a_lost_device_leaks_nothing(void **state) {
+    (void)state;
     fail_each_call(ILLEGAL_ADDRESS, PLAIT_ERROR_DEVICE);
 }
 
 static void a_child_of_fork_is_refused(void **state) {
+    (void)state;
     Driver *driver = NULL;
     cuda_machine.fork_count++;
     assert_int_equal(CUDA_BACKEND.open(0, &PORTABLE_FLOOR, &driver), PLAIT_ERROR_DEVICE);

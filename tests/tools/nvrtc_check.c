@@ -159,7 +159,6 @@ static bool check_programs(Paths *paths) {
 
 int main(int count, char **arguments) {
     Paths paths = {0};
-
     bool has_passed = parse_arguments(count, arguments, &paths) && check_programs(&paths);
     for (size_t i = 0; i < paths.count; i++) free(paths.items[i]);
     free((void *)paths.items);

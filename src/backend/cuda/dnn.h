@@ -11,7 +11,6 @@ enum {
     DNN_MOST_DESCRIPTORS = 128,
     DNN_MOST_OPERATIONS = 32,
     DNN_MOST_PLACES = 16,
-
 };
 
 /* Where a tensor is, if not in one of the command's bindings, which count from 0. */

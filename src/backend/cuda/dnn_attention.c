@@ -285,6 +285,5 @@ bool dnn_describe_attention(const Attention *sizes, int64_t *key) {
         memcpy(word, (int64_t[]){at->offset, at->batch, at->head, at->row}, 4 * sizeof *word);
         word += 4;
     }
-
     return bits % RUN == 0 && is_worthwhile(sizes) && is_within_limits(sizes);
 }

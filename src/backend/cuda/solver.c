@@ -12,7 +12,6 @@ enum {
     /* Of one call, whose grid and workspace grow with it. */
     LONGEST_RUN = 32768,
     LONGEST_EIGH_RUN = 512,
-
     ADDRESS_LISTS = 2,
     LIST_BYTES = LONGEST_RUN * sizeof(CudaAddress),
 };
@@ -23,7 +22,6 @@ struct CudaSolver {
     DnParams *params;
     BlasHandle *blas;
     CudaAddress lists; /* ADDRESS_LISTS lists, and then one more for outcomes that nothing reads. */
-
     CudaAddress addresses[LONGEST_RUN];
 };
 
