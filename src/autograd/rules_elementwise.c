@@ -1,10 +1,8 @@
 #include "autograd/rules_elementwise.h"
 
-#include <math.h>
+#include "ops/maths.h"
 
-static Node *is_zero(Node *x) {
-    return op_binary(OP_EQUAL, x, weak_int(0));
-}
+#include <math.h>
 
 static Node *only_where(Node *condition, Node *x) {
     return op_where(condition, x, weak_int(0));
@@ -62,11 +60,12 @@ static Node *through_power(Node *y, int index, Node *g) {
     Node *a = y->sources[0];
     Node *b = y->sources[1];
     if (index == 0) {
-        Node *is_flat = op_binary(OP_AND, is_zero(b), node_device(b) ? is_zero(a) : is_zero(b));
+        Node *is_flat =
+            op_binary(OP_AND, equals(b, 0), node_device(b) ? equals(a, 0) : equals(b, 0));
         Node *exponent = except_where(is_flat, op_sub(b, weak_int(1)));
         return op_mul(g, op_mul(b, op_binary(OP_POW, a, exponent)));
     }
-    return op_mul(g, op_mul(y, op_unary(OP_LOG, op_where(is_zero(a), weak_int(1), a))));
+    return op_mul(g, op_mul(y, op_unary(OP_LOG, op_where(equals(a, 0), weak_int(1), a))));
 }
 
 /* A tie shares the gradient equally. */
@@ -86,14 +85,14 @@ static Node *one_where(Node *condition, Node *x) {
 static Node *direction(Node *side, Node *length) {
     Node *is_infinite = op_binary(OP_EQUAL, op_unary(OP_ABS, side), weak_float(INFINITY));
     return op_div(op_where(is_infinite, op_sign(side), side),
-                  one_where(op_binary(OP_OR, is_infinite, is_zero(length)), length));
+                  one_where(op_binary(OP_OR, is_infinite, equals(length, 0)), length));
 }
 
 /* Dividing twice by the length overflows only where the result does. */
 static Node *through_angle(Node *a, Node *b, int index, Node *g) {
     Node *length = op_binary(OP_HYPOT, a, b);
     Node *across = direction(index == 0 ? b : op_neg(a), length);
-    return op_mul(g, op_div(across, one_where(is_zero(length), length)));
+    return op_mul(g, op_div(across, one_where(equals(length, 0), length)));
 }
 
 static Node *through_zeta(Node *a, Node *b, int index, Node *g) {

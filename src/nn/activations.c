@@ -8,10 +8,6 @@ typedef enum { LEAKY_RELU, ELU, GELU, GELU_TANH, SILU, MISH, SOFTPLUS, LOGISTIC 
 #define GELU_LINEAR (M_SQRT2 * M_2_SQRTPI)
 #define GELU_CUBIC (GELU_LINEAR * 0.044715)
 
-static Node *complement(Node *x) {
-    return op_sub(weak_int(1), x);
-}
-
 static Node *negative_part(Node *x) {
     return replaced(x, exceeds(x, 0), 0);
 }
@@ -65,9 +61,9 @@ static Node *slope_of_activation(Activation kind, Node *x, Node *parameter) {
     case SILU: return gated_slope(x, x);
     case MISH:
         gate = op_unary(OP_TANH, op_softplus(x));
-        return op_add(gate, op_mul(op_mul(x, op_logistic(x)), complement(op_mul(gate, gate))));
+        return op_add(gate, op_mul(op_mul(x, op_logistic(x)), one_minus(op_mul(gate, gate))));
     case SOFTPLUS: return op_logistic(x);
-    default: gate = op_logistic(x); return op_mul(gate, complement(gate));
+    default: gate = op_logistic(x); return op_mul(gate, one_minus(gate));
     }
 }
 

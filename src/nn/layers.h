@@ -7,8 +7,10 @@
 
 #include "autograd/rules.h"
 #include "ops/arrange.h"
-#include "ops/pair.h"
+#include "ops/maths.h"
 #include "ops/rule.h"
+
+#include <math.h>
 
 /* operands.c. A `role` names the operand in an error. */
 
@@ -38,7 +40,12 @@ Node *op_softplus(Node *x);
 /* linear.c */
 Node *op_linear(Node *x, Node *weight, Node *bias);
 
-/* sequences.c */
+/* unstack.c */
+Node *slice_at(Node *x, int axis, int64_t index);
+/* Every slice along `axis`. On their own, each would have a gradient as large as the whole. */
+plait_status unstack(Node *x, int axis, Node **slices);
+
+/* multi_head.c */
 plait_status check_heads(int64_t size, int64_t head_count);
 
 /* encodings.c */

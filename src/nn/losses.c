@@ -55,7 +55,7 @@ static Node *binary_cross_entropy(Node *x, Node *target, const plait_loss_option
     Node *boost = require_broadcast(call_optional(options->positive_weight, "positive weight"),
                                     shape, "positive weight");
     Node *positive = op_mul(times_optional(target, boost), op_softplus(op_unary(OP_NEG, x)));
-    Node *negative = op_mul(op_sub(weak_int(1), target), op_softplus(x));
+    Node *negative = op_mul(one_minus(target), op_softplus(x));
     return times_optional(op_add(positive, negative), weight);
 }
 

@@ -2,7 +2,7 @@
  * depends on the count of steps is worked out once, for all weights. */
 #include "nn/optimizer.h"
 
-#include "ops/pair.h"
+#include "ops/maths.h"
 #include "ops/split/placing.h"
 
 #include <math.h>

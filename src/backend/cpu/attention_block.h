@@ -3,6 +3,7 @@
 #define PLAIT_BACKEND_CPU_ATTENTION_BLOCK_H
 
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/tiles.h"
 #include "core/scalar.h"
 
 #include <string.h>
@@ -11,7 +12,6 @@ enum {
     QUERY_BLOCK = 2 * CHUNK,
     KEY_BLOCK = 16 * TILE_ROWS,
     KEYS_OF_A_TASK = 4 * KEY_BLOCK,
-    PRODUCTS_PER_WORK = 6,
 };
 
 /* The parts of a thread's scratch. "Turned" is with a column for each query. */
@@ -206,25 +206,18 @@ static inline Matrix by_key(const Block *block, int binding) {
 /* c = a b, or c += a b. The rows of b and c are contiguous. */
 static inline void multiply(const Block *block, Matrix c, Matrix a, Matrix b,
                             const int64_t sizes[3], bool accumulates) {
-    const Work *work = block->work;
-    const Loops *loops = work->cpu->loops;
-    const int64_t panel = (int64_t)loops->tile_vectors * loops->vector_bytes / work->word;
-    Tile tile = {.a_row = a.row,
-                 .a_step = a.column,
-                 .b_step = b.row,
-                 .c_row = c.row,
-                 .depth = sizes[2],
-                 .accumulates = accumulates};
-    for (int64_t column = 0; column < sizes[1]; column += panel) {
-        tile.b = b.data + column * work->word;
-        tile.columns = min_i64(panel, sizes[1] - column);
-        for (int64_t row = 0; row < sizes[0]; row += TILE_ROWS) {
-            tile.a = a.data + row * a.row * work->word;
-            tile.c = c.data + (row * c.row + column) * work->word;
-            tile.rows = min_i64(TILE_ROWS, sizes[0] - row);
-            loops->multiply[work->computed](&tile);
-        }
-    }
+    multiply_tiles(block->work->cpu->loops, block->work->computed,
+                   (Tile){.a = a.data,
+                          .b = b.data,
+                          .c = c.data,
+                          .a_row = a.row,
+                          .a_step = a.column,
+                          .b_step = b.row,
+                          .c_row = c.row,
+                          .rows = sizes[0],
+                          .columns = sizes[1],
+                          .depth = sizes[2],
+                          .accumulates = accumulates});
 }
 
 #endif

@@ -3,6 +3,8 @@
  * places, which stays in cache. What is summed together never depends on the threads. */
 #include "backend/cpu/convolution.h"
 
+#include "backend/cpu/tiles.h"
+
 #include <string.h>
 
 enum {
@@ -10,7 +12,6 @@ enum {
     BLOCK_BYTES = 1024,
     MOST_FILTERS = 256, /* In a task of the weight's gradient. */
     WANTED_TASKS = 32,
-    PRODUCTS_PER_WORK = 6,
 };
 
 /* An axis cut into `count` pieces of `length`, of which the last may be short. */
@@ -26,7 +27,7 @@ typedef struct {
     const Convolution *sizes;
     const Loops *loops;
     Move copy;
-    TileProduct multiply;
+    plait_dtype dtype;
     int64_t size; /* Of an element. */
     const char *input, *other;
     char *result;
@@ -128,22 +129,6 @@ static void pack_patches(const Work *work, const Block *block, Range lines, char
     }
 }
 
-/* Runs a product of any size, described as one tile. */
-static void multiply(const Work *work, Tile whole) {
-    const int64_t panel = work->loops->vector_bytes / work->size * work->loops->tile_vectors;
-    Tile tile = whole;
-    for (int64_t column = 0; column < whole.columns; column += panel) {
-        tile.b = (const char *)whole.b + column * work->size;
-        tile.columns = min_i64(panel, whole.columns - column);
-        for (int64_t row = 0; row < whole.rows; row += TILE_ROWS) {
-            tile.a = (const char *)whole.a + row * whole.a_row * work->size;
-            tile.c = (char *)whole.c + (row * whole.c_row + column) * work->size;
-            tile.rows = min_i64(TILE_ROWS, whole.rows - row);
-            work->multiply(&tile);
-        }
-    }
-}
-
 /* In bytes from the start of the output. */
 static int64_t output_offset(const Work *work, const Block *block, int64_t filter) {
     const Slide *axes = work->sizes->axes;
@@ -165,7 +150,8 @@ static void compute_outputs(void *context, int thread, int64_t first, int64_t en
         for (int64_t slice = 0; slice < work->lines.count; slice++) {
             const Range lines = take_piece(work->lines, &(int64_t){slice});
             pack_patches(work, &block, lines, patches);
-            multiply(work, (Tile){.a = work->other + (weight + lines.first) * work->size,
+            multiply_tiles(work->loops, work->dtype,
+                           (Tile){.a = work->other + (weight + lines.first) * work->size,
                                   .b = patches,
                                   .c = work->result + output_offset(work, &block, filters.first),
                                   .a_row = work->lines.size,
@@ -210,7 +196,8 @@ static void compute_partials(void *context, int thread, int64_t first, int64_t e
             work->copy(turned, work->other + output_offset(work, &block, filters.first),
                        &(Plane){places, filters.count, stride, 1, 1, plane_places(sizes->axes)});
             char *sums = partial_at(work, part, number, lines.first) + filters.first * work->size;
-            multiply(work, (Tile){.a = patches,
+            multiply_tiles(work->loops, work->dtype,
+                           (Tile){.a = patches,
                                   .b = turned,
                                   .c = sums,
                                   .a_row = work->line_stride,
@@ -225,12 +212,12 @@ static void compute_partials(void *context, int thread, int64_t first, int64_t e
     }
 }
 
-static void total_partials(const Work *work, plait_dtype dtype) {
+static void total_partials(const Work *work) {
     const Convolution *sizes = work->sizes;
     const int64_t each = work->lines.size * sizes->filters;
     for (int64_t part = 1; part < work->parts.count; part++) {
-        work->loops->reduce[OP_ADD][dtype].combine(work->partials, partial_at(work, part, 0, 0),
-                                                   sizes->groups * each);
+        work->loops->reduce[OP_ADD][work->dtype].combine(
+            work->partials, partial_at(work, part, 0, 0), sizes->groups * each);
     }
     for (int64_t group = 0; group < sizes->groups; group++) {
         work->copy(
@@ -251,7 +238,7 @@ static plait_status run_output(Work *work, Team team, int64_t blocks) {
     return PLAIT_OK;
 }
 
-static plait_status run_weight(Work *work, Team team, int64_t blocks, plait_dtype dtype) {
+static plait_status run_weight(Work *work, Team team, int64_t blocks) {
     const Convolution *sizes = work->sizes;
     work->filters = cut_up(sizes->filters, MOST_FILTERS, whole_vectors(work, 1));
     const int64_t tasks = sizes->groups * work->lines.count * work->filters.count;
@@ -263,7 +250,7 @@ static plait_status run_weight(Work *work, Team team, int64_t blocks, plait_dtyp
     work->scratch = team.cpu->scratch;
     work->partials = work->scratch + team.threads * work->thread_bytes;
     cpu_share(team, tasks * work->parts.count, compute_partials, work);
-    total_partials(work, dtype);
+    total_partials(work);
     return PLAIT_OK;
 }
 
@@ -273,7 +260,7 @@ plait_status convolution_run(Cpu *cpu, const ConvolutionRoutine *routine, const 
     Work work = {.sizes = sizes,
                  .loops = cpu->loops,
                  .copy = cpu->loops->copy[size],
-                 .multiply = cpu->loops->multiply[routine->dtype],
+                 .dtype = routine->dtype,
                  .size = size,
                  .input = span_data(bindings[0]),
                  .other = span_data(bindings[1]),
@@ -292,5 +279,5 @@ plait_status convolution_run(Cpu *cpu, const ConvolutionRoutine *routine, const 
         cpu, (double)(sizes->batch * sizes->groups) * (double)plane_places(sizes->axes) *
                  (double)work.lines.size * (1 + (double)sizes->filters / PRODUCTS_PER_WORK));
     return routine->wanted == CONVOLUTION_OUTPUT ? run_output(&work, team, blocks)
-                                                 : run_weight(&work, team, blocks, routine->dtype);
+                                                 : run_weight(&work, team, blocks);
 }

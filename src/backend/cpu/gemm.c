@@ -4,6 +4,8 @@
  * so the bits do not depend on the patches or the threads. */
 #include "backend/cpu/matmul.h"
 
+#include "backend/cpu/tiles.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,8 +16,6 @@ enum {
     BAND_ROWS = 8 * TILE_ROWS, /* Rows of a that are packed at once. */
     /* The odd line keeps the rows of a packed band in different cache sets. */
     BAND_STRIDE = SLICE + 16,
-    /* What adding one element of two arrays costs, in multiply-adds from registers. */
-    PRODUCTS_PER_WORK = 6,
 };
 
 typedef struct {

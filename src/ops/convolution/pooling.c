@@ -4,7 +4,7 @@
  *
  * Tensors here are (outer, channels, rows, columns). */
 #include "ops/convolution/windows.h"
-#include "ops/pair.h"
+#include "ops/maths.h"
 #include "ops/rule.h"
 #include "ops/split/placing.h"
 

@@ -1,6 +1,6 @@
 /* Resizing, one spatial axis at a time. */
 #include "ops/image/image.h"
-#include "ops/pair.h"
+#include "ops/maths.h"
 #include "ops/split/placing.h"
 
 /* Up to this many taps are added one by one, which is faster than so short a reduction. */

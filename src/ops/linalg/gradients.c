@@ -38,7 +38,7 @@ static Node *times_i(Node *real) {
 
 /* The gradient at 0 is taken to be 0. */
 static Node *through_euclidean_norm(Node *const *x) {
-    Node *is_zero = equals_zero(x[1]);
+    Node *is_zero = equals(x[1], 0);
     Node *direction = op_div(x[0], op_where(is_zero, weak_int(1), x[1]));
     return op_mul(op_where(is_zero, weak_int(0), x[2]), direction);
 }
@@ -60,7 +60,7 @@ static Node *cofactors(Node *a) {
 static Node *through_det(Node *const *x) {
     Node *a = x[0];
     const int64_t n = rows_of(a);
-    Node *is_singular = per_matrix(equals_zero(x[1]));
+    Node *is_singular = per_matrix(equals(x[1], 0));
     int64_t first_singular = -1;
     if (find_first(is_singular, &first_singular) != PLAIT_OK) return NULL;
     Node *harmless =

@@ -81,10 +81,6 @@ Node *with_diagonal(Node *rest, Node *diagonal) {
     return op_where(op_eye(node_device(rest), PLAIT_BOOL, size, size, 0), diagonal, rest);
 }
 
-Node *equals_zero(Node *x) {
-    return op_binary(OP_EQUAL, x, weak_int(0));
-}
-
 Node *squared_magnitude(Node *x) {
     if (!x || !dtype_is_complex(x->dtype)) return op_mul(x, x);
     return op_add(squared_magnitude(op_part(x, PART_REAL)),

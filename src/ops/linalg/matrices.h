@@ -52,8 +52,6 @@ Node *hermitian_half(Node *x);
 /* Square matrices of `diagonal` on the diagonal and `rest` elsewhere, which both broadcast. */
 Node *with_diagonal(Node *rest, Node *diagonal);
 
-Node *equals_zero(Node *x);
-
 /* |x|^2, which is real. */
 Node *squared_magnitude(Node *x);
 

@@ -10,7 +10,7 @@ static Node *power(Node *x, double exponent) {
 /* power() of what is not negative, with a gradient of 0 at 0 instead of NaN. */
 static Node *flat_power(Node *x, double exponent) {
     if (!x || !x->tapes) return power(x, exponent);
-    Node *is_zero = equals_zero(x);
+    Node *is_zero = equals(x, 0);
     return op_where(is_zero, weak_float(exponent > 0 ? 0 : INFINITY),
                     power(op_where(is_zero, weak_int(1), x), exponent));
 }

@@ -20,7 +20,7 @@ static plait_status factorise(Node *a, Lu *lu) {
 }
 
 static plait_status refuse_singular(Node *triangle) {
-    return refuse_matrices(reduce_vectors(OP_OR, equals_zero(op_diagonal(triangle, 0))),
+    return refuse_matrices(reduce_vectors(OP_OR, equals(op_diagonal(triangle, 0), 0)),
                            "is singular");
 }
 
@@ -111,7 +111,7 @@ static plait_status find_determinant(Node *x, Determinant *found) {
     Node *diagonal = op_where(has_nan, weak_float(NAN), op_diagonal(lu.triangles, 0));
     Node *is_swap = op_binary(OP_NOT_EQUAL, lu.pivots, idle_pivots(x, rows_of(x)));
     Node *factors = op_where(is_swap, op_unary(OP_NEG, diagonal), diagonal);
-    Node *is_singular = reduce_vectors(OP_OR, equals_zero(diagonal));
+    Node *is_singular = reduce_vectors(OP_OR, equals(diagonal, 0));
     found->product = reduce_vectors(OP_MUL, factors);
     found->sign = op_where(is_singular, weak_int(0), reduce_vectors(OP_MUL, op_sign(factors)));
     Node *logarithms = op_unary(OP_LOG, op_unary(OP_ABS, diagonal));
