@@ -13,13 +13,15 @@ set(shards_of_matmul 3)
 set(shards_of_attention 3)
 set(shards_of_gradients 3)
 set(shards_of_hard_cases 4)
+set(shards_of_hard_uses 2)
+set(shards_of_hard_views 2)
 set(topics_without_back_end devices files_failures handles)
 
 # Unless the run is full, a software driver of these back ends runs only the first shard of the topics
 # listed. PoCL takes over half a second to build a kernel.
-set(quick_on_opencl choice compile errors graphs huge native_opencl operations process user_errors
-                    user_launch)
-set(quick_on_webgpu ${quick_on_opencl} autograd gradients hard_cases kernels matmul native_webgpu
+set(quick_on_opencl choice compile errors graphs hard_cases hard_files hard_uses huge
+                    native_opencl operations process user_errors user_launch)
+set(quick_on_webgpu ${quick_on_opencl} autograd gradients hard_views kernels matmul native_webgpu
                     random scan sizes split textures user_map user_transforms)
 
 function(add_device_test name backend topic shard)
@@ -36,12 +38,12 @@ foreach(program ${programs})
         continue()
     endif()
     string(REGEX REPLACE "^test_" "" topic ${stem})
-    if(topic MATCHES "^(files|spectrum)" AND NOT TARGET plait_io)
+    if(topic MATCHES "files|^spectrum" AND NOT TARGET plait_io)
         continue()
     endif()
     add_executable(${stem} ${program})
     target_link_libraries(${stem} PRIVATE api_support)
-    if(topic MATCHES "^files")
+    if(topic MATCHES "files")
         target_link_libraries(${stem} PRIVATE plait_io)
         target_compile_definitions(${stem} PRIVATE
                                    FIRST_CHECKPOINT="${CMAKE_CURRENT_LIST_DIR}/checkpoint_1.safetensors")

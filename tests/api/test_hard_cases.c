@@ -1,19 +1,5 @@
-/* Small inputs that other tensor libraries have got wrong. Each runs with lazy inputs, which fuse
- * away, and again with evaluated ones. */
-#include "support/harness.h"
-
-static bool lazy;
-
-static plait_tensor input(plait_tensor x) {
-    return lazy ? x : evaluated(x);
-}
-
-#define F32(...) given(VECTOR(PLAIT_F32, __VA_ARGS__))
-#define I32(...) given(VECTOR(PLAIT_I32, __VA_ARGS__))
-
-static plait_tensor given(plait_tensor uploaded) {
-    return lazy ? plait_mul(uploaded, plait_int(1)) : uploaded;
-}
+/* Sizes, views and numbers that other tensor libraries have got wrong. */
+#include "support/inputs.h"
 
 static void past_the_integers_of_f32(void) {
     plait_tensor x = plait_add(input(counting(PLAIT_I32, (1 << 24) + 3)), plait_int(1));
@@ -23,6 +9,22 @@ static void past_the_integers_of_f32(void) {
 static void more_batches_than_groups(void) {
     plait_tensor x = input(ONES(PLAIT_F32, 70001, 2, 2));
     CHECK_VALUES(plait_matmul(x, x), 2);
+}
+
+static void absurd_sizes_are_errors(void) {
+    CHECK_ERROR(ONES(PLAIT_F32, 65536, 65536, 65536, 65536), PLAIT_ERROR_SHAPE);
+    plait_tensor one = input(ONES(PLAIT_F32, 1));
+    CHECK_ERROR(plait_broadcast_to(one, PLAIT_SHAPE(65536, 65536, 65536, 65536)),
+                PLAIT_ERROR_SHAPE);
+    assert_false(fits_the_device(plait_mul(ONES(PLAIT_F32, INT64_C(1) << 40), one)));
+    CHECK_VALUES(sum_of(input(ONES(PLAIT_F32, 3))), 3);
+}
+
+static void just_past_the_smallest_binding(void) {
+    const int64_t count = (1 << 25) + 1;
+    plait_tensor x = counting(PLAIT_I32, count), doubled = plait_add(x, x);
+    if ((inputs_are_lazy || fits_the_device(x)) && fits_the_device(doubled))
+        CHECK_VALUES(plait_slice_axis(doubled, 0, 0, PLAIT_OPEN, 1 << 24), 0, 1 << 25, 1 << 26);
 }
 
 static void more_operands_than_bindings(void) {
@@ -58,12 +60,12 @@ static void a_view_with_an_offset(void) {
 
 static void stores_narrower_than_a_word(void) {
     plait_tensor nines = input(plait_full(target.device, PLAIT_U8, PLAIT_SHAPE(8), plait_int(9)));
-    CHECK_VALUES(with_part(nines, 1, 4, VECTOR(PLAIT_U8, 1, 2, 3)), 9, 1, 2, 3, 9, 9, 9, 9);
+    CHECK_VALUES(with_part(nines, 1, 4, given(VECTOR(PLAIT_U8, 1, 2, 3))), 9, 1, 2, 3, 9, 9, 9, 9);
     const uint8_t bytes[] = {1, 0, 2, 255, 0, 128, 1};
     plait_tensor bools = plait_from_host(target.device, PLAIT_BOOL, PLAIT_SHAPE(7), bytes);
-    CHECK_VALUES(input(bools), 1, 0, 1, 1, 0, 1, 1);
+    CHECK_VALUES(input(plait_copy(bools)), 1, 0, 1, 1, 0, 1, 1);
     CHECK_VALUES(sum_of(bools), 5);
-    CHECK_VALUES(input(VECTOR(PLAIT_F16, 1, -2, 65504)), 1, -2, 65504);
+    CHECK_VALUES(given(VECTOR(PLAIT_F16, 1, -2, 65504)), 1, -2, 65504);
 }
 
 /* Nothing else sees `x` once the scope has ended, so its memory is free to be reused. */
@@ -132,6 +134,11 @@ static void nan_and_infinity(void) {
     CHECK_VALUES(plait_reciprocal(plait_neg(F32(0, -0.0))), -INFINITY, INFINITY);
 }
 
+static void nan_sorts_last(void) {
+    CHECK_VALUES(plait_sort(F32(2, NAN, 7, NAN), 0, false), 2, 7, NAN, NAN);
+    CHECK_VALUES(plait_argsort(F32(-NAN, INFINITY, NAN, -1), 0, false), 3, 1, 0, 2);
+}
+
 static void maths_far_from_zero(void) {
     CHECK_VALUES(plait_tanh(F32(50, -100, 1e4)), 1, -1, 1);
     CHECK_VALUES(plait_pow(F32(-3, -2, 0, -8), F32(2, 3, 0, 0.5)), 9, -8, 1, NAN);
@@ -153,8 +160,9 @@ static void integer_division(void) {
 static void long_sums_do_not_stall(void) {
     CHECK_VALUES(sum_of(input(ONES(PLAIT_F16, 5000))), 5000);
     plait_tensor tall = ONES(PLAIT_F32, 20000000, 2);
-    if (target.info.max_tensor_bytes >= 160000000) tall = input(tall);
-    CHECK_VALUES(plait_sum(tall, PLAIT_AXES(0)), 2e7, 2e7);
+    if (!inputs_are_lazy) tall = plait_copy(tall);
+    if (inputs_are_lazy || fits_the_device(tall))
+        CHECK_VALUES(plait_sum(tall, PLAIT_AXES(0)), 2e7, 2e7);
 }
 
 static void narrowing_rounds_even_when_fused(void) {
@@ -169,60 +177,54 @@ static void scalars_keep_every_bit(void) {
     for (int i = 0; i < 4; i++) CHECK_EQUAL(bits[i], 0x3EAAAAAB);
 }
 
-static void lazy_and_evaluated(void) {
+/* The largest f16 below 1 is 1 - 2^-11, so rounding a wider number would give 1. */
+static void random_numbers_stay_in_range(void) {
+    plait_tensor key = input(plait_full(target.device, PLAIT_I32, PLAIT_SHAPE(), plait_int(7)));
+    plait_tensor uniform =
+        input(plait_random_uniform(target.device, PLAIT_F16, PLAIT_SHAPE(1 << 20), key));
+    CHECK_VALUES(plait_max(uniform, PLAIT_ALL_AXES), 1 - 0x1p-11);
+    const int64_t count = target_is_thorough() ? 1 << 26 : 1 << 20;
+    plait_tensor normals = plait_random_normal(target.device, PLAIT_F32, PLAIT_SHAPE(count), key);
+    if (inputs_are_lazy || fits_the_device(normals))
+        CHECK_VALUES(plait_all(plait_isfinite(normals), PLAIT_ALL_AXES), true);
+}
+
+static void sizes_and_limits(void) {
     static const Test cases[] = {TEST(past_the_integers_of_f32),
                                  TEST(more_batches_than_groups),
+                                 TEST(absurd_sizes_are_errors),
+                                 TEST(just_past_the_smallest_binding),
                                  TEST(more_operands_than_bindings),
                                  TEST(a_very_long_inner_axis),
-                                 TEST(empty_operands),
-                                 TEST(a_view_with_an_offset),
+                                 TEST(empty_operands)};
+    run_lazy_and_evaluated(cases, COUNT_OF(cases));
+}
+
+static void views_and_updates(void) {
+    static const Test cases[] = {TEST(a_view_with_an_offset),
                                  TEST(stores_narrower_than_a_word),
                                  TEST(adding_a_transpose_in_place),
                                  TEST(adding_a_shifted_self_in_place),
                                  TEST(reducing_into_an_operand),
                                  TEST(lazy_readers_see_the_old_value),
-                                 TEST(indices_at_the_edge_and_in_collision),
-                                 TEST(nan_and_infinity),
+                                 TEST(indices_at_the_edge_and_in_collision)};
+    run_lazy_and_evaluated(cases, COUNT_OF(cases));
+}
+
+static void numbers(void) {
+    static const Test cases[] = {TEST(nan_and_infinity),
+                                 TEST(nan_sorts_last),
                                  TEST(maths_far_from_zero),
                                  TEST(softmax_of_a_masked_row),
                                  TEST(integer_division),
                                  TEST(long_sums_do_not_stall),
                                  TEST(narrowing_rounds_even_when_fused),
-                                 TEST(scalars_keep_every_bit)};
-    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
-        lazy = i >= COUNT_OF(cases);
-        const Test *test = &cases[i % COUNT_OF(cases)];
-        /* The large cases take a software GPU many seconds, so it runs a sample of the repeats. */
-        bool is_repeat = lazy || target.variant != VARIANT_PLAIN;
-        int odds = is_repeat && target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU ? 5 : 1;
-        if (case_sample(odds, "%s, %s", test->name, lazy ? "lazy" : "evaluated")) test->run();
-    }
-}
-
-enum { CHAIN_LENGTH = 500000 };
-
-static plait_tensor long_chain(plait_tensor start) {
-    plait_tensor x = plait_keep(start);
-    for (int turn = 0; turn < CHAIN_LENGTH; turn++) {
-        plait_scope scope = plait_scope_begin();
-        plait_assign(&x, plait_add(x, plait_int(1)));
-        plait_scope_end(scope);
-    }
-    plait_tensor result = sum_of(x);
-    plait_release(x);
-    return result;
-}
-
-FUNCTION(chain_function, long_chain(x[0]))
-
-static void very_long_chains(void) {
-    if (case_begin("chain read")) CHECK_VALUES(long_chain(VECTOR(PLAIT_F32, 0)), CHAIN_LENGTH);
-    if (case_sample(4, "chain freed")) CHECK_OK(plait_release(long_chain(VECTOR(PLAIT_F32, 0))));
-    if (case_sample(4, "chain differentiated"))
-        CHECK_VALUES(gradient_of(chain_function, NULL, VECTOR(PLAIT_F32, 0)), 1);
+                                 TEST(scalars_keep_every_bit),
+                                 TEST(random_numbers_stay_in_range)};
+    run_lazy_and_evaluated(cases, COUNT_OF(cases));
 }
 
 int main(int argc, char **argv) {
-    static const Test tests[] = {TEST(lazy_and_evaluated), TEST(very_long_chains)};
+    static const Test tests[] = {TEST(sizes_and_limits), TEST(views_and_updates), TEST(numbers)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }

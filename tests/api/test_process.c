@@ -1,7 +1,8 @@
 /* The disk cache, threads, fork and exit. The program runs itself as the other processes. */
-#include "support/harness.h"
+#include "support/inputs.h"
 
 #include <dirent.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <sys/stat.h>
@@ -115,7 +116,7 @@ static void erase(const char *path, const struct stat *status) {
 /* Several at once, of which any may find what another has just written. */
 static void check_crowd(void) {
     pid_t children[16];
-    int count = target.full || target_is_cpu() ? 16 : 3;
+    int count = target_is_thorough() || target_is_cpu() ? 16 : 2;
     for (int i = 0; i < count; i++) children[i] = start_child("--compute");
     for (int i = 0; i < count; i++) CHECK_RANGE(wait_for(children[i]), BUILT_SOME, ALL_FROM_DISK);
 }
@@ -133,82 +134,150 @@ static void check_child(Outcome expected) {
         CHECK_EQUAL(outcome, expected);
 }
 
-static void disk_cache(void) {
-    char folder[] = "/tmp/plait-cache-test-XXXXXX", usual[PATH_CAPACITY], inner[PATH_CAPACITY];
-    assert_non_null(mkdtemp(folder));
-    const char *setting = getenv("PLAIT_CACHE_DIR");
-    snprintf(usual, sizeof usual, "%s", setting ? setting : "");
-    snprintf(inner, sizeof inner, "%s/not/yet/made", folder);
-    setenv("PLAIT_CACHE_DIR", inner, 1);
+static void forbid_writing(const char *path, const struct stat *status) {
+    assert_int_equal(chmod(path, status->st_mode & 0555), 0);
+}
 
+static void allow_writing(const char *path, const struct stat *status) {
+    assert_int_equal(chmod(path, status->st_mode | 0200), 0);
+}
+
+typedef struct Cache {
+    char folder[64], usual[PATH_CAPACITY];
+} Cache;
+
+static void enter_empty_cache(Cache *cache) {
+    char inner[PATH_CAPACITY];
+    snprintf(cache->folder, sizeof cache->folder, "%s/plait-cache-test-XXXXXX", P_tmpdir);
+    assert_non_null(mkdtemp(cache->folder));
+    const char *setting = getenv("PLAIT_CACHE_DIR");
+    snprintf(cache->usual, sizeof cache->usual, "%s", setting ? setting : "unset");
+    snprintf(inner, sizeof inner, "%s/not/yet/made", cache->folder);
+    setenv("PLAIT_CACHE_DIR", inner, 1);
+}
+
+static void leave_cache(const Cache *cache) {
+    for_each_entry(cache->folder, erase);
+    if (strcmp(cache->usual, "unset") != 0)
+        setenv("PLAIT_CACHE_DIR", cache->usual, 1);
+    else
+        unsetenv("PLAIT_CACHE_DIR");
+}
+
+static void disk_cache(void) {
+    if (!case_begin("crowds")) return;
+    Cache cache;
+    enter_empty_cache(&cache);
+    const char *folder = cache.folder;
     check_crowd();
     assert_true(!stores_kernels() || for_each_entry(folder, NULL) > 0);
     check_child(ALL_FROM_DISK);
     for_each_entry(folder, cut_in_half);
-    check_child(BUILT_SOME);
+    check_crowd();
     check_child(ALL_FROM_DISK);
     for_each_entry(folder, spoil_the_middle);
     check_child(BUILT_SOME);
 
-    for_each_entry(folder, erase);
-    assert_int_equal(mkdir(folder, 0500), 0);
-    check_child(BUILT_SOME);
+    for_each_entry(folder, cut_in_half);
+    for_each_entry(folder, forbid_writing);
+    check_crowd();
+    for_each_entry(folder, allow_writing);
     /* Root can write there all the same, but nobody can make a folder inside a file. */
     for_each_entry(folder, erase);
     FILE *in_the_way = fopen(folder, "wx");
     assert_non_null(in_the_way);
     fclose(in_the_way);
     check_child(BUILT_SOME);
-    for_each_entry(folder, erase);
-
-    if (setting)
-        setenv("PLAIT_CACHE_DIR", usual, 1);
-    else
-        unsetenv("PLAIT_CACHE_DIR");
+    leave_cache(&cache);
 }
 
 static void exit_with_work_queued(void) {
-    int runs = (target_is_cpu() ? 20 : 2) * (target.full ? 10 : 1);
-    for (int run = 0; run < runs; run++)
-        CHECK_EQUAL(wait_for(start_child(run % 2 ? "--exchange" : "--leave")), RAN);
-}
-
-static int lowest_free_descriptor(void) {
-    int descriptor = dup(STDERR_FILENO);
-    close(descriptor);
-    return descriptor;
-}
-
-static void opening_again_and_again(void) {
-    plait_device_options options = {.size = sizeof options, .no_fusion = true};
-    int descriptor = 0;
-    for (int turn = 0; turn < (target_is_cpu() ? 2000 : 4); turn++) {
-        plait_scope scope = plait_scope_begin();
-        plait_device device = plait_device_open_with(target.info.selector, &options);
-        plait_device_stats fresh = {.size = sizeof fresh};
-        CHECK_OK(plait_device_measure(device, &fresh));
-        CHECK_EQUAL(fresh.kernel_launches, 0);
-        plait_tensor x = plait_ones(device, PLAIT_F32, PLAIT_SHAPE(4, 4));
-        CHECK_OK(plait_device_close(device));
-        CHECK_VALUES(plait_matmul(x, x), 4);
-        plait_scope_end(scope);
-        if (turn == 1) descriptor = lowest_free_descriptor();
+    enum { MOST_AT_ONCE = 10 };
+    const int runs = target.full ? 200 : target_is_cpu() ? 20 : 2;
+    const int at_once =
+        target.info.kind == PLAIT_DEVICE_DISCRETE_GPU && target.full ? MOST_AT_ONCE : 2;
+    if (!case_begin("%d exits", runs)) return;
+    for (int run = 0; run < runs; run += at_once) {
+        pid_t children[MOST_AT_ONCE];
+        for (int i = 0; i < at_once; i++)
+            children[i] = start_child(i % 2 ? "--exchange" : "--leave");
+        for (int i = 0; i < at_once; i++) CHECK_EQUAL(wait_for(children[i]), RAN);
     }
-    CHECK_EQUAL(lowest_free_descriptor(), descriptor);
 }
 
-static void fork_after_parallel_work(void) {
-    if (!target_is_cpu()) skip();
-    assert_true(sums_correctly(target.device, 1 << 22));
+typedef struct Holdings {
+    int descriptors, threads;
+    double heap_bytes;
+} Holdings;
+
+static int entries_in(const char *path) {
+    DIR *folder = opendir(path);
+    int count = 0;
+    while (folder && readdir(folder)) count++;
+    if (folder) closedir(folder);
+    return count;
+}
+
+static Holdings holdings_of_process(void) {
+    Holdings holdings = {entries_in("/proc/self/fd"), entries_in("/proc/self/task"), 0};
+#ifdef __GLIBC__
+    const struct mallinfo2 heap = mallinfo2();
+    holdings.heap_bytes = (double)(heap.uordblks + heap.hblkhd);
+#endif
+    return holdings;
+}
+
+/* The options make it a device of its own, which really opens and closes. */
+static void open_multiply_and_close(bool is_lazy) {
+    const plait_device_options options = {.size = sizeof options, .deterministic = true};
+    plait_scope scope = plait_scope_begin();
+    plait_device device = plait_device_open_with(target.info.selector, &options);
+    plait_device_stats fresh = {.size = sizeof fresh};
+    CHECK_OK(plait_device_measure(device, &fresh));
+    CHECK_EQUAL(fresh.kernel_launches, 0);
+    plait_tensor x = plait_ones(device, PLAIT_F32, PLAIT_SHAPE(4, 4));
+    CHECK_OK(plait_device_close(device));
+    if (!is_lazy) x = evaluated(x);
+    CHECK_VALUES(plait_matmul(x, x), 4);
+    plait_scope_end(scope);
+    arrays_release();
+}
+
+/* A real GPU takes up to half a second to open. The first turns fill the drivers' own caches. */
+static void opening_again_and_again(void) {
+    const int full_turns = target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU ? 2000 : 100;
+    const int turns = target_is_cpu() ? 2000 : target.full ? full_turns : 2;
+    if (!case_begin("%d openings", turns)) return;
+    for (int turn = 0; turn < turns / 10 + 2; turn++) open_multiply_and_close(turn % 2);
+    const Holdings before = holdings_of_process();
+    for (int turn = 0; turn < turns; turn++) open_multiply_and_close(turn % 2);
+    const Holdings after = holdings_of_process();
+    CHECK_RANGE(after.descriptors, 0, before.descriptors);
+    CHECK_RANGE(after.threads, 0, before.threads);
+    CHECK_RANGE(after.heap_bytes, 0, before.heap_bytes + (1 << 18));
+    printf("The heap grew by %g bytes\n", after.heap_bytes - before.heap_bytes);
+}
+
+static void sum_in_a_forked_child(void) {
+    plait_device cpu = plait_device_open("cpu");
+    assert_true(sums_correctly(cpu, 1 << 22));
+    plait_tensor ones = input(plait_ones(cpu, PLAIT_I32, PLAIT_SHAPE(1 << 22)));
     pid_t child = fork();
     assert_true(child >= 0);
     if (child == 0) {
         alarm(60);
         double sum = 0;
-        plait_status status = plait_read_scalar(sum_of(evaluated(ONES(PLAIT_I32, 1 << 22))), &sum);
+        plait_status status = plait_read_scalar(sum_of(ones), &sum);
         _exit(status != PLAIT_OK || sum == 1 << 22 ? RAN : WRONG);
     }
     CHECK_EQUAL(wait_for(child), RAN);
+    plait_device_close(cpu);
+}
+
+/* The sum is the CPU's, whatever other driver is at work in the process. */
+static void fork_after_parallel_work(void) {
+    static const Test cases[] = {TEST(sum_in_a_forked_child)};
+    run_lazy_and_evaluated(cases, COUNT_OF(cases));
 }
 
 typedef struct Worker {
@@ -236,9 +305,14 @@ static void *work(void *argument) {
     return NULL;
 }
 
-static void threads_share_a_lazy_tensor(void) {
+/* Nothing has been built on a device with new options, or saved in a new folder. */
+static void eight_threads_on_a_cold_cache(void) {
+    Cache cache;
+    enter_empty_cache(&cache);
+    const plait_device_options options = {.size = sizeof options, .deterministic = true};
+    plait_device cold = plait_device_open_with(target.info.selector, &options);
     Worker workers[8];
-    plait_tensor shared = counting(PLAIT_F32, 1000);
+    plait_tensor shared = input(plait_arange(cold, PLAIT_F32, 0, 1000, 1));
     plait_program program = plait_compile(total, NULL, 1, 0, 1);
     for (int i = 0; i < 8; i++) {
         workers[i] = (Worker){.shared = shared, .program = program, .number = i};
@@ -249,10 +323,20 @@ static void threads_share_a_lazy_tensor(void) {
         CHECK_EQUAL(workers[i].wrong, 0);
     }
     CHECK_OK(plait_program_release(program));
+    plait_device_close(cold);
+    leave_cache(&cache);
+}
+
+static void threads_share_a_tensor(void) {
+    for (int turn = 0; turn < (target_is_thorough() || target_is_cpu() ? 2 : 1); turn++) {
+        inputs_are_lazy = turn == 0;
+        if (case_begin("threads, %s", inputs_are_lazy ? "lazy" : "evaluated"))
+            eight_threads_on_a_cold_cache();
+    }
 }
 
 int main(int argc, char **argv) {
-    static const Test tests[] = {TEST(threads_share_a_lazy_tensor), TEST(disk_cache),
+    static const Test tests[] = {TEST(threads_share_a_tensor), TEST(disk_cache),
                                  TEST(exit_with_work_queued), TEST(opening_again_and_again),
                                  TEST(fork_after_parallel_work)};
     if (argc == 3 && strcmp(argv[1], "--compute") == 0) return child_computes(argv[2]);

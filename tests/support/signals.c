@@ -104,3 +104,12 @@ bool check_signal(const char *what, plait_tensor got, plait_dtype dtype, Signal 
     return check_range(what, error == 0 ? 0 : sqrt(error / size), 0,
                        is_double(dtype) ? 2e-15 : 2e-6);
 }
+
+void check_impulse(int64_t n, bool is_lazy) {
+    plait_tensor x =
+        plait_astype(plait_equal(counting(PLAIT_I32, n), plait_int(1 % n)), PLAIT_COMPLEX64);
+    Signal roots = signal_zeros(PLAIT_SHAPE(n));
+    for (int64_t k = 0; k < n; k++) roots.at[k] = cexp(-2 * M_PI * I * (double)k / (double)n);
+    check_signal("impulse", plait_fft(is_lazy ? x : evaluated(x), PLAIT_AXES(0), NULL),
+                 PLAIT_COMPLEX64, roots);
+}

@@ -30,4 +30,7 @@ Signal signal_map(Signal x, int axis, Signal weights);
 /* That the dtype and shape are right, and the relative L2 error is that of a good FFT. */
 bool check_signal(const char *what, plait_tensor got, plait_dtype dtype, Signal expected);
 
+/* That the transform of `n` points, all 0 but for a 1 at index 1, is the roots of unity. */
+void check_impulse(int64_t n, bool is_lazy);
+
 #endif
