@@ -159,7 +159,7 @@ enum { LARGEST_STRUCT = 4096 };
 static plait_status shared_size(const void *theirs, size_t our_size, size_t *size) {
     if (!theirs) return FAIL(PLAIT_ERROR_ARGUMENT, "the struct is NULL");
     memcpy(size, theirs, sizeof *size);
-    if (*size < sizeof *size || *size > LARGEST_STRUCT) {
+    if (*size <= sizeof *size || *size > LARGEST_STRUCT) {
         return FAIL(PLAIT_ERROR_ARGUMENT,
                     "the struct's `size` is %zu: set it to the struct's sizeof", *size);
     }
@@ -179,6 +179,13 @@ plait_status struct_take(void *ours, size_t our_size, const void *theirs) {
     memset(ours, 0, our_size);
     if (!theirs) return PLAIT_OK;
     TRY(shared_size(theirs, our_size, &size));
+    for (size_t i = size; i < *(const size_t *)theirs; i++) {
+        if (((const char *)theirs)[i])
+            return FAIL(PLAIT_ERROR_UNSUPPORTED,
+                        "the struct sets a field that Plait " PLAIT_VERSION " lacks");
+    }
     memcpy(ours, theirs, size);
+    /* The copy may be taken in its turn, and must not claim more than it has. */
+    memcpy(ours, &size, sizeof size);
     return PLAIT_OK;
 }

@@ -20,14 +20,16 @@ typedef struct {
 
 static plait_status take_options(const plait_format_options *given, plait_format_options *options) {
     TRY(struct_take(options, sizeof *options, given));
+    if (!options->precision) options->precision = 8;
+    if (!options->threshold) options->threshold = 1000;
+    if (options->precision == PLAIT_ZERO) options->precision = 0;
+    if (options->threshold == PLAIT_ZERO) options->threshold = 0;
     if (options->precision < 0 || options->line_width < 0 || options->threshold < 0 ||
         options->edge_items < 0 || options->indent < 0)
         return FAIL(PLAIT_ERROR_ARGUMENT, "an option is negative");
     if (options->indent > WIDEST_INDENT)
         return FAIL(PLAIT_ERROR_ARGUMENT, "the limit of the indent is %d", WIDEST_INDENT);
-    if (!options->precision) options->precision = 8;
     if (!options->line_width) options->line_width = 75;
-    if (!options->threshold) options->threshold = 1000;
     if (!options->edge_items) options->edge_items = 3;
     return PLAIT_OK;
 }
