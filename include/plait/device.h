@@ -81,7 +81,7 @@ typedef struct plait_device_stats {
     uint64_t bytes_reserved;    /**< Taken from the driver: in use, or pooled for reuse. */
     uint64_t allocations;       /**< Times that memory was taken from the driver. */
     uint64_t kernel_launches;   /**< Kernels run, those inside replays included. */
-    uint64_t kernels_built;     /**< Distinct kernels made ready: see plait_device_kernel(). */
+    uint64_t kernels_built;     /**< Kernels made ready: see plait_device_kernel(). */
     uint64_t kernels_from_disk; /**< Those of them that the disk cache supplied. */
     uint64_t replays;           /**< Runs of a compiled program's recorded command list. */
     uint64_t texture_fills;     /**< Times that an image was copied into a texture. */
@@ -114,9 +114,10 @@ PLAIT_API plait_status plait_device_at(size_t index, plait_device_info *info);
 
 /** Opens "cpu", "cuda:0", "vulkan:1" and so on. A back end's name alone is its best device. "auto"
  *  or NULL is the selector in the environment variable PLAIT_DEVICE if that is set, else the best
- *  GPU, else the CPU; it never picks a software GPU driver. Selectors joined by "+" open a group.
- *  Opening a device again gives another handle to the same device. The caller owns the handle.
- *  Fails with PLAIT_ERROR_NO_DEVICE. */
+ *  GPU, else the CPU; it never picks a software GPU driver. Selectors joined by "+" open a group,
+ *  of at most PLAIT_MAX_MEMBERS. Blanks around a name are ignored, and more than 1,024 characters
+ *  are PLAIT_ERROR_UNSUPPORTED. Opening a device again gives another handle to the same device. The
+ *  caller owns the handle. Fails with PLAIT_ERROR_NO_DEVICE. */
 PLAIT_API plait_device plait_device_open(const char *selector);
 
 /** plait_device_open() with options, or NULL for the defaults. Handles opened with different
@@ -153,7 +154,8 @@ PLAIT_API plait_status plait_device_measure(plait_device device, plait_device_st
  *  Memory already in use stays. */
 PLAIT_API plait_status plait_device_limit_memory(plait_device device, uint64_t bytes);
 
-/** Waits for the device, then returns pooled memory to the driver. */
+/** Waits for the device, then returns pooled memory to the driver. It also gives back the workspace
+ *  of NVIDIA's libraries, which neither the counts nor the cap include. */
 PLAIT_API plait_status plait_device_trim(plait_device device);
 
 /** Starts or stops timing each kernel. Starting clears earlier times. While it is on, compiled
@@ -168,7 +170,9 @@ PLAIT_API plait_status plait_profile_save(const plait_device *devices, size_t co
                                           const char *path);
 
 /** Describes kernel `index`, counting from 0 in the order built, and waits for its timers. Fails
- *  unless `index` is below the device's `kernels_built`. */
+ *  unless `index` is below the device's `kernels_built`. A device keeps at most 4,096 kernels, and
+ *  128 MiB of them, beyond those that a program uses, that were timed, or that this has described.
+ *  One that it has let go is named "dropped", and is otherwise blank. */
 PLAIT_API plait_status plait_device_kernel(plait_device device, size_t index,
                                            plait_kernel_info *info);
 

@@ -91,7 +91,8 @@ typedef struct plait_resize_options {
 } plait_resize_options;
 
 /** `image` stretched to the spatial `sizes`, edge to edge, as by Pillow and by PyTorch's
- *  interpolate(antialias=True). Each channel is treated alike, so premultiply any alpha first. */
+ *  interpolate(antialias=True). Each channel is treated alike, so premultiply any alpha first. A
+ *  NaN or infinite pixel spoils only the results in which its weight is not 0. */
 PLAIT_API plait_tensor plait_resize(plait_tensor image, plait_shape sizes,
                                     const plait_resize_options *options);
 

@@ -109,13 +109,14 @@ PLAIT_API plait_tensor plait_pad(plait_tensor x, const int64_t *widths, plait_pa
                                  plait_tensor value);
 
 /** x[i + 1] - x[i] along `axis`, taken `times` times. For bool, whether the two differ. An axis
- *  that is too short becomes empty. */
+ *  that is too short becomes empty. Otherwise, more than 1,024 times is PLAIT_ERROR_UNSUPPORTED. */
 PLAIT_API plait_tensor plait_diff(plait_tensor x, int axis, int64_t times);
 
 /* Indices may be of any integer dtype, and negative ones count from the end. One that is out of
  * range touches no memory. It makes reading the result, or anything computed from the result, fail
  * with PLAIT_ERROR_INDEX. Only the indices that are used are sure to be checked: not those that a
- * later slice leaves out. */
+ * later slice leaves out. If the result of plait_take() or plait_index() is empty, they are checked
+ * at once, which waits, or in a compiled program not at all. */
 
 /** Picks `indices` along `axis`. The shape of `indices` takes the place of that axis. */
 PLAIT_API plait_tensor plait_take(plait_tensor x, plait_tensor indices, int axis);

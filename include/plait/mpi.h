@@ -6,7 +6,8 @@
  * fails on all of them with one status and message, and the communicator can still be used.
  *
  * If MPI or NCCL fails, a rank leaves, or the timeout passes, the call fails with
- * PLAIT_ERROR_COMMUNICATION, and so does every later one: the communicator is broken. */
+ * PLAIT_ERROR_COMMUNICATION, and so does every later one: the communicator is broken. So does every
+ * call on it in a child of fork(). */
 #ifndef PLAIT_MPI_H
 #define PLAIT_MPI_H
 
@@ -98,7 +99,7 @@ typedef enum plait_mpi_reduction {
 
 /* Collectives on tensors. The result has the dtype and device of `x`, and ranks may use different
  * back ends. f16 and bf16 accumulate in f32. They evaluate `x`, so a compiled program refuses them
- * with PLAIT_ERROR_TRACE.
+ * with PLAIT_ERROR_TRACE. A tensor on a group is taken whole, and its result is replicated.
  *
  * Gradients are those of the sum of all ranks' functions, and finding them is collective too. Only
  * PLAIT_MPI_SUM and PLAIT_MPI_MEAN have one. */

@@ -11,7 +11,7 @@
 #include <plait/attention.h>
 
 /** x weight^T + bias, for `x` of shape (..., in), `weight` of (out, in), and `bias` of (out) or
- *  "none". The product is rounded to their common dtype before the bias is added. */
+ *  "none". The product may be rounded to their common dtype before the bias is added. */
 PLAIT_API plait_tensor plait_linear(plait_tensor x, plait_tensor weight, plait_tensor bias);
 
 /** The rows of `table`, of shape (count, size), at integer `indices` of any shape. An index that is

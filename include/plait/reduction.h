@@ -8,7 +8,8 @@
 /** The sum, 0 if empty. Bools and signed integers give i64; unsigned integers give u64. */
 PLAIT_API plait_tensor plait_sum(plait_tensor x, plait_axes axes);
 
-/** The product, 1 if empty, with the dtype that plait_sum() gives. */
+/** The product, 1 if empty, with the dtype that plait_sum() gives. A zero among finite factors
+ *  gives zero. */
 PLAIT_API plait_tensor plait_prod(plait_tensor x, plait_axes axes);
 
 /** The mean, NaN if empty. Integers and bools give f32. */

@@ -9,7 +9,8 @@
  *  0, and is one longer. */
 PLAIT_API plait_tensor plait_cumulative_sum(plait_tensor x, int axis, bool includes_initial);
 
-/** The running product, likewise. Its initial value is 1. */
+/** The running product, likewise. Its initial value is 1. After a zero, finite factors leave it
+ *  zero. */
 PLAIT_API plait_tensor plait_cumulative_prod(plait_tensor x, int axis, bool includes_initial);
 
 /** The largest element so far, or NaN from the first NaN on. Not for complex. */

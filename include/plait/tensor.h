@@ -9,7 +9,8 @@ typedef struct plait_scope {
     uint64_t id;
 } plait_scope;
 
-/** Opens a scope on the calling thread. If that fails, ending the scope reports it. */
+/** Opens a scope on the calling thread. Only an inner one can fail to open, for lack of memory. Its
+ *  tensors then go to the scope around it, and ending it reports the failure. */
 PLAIT_API plait_scope plait_scope_begin(void);
 
 /** Releases the tensors of `scope` and of any scope still open inside it. Fails with
@@ -96,14 +97,17 @@ PLAIT_API int64_t plait_size_of(plait_tensor x);
 PLAIT_API plait_device plait_device_of(plait_tensor x);
 
 /** Starts computing `x` and returns without waiting. A view shares the memory of its base. If
- *  memory runs out or a kernel does not build, nothing has changed and the call may be repeated. */
+ *  memory runs out or a kernel does not build, nothing has changed and the call may be repeated. A
+ *  failure after the work has begun, as when the device is lost, sticks to the results and to what
+ *  is computed from them. */
 PLAIT_API plait_status plait_eval(plait_tensor x);
 
 /** plait_eval() of several tensors at once, so that they share work and kernels. */
 PLAIT_API plait_status plait_eval_all(const plait_tensor *tensors, size_t count);
 
-/** Evaluates `x`, waits, and copies its elements to `out` in row-major order. `bytes` must be
- *  exactly their size. On failure the contents of `out` are unspecified. */
+/** Evaluates `x`, waits, and copies its elements to `out` in row-major order. They are not
+ *  converted, and `bytes` must be exactly their size. On failure the contents of `out` are
+ *  unspecified. */
 PLAIT_API plait_status plait_read(plait_tensor x, void *out, size_t bytes);
 
 /** Reads a tensor of exactly one element, of any real dtype, as a double. */

@@ -191,7 +191,7 @@ typedef struct plait_replicas {
     size_t size;
     int32_t index;
     int32_t count;
-    plait_exchange sum;   /**< Gives the sum of every replica's, with the same bits on each. */
+    plait_exchange sum;   /**< Gives the sum of all, with the same bits on each. */
     plait_exchange first; /**< Gives that of replica 0. */
     void *context;        /**< Must last as long as the trainer. */
 } plait_replicas;
@@ -239,7 +239,8 @@ PLAIT_API plait_status plait_trainer_status(plait_trainer trainer);
 
 /** Starts one step on the `count` tensors of `batch`, and gives the loss before it, as f32 or else
  *  f64 of rank 0. It does not wait. If the result is an error, the trainer is left as it was. An
- *  error that the device finds later sticks to the state, until that is restored. */
+ *  error that the device finds later, or that stops a step midway, sticks to the state, until that
+ *  is restored. */
 PLAIT_API plait_tensor plait_trainer_step(plait_trainer trainer, const plait_tensor *batch,
                                           size_t count, double learning_rate);
 
@@ -253,7 +254,10 @@ PLAIT_API int64_t plait_trainer_step_count(plait_trainer trainer);
 /** The mean loss of the steps since the last such call, or NaN if there were none. */
 PLAIT_API plait_tensor plait_trainer_take_mean_loss(plait_trainer trainer);
 
-/** Fills `weights`, which has room for all, with the present ones. They are owned
+/** The number of weights, or 0 for an error. */
+PLAIT_API size_t plait_trainer_weight_count(plait_trainer trainer);
+
+/** Fills `weights`, of plait_trainer_weight_count() tensors, with the present ones. They are owned
  *  like any returned tensor, and later steps never change them: one that is still held costs the
  *  next step a copy. On failure each is an error tensor, unless `trainer` itself is invalid. */
 PLAIT_API plait_status plait_trainer_weights(plait_trainer trainer, plait_tensor *weights);

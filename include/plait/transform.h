@@ -50,6 +50,9 @@ typedef struct plait_program {
 PLAIT_API plait_program plait_compile(plait_function function, void *context, size_t input_count,
                                       size_t state_count, size_t output_count);
 
+/** PLAIT_OK for a usable program, else the error that the handle carries. */
+PLAIT_API plait_status plait_program_status(plait_program program);
+
 /** Starts one run of `program` and returns without waiting.
  *
  *  The first run with given shapes, dtypes and device calls the function to trace it; later ones
@@ -62,10 +65,12 @@ PLAIT_API plait_program plait_compile(plait_function function, void *context, si
  *  the last ones, whatever scopes are open. The new value has the same shape and dtype, and the
  *  same memory if nothing else can see it. An array of no tensors may be NULL. `outputs` are owned
  *  like any returned tensor, and later runs never change them. On failure `state` is left as it
- *  was, and each output is an error tensor, unless `program` itself is invalid.
+ *  was, and each output is an error tensor, unless `program` itself is invalid. If the device fails
+ *  once the run has begun, reading the state gives that error.
  *
- *  Inside another trace, on tensors being differentiated, or if an argument is on a group of
- *  devices, it simply calls the function. */
+ *  Inside another trace, on tensors being differentiated (also those that a new trace reaches
+ *  through its context), or if an argument is on a group of devices, it simply calls the
+ *  function. */
 PLAIT_API plait_status plait_run(plait_program program, const plait_tensor *inputs,
                                  plait_tensor *state, plait_tensor *outputs);
 
