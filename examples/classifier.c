@@ -1,11 +1,12 @@
 /* Learns which arm of a spiral a point lies on.
  *
- *     classifier [DEVICE]
+ *     classifier [--device DEVICE]
  *
  * No straight line parts the arms. So a kernel of our own turns each point into its nearness to
  * each place of a grid, and a trainer fits a linear layer to those features. */
 #include <plait/plait.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { ARMS = 3, SAMPLES = 300, STEPS = 100, STEPS_PER_REPORT = 25 };
 enum { SIDE = 8, FEATURES = SIDE * SIDE, THREADS = 128 };
@@ -81,7 +82,11 @@ static plait_status test(plait_trainer trainer, plait_tensor features, plait_ten
 }
 
 int main(int argc, char **argv) {
-    plait_device device = plait_device_open(argc > 1 ? argv[1] : "auto");
+    if (argc != 1 && (argc != 3 || strcmp(argv[1], "--device") != 0)) {
+        fputs("usage: classifier [--device DEVICE]\n", stderr);
+        return 2;
+    }
+    plait_device device = plait_device_open(argc == 3 ? argv[2] : "auto");
     plait_kernel nearness = plait_kernel_create(NEARNESS, NULL);
     plait_scope scope = plait_scope_begin();
 

@@ -93,7 +93,7 @@ static plait_loader make_loader(plait_device device, const Dataset *data, const 
                                           .share_index = team ? team->replicas.index : 0};
     plait_loader loader =
         plait_loader_create(tensors, BATCH_TENSORS, team ? BATCH : TEST_BATCH,
-                            team ? plait_int(SHUFFLE_SEED) : (plait_tensor){0}, &options);
+                            team ? plait_int(SHUFFLE_SEED) : PLAIT_NO_TENSOR, &options);
     plait_scope_end(scope);
     return loader;
 }

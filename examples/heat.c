@@ -1,10 +1,11 @@
 /* Solves the heat equation u' = laplacian(u) on the unit square, whose edges are held at 0.
  *
- *     heat [DEVICE]
+ *     heat [--device DEVICE]
  *
  * One step of the five-point stencil is compiled, and replayed on the plate's own memory. */
 #include <plait/plait.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { CELLS = 64, STEPS_PER_REPORT = 100, REPORTS = 4 };
 
@@ -49,7 +50,11 @@ static plait_status report(plait_tensor u, int steps) {
 }
 
 int main(int argc, char **argv) {
-    plait_device device = plait_device_open(argc > 1 ? argv[1] : "auto");
+    if (argc != 1 && (argc != 3 || strcmp(argv[1], "--device") != 0)) {
+        fputs("usage: heat [--device DEVICE]\n", stderr);
+        return 2;
+    }
+    plait_device device = plait_device_open(argc == 3 ? argv[2] : "auto");
     plait_scope scope = plait_scope_begin();
 
     /* One broad hump, and ripples that die away sooner. */

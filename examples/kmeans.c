@@ -1,10 +1,11 @@
 /* Finds clusters by Lloyd's method: each centre moves to the mean of the points nearest to it.
  *
- *     kmeans [DEVICE]
+ *     kmeans [--device DEVICE]
  *
  * Nothing is compiled: the loop builds expressions, and reading one number runs them. */
 #include <plait/plait.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { CLUSTERS = 4, POINTS_PER_DISC = 200, MOST_ROUNDS = 100 };
 
@@ -33,7 +34,11 @@ static plait_tensor move_centres(plait_tensor points, plait_tensor centres) {
 }
 
 int main(int argc, char **argv) {
-    plait_device device = plait_device_open(argc > 1 ? argv[1] : "auto");
+    if (argc != 1 && (argc != 3 || strcmp(argv[1], "--device") != 0)) {
+        fputs("usage: kmeans [--device DEVICE]\n", stderr);
+        return 2;
+    }
+    plait_device device = plait_device_open(argc == 3 ? argv[2] : "auto");
     plait_scope scope = plait_scope_begin();
 
     plait_tensor points = make_points(device);

@@ -32,7 +32,7 @@ static plait_tensor attend(const Pass *pass, plait_tensor x, int64_t layer) {
     }
     const plait_attention_options options = {
         .size = sizeof options, .causal = true, .query_offset = pass->position};
-    plait_tensor heads = plait_attention(parts[0], parts[1], parts[2], (plait_tensor){0}, &options);
+    plait_tensor heads = plait_attention(parts[0], parts[1], parts[2], PLAIT_NO_TENSOR, &options);
     return plait_reshape(plait_permute_dims(heads, swap_time_and_heads),
                          PLAIT_SHAPE(batch, time, -1));
 }
@@ -57,7 +57,7 @@ plait_tensor model_features(const Pass *pass, plait_tensor tokens) {
 
 plait_tensor model_logits(const Pass *pass, plait_tensor features) {
     return plait_linear(features, plait_astype(pass->weights[TOKEN_EMBEDDING], pass->dtype),
-                        (plait_tensor){0});
+                        PLAIT_NO_TENSOR);
 }
 
 size_t weight_count(const Config *config) {
@@ -90,5 +90,5 @@ WeightInfo weight_info(const Config *config, size_t index) {
 }
 
 void model_release(Model *model) {
-    for (size_t i = 0; i < MAX_WEIGHTS; i++) plait_assign(&model->weights[i], (plait_tensor){0});
+    for (size_t i = 0; i < MAX_WEIGHTS; i++) plait_assign(&model->weights[i], PLAIT_NO_TENSOR);
 }

@@ -8,7 +8,7 @@ name=$(basename "$example")
 find_device "$plait" "$backend"
 expect_status 0 "$references" "$name"
 read -ra expected <<<"${out//$'\n'/ }"
-expect_status 0 "$example" "$device"
+expect_status 0 "$example" --device "$device"
 read -ra words <<<"${out//$'\n'/ }"
 
 expect_equal ${#words[@]} ${#expected[@]}
@@ -21,6 +21,7 @@ for i in "${!expected[@]}"; do
     fi
 done
 
-expect_status 1 "$example" abacus
+expect_status 2 "$example" --devise cpu
+expect_status 1 "$example" --device abacus
 expect_equal "$out" ""
 expect_match "$err" "^$name: .*abacus"
