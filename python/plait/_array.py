@@ -66,6 +66,8 @@ class Array(_core.Tensor):
 
     It names an immutable value. `x[i] = v` and `x += y` make `x` name a new one, and change no
     other array.
+
+    It has a `shape` and a `dtype`, NumPy's indexing, and the operators of the array API standard.
     """
 
     __slots__ = ("__weakref__",)

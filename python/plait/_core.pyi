@@ -309,6 +309,7 @@ global_max_pool: _Unary
 global_avg_pool: _Unary
 linear: Callable[[Array, Array, Array | None], Array]
 embedding: _Binary
+one_hot: Callable[[Operand, int, DType], Array]
 dropout: Callable[[Array, float, Operand], Array]
 layer_norm: Callable[[Array, Array | None, Array | None, float, int], Array]
 rms_norm: Callable[[Array, Array | None, float, int], Array]

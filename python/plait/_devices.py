@@ -5,7 +5,8 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+from dataclasses import dataclass
+from typing import Any, SupportsIndex, TypeAlias
 
 from plait import _core
 from plait._typing import choose
@@ -14,7 +15,10 @@ _KINDS = ("cpu", "discrete gpu", "integrated gpu", "software gpu", "group")
 _FEATURES = {name: 1 << bit for bit in range(64) if (name := _core.feature_name(1 << bit))}
 
 
-class DeviceInfo(NamedTuple):
+@dataclass(frozen=True)
+class DeviceInfo:
+    """What a device is. `selector` opens it, and `features` are those that it has natively."""
+
     selector: str
     name: str
     vendor: str
@@ -24,14 +28,20 @@ class DeviceInfo(NamedTuple):
     max_tensor_bytes: int
 
 
-class BackendInfo(NamedTuple):
+@dataclass(frozen=True)
+class BackendInfo:
+    """A back end. If it has no devices, `reason` says why, and `remedy` what would help."""
+
     name: str
     device_count: int
     reason: str
     remedy: str
 
 
-class DeviceStats(NamedTuple):
+@dataclass(frozen=True)
+class DeviceStats:
+    """Counts since a device was opened, as plait_device_stats describes them."""
+
     bytes_in_use: int
     peak_bytes_in_use: int
     bytes_reserved: int
@@ -44,7 +54,10 @@ class DeviceStats(NamedTuple):
     bytes_received: int
 
 
-class KernelInfo(NamedTuple):
+@dataclass(frozen=True)
+class KernelInfo:
+    """A kernel that a device has built. Its launches are timed while profiling is on."""
+
     name: str
     source: str
     launches: int

@@ -10,12 +10,15 @@ class NamespaceInfo:
     """Describes the library's abilities, devices and dtypes."""
 
     def capabilities(self) -> dict[str, bool | int]:
+        """What the standard lets a library leave out, and the most axes."""
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_RANK}
 
     def default_device(self) -> Device:
+        """Where arrays are made when no device is given."""
         return _devices.resolve(None)
 
     def default_dtypes(self, *, device: DeviceLike = None) -> dict[str, DType]:
+        """The dtype that each kind of Python number becomes, on every device."""
         return {
             "real floating": _dtypes.float32,
             "complex floating": _dtypes.complex64,

@@ -1,7 +1,7 @@
 """Converting between dtypes, and asking about them."""
 
 import functools
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from plait import _core, _dtypes
 from plait._array import Array
@@ -19,7 +19,8 @@ _FORMATS = {
 }
 
 
-class FloatInfo(NamedTuple):
+@dataclass(frozen=True)
+class FloatInfo:
     bits: int
     eps: float
     max: float
@@ -28,7 +29,8 @@ class FloatInfo(NamedTuple):
     dtype: DType
 
 
-class IntegerInfo(NamedTuple):
+@dataclass(frozen=True)
+class IntegerInfo:
     bits: int
     max: int
     min: int

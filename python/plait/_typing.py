@@ -1,7 +1,7 @@
 """Names for the kinds of argument that many functions take."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, Union
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, Union, get_args
 
 if TYPE_CHECKING:
     from plait._array import Array
@@ -17,6 +17,11 @@ Shape: TypeAlias = int | Sequence[int]
 Axes: TypeAlias = int | Sequence[int] | None
 
 Key = TypeVar("Key")
+
+
+def choose_literal(what: str, given: str, literal: object) -> int:
+    """`choose` among the values of a Literal, which lists them in the order of their numbers."""
+    return choose(what, given, {name: place for place, name in enumerate(get_args(literal))})
 
 
 def choose(what: str, given: Key, choices: Mapping[Any, int]) -> int:

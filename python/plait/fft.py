@@ -10,6 +10,12 @@ from plait._dtypes import DType, float32
 from plait._manipulation import integers
 from plait._typing import Axes, choose
 
+__all__ = [
+    "dct", "dctn", "fft", "fft2", "fftconvolve", "fftfreq", "fftn", "fftshift", "hfft", "hfftn",
+    "idct", "idctn", "ifft", "ifft2", "ifftn", "ifftshift", "ihfft", "ihfftn", "irfft", "irfft2",
+    "irfftn", "next_fast_len", "rfft", "rfft2", "rfftfreq", "rfftn",
+]  # fmt: skip
+
 Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
 _NORMS = {"backward": 0, "ortho": 1, "forward": 2, None: 0}
 _MODES = {"full": 0, "same": 1, "valid": 2}

@@ -6,13 +6,13 @@ the like are in the order of those axes: (row, column), and not (x, y). `plait.f
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Literal, TypeAlias, TypeVar, cast, get_args
+from typing import Literal, TypeAlias, TypeVar, cast
 
 from plait import _core
 from plait._array import Array
 from plait._files import load_image as load
 from plait._files import save_image as save
-from plait._typing import Operand, Shape, choose
+from plait._typing import Operand, Shape, choose_literal
 
 __all__ = [
     "affine_grid",
@@ -40,12 +40,8 @@ ColorSpace: TypeAlias = Literal[
 Number = TypeVar("Number", int, float)
 
 
-def _number(what: str, given: str, choices: object) -> int:
-    return choose(what, given, {name: i for i, name in enumerate(get_args(choices))})
-
-
 def _sampler(filter: Filter, address: Address) -> tuple[int, int]:
-    return _number("filter", filter, Filter), _number("address", address, Address)
+    return choose_literal("filter", filter, Filter), choose_literal("address", address, Address)
 
 
 def _for_each_axis(given: Number | Sequence[Number]) -> tuple[Number, ...]:
@@ -95,7 +91,9 @@ def spline_filter(
     image: Operand, /, *, spatial_rank: int = 2, address: Address = "clamp", border: float = 0.0
 ) -> Array:
     """Coefficients whose cubic samples, with the same address and border, interpolate the image."""
-    return _core.spline_filter(image, spatial_rank, _number("address", address, Address), border)
+    return _core.spline_filter(
+        image, spatial_rank, choose_literal("address", address, Address), border
+    )
 
 
 def affine_grid(matrix: Operand, sizes: Shape, /, *, normalized: bool = False) -> Array:
@@ -124,7 +122,7 @@ def resize(
     image: Operand, sizes: Shape, /, *, filter: ResizeFilter = "linear", antialias: bool = True
 ) -> Array:
     """The image stretched to the spatial `sizes`, with Pillow's filters."""
-    return _core.resize(image, sizes, _number("filter", filter, ResizeFilter), not antialias)
+    return _core.resize(image, sizes, choose_literal("filter", filter, ResizeFilter), not antialias)
 
 
 def crop(image: Operand, start: Shape, sizes: Shape, /) -> Array:
@@ -146,7 +144,7 @@ def gaussian_blur(
     if not truncate > 0:
         raise ValueError(f"truncate must be positive, not {truncate}")
     first, second, third, *_ = *sigmas, 0.0, 0.0, 0.0
-    mode = _number("address", address, Address)
+    mode = choose_literal("address", address, Address)
     return _core.gaussian_blur(image, first, second, third, len(sigmas), mode, border, truncate)
 
 
@@ -154,11 +152,14 @@ def box_blur(
     image: Operand, window: Shape, /, *, address: Address = "clamp", border: float = 0.0
 ) -> Array:
     """The mean of a window: a size for each spatial axis, or a number for an image of two."""
-    mode = _number("address", address, Address)
+    mode = choose_literal("address", address, Address)
     return _core.box_blur(image, _for_each_axis(window), mode, border)
 
 
 def convert_color(image: Operand, source: ColorSpace, target: ColorSpace, /) -> Array:
     """Converts the last axis. Channels run from 0 to 1 in floats, and fill uint8 or uint16."""
-    spaces = _number("source", source, ColorSpace), _number("target", target, ColorSpace)
+    spaces = (
+        choose_literal("source", source, ColorSpace),
+        choose_literal("target", target, ColorSpace),
+    )
     return _core.convert_color(image, *spaces)

@@ -16,40 +16,56 @@ from plait._reductions import as_dtype
 from plait._typing import Axes, Operand, choose
 
 __all__ = [
-    "LinAlgError", "diagonal", "matmul", "matrix_transpose", "outer", "tensordot", "vecdot",
+    "EigResult", "LUResult", "LinAlgError", "LstsqResult", "QRResult", "SVDResult", "SlogdetResult",
+    "cholesky", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq",
+    "lu", "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "outer",
+    "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd", "svdvals", "tensordot", "trace",
+    "vecdot", "vector_norm",
 ]  # fmt: skip
 
 _NORMS = {"fro": 0, "nuc": 1, 2: 2, -2: 3, 1: 4, -1: 5, math.inf: 6, -math.inf: 7}
 
 
 class EigResult(NamedTuple):
+    """The eigenvalues, and the eigenvectors as columns."""
+
     eigenvalues: Array
     eigenvectors: Array
 
 
 class LUResult(NamedTuple):
+    """The factors of `lu`: a permutation, a unit lower and an upper triangle."""
+
     P: Array
     L: Array
     U: Array
 
 
 class QRResult(NamedTuple):
+    """The factors of `qr`: orthonormal columns, and an upper triangle."""
+
     Q: Array
     R: Array
 
 
 class SVDResult(NamedTuple):
+    """The factors of `svd`, with the singular values `S` descending."""
+
     U: Array
     S: Array
     Vh: Array
 
 
 class SlogdetResult(NamedTuple):
+    """A determinant's sign or phase, and the logarithm of its magnitude."""
+
     sign: Array
     logabsdet: Array
 
 
 class LstsqResult(NamedTuple):
+    """What `lstsq` gives."""
+
     solution: Array
     residuals: Array
     rank: Array

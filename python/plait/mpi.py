@@ -1,6 +1,7 @@
 """Operations among the processes that mpirun starts. MPI is loaded with the first communicator."""
 
-from typing import Literal, NamedTuple, NoReturn, Protocol, Self, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, NoReturn, Protocol, Self, TypeAlias
 
 from plait import _core
 from plait._array import Array
@@ -23,7 +24,8 @@ class _Mpi4pyComm(Protocol):
     def py2f(self) -> int: ...
 
 
-class CommunicatorInfo(NamedTuple):
+@dataclass(frozen=True)
+class CommunicatorInfo:
     """The calls count those on arrays, and `reason` is why NCCL did not carry the latest."""
 
     rank: int
@@ -48,6 +50,11 @@ class Communicator:
     collector never closes one. `timeout` is the longest wait for other ranks, in seconds.
     """
 
+    rank: int
+    size: int
+    local_rank: int  # Among the ranks on this machine.
+    local_size: int
+
     def __init__(
         self,
         comm: _Mpi4pyComm | None = None,
@@ -62,7 +69,9 @@ class Communicator:
         way = choose("transport", transport, _TRANSPORTS)
         self._handle = _core.communicator_create(comm is None, handle, way, timeout or 0)
         self._is_open = True
-        self.rank, self.size, self.local_rank, self.local_size = self.info()[:4]
+        info = self.info()
+        self.rank, self.size = info.rank, info.size
+        self.local_rank, self.local_size = info.local_rank, info.local_size
 
     def __enter__(self) -> Self:
         return self
@@ -85,6 +94,7 @@ class Communicator:
             _core.communicator_release(self._handle)
 
     def info(self) -> CommunicatorInfo:
+        """The ranks, and counts of the calls so far."""
         return CommunicatorInfo(*_core.communicator_describe(self._handle))
 
     def device(self, selector: str = "auto") -> Device:

@@ -16,6 +16,10 @@ from plait._dtypes import DType
 from plait._manipulation import integers
 from plait._typing import Shape
 
+__all__ = [
+    "Buffer", "Queue", "buffer_of", "device_from_queue", "from_buffer", "host_allocate", "queue_of",
+]  # fmt: skip
+
 
 class Queue(NamedTuple):
     """The API objects behind a device. Those that an API lacks are 0."""

@@ -11,6 +11,11 @@ from typing import Any, ClassVar
 from plait import _core
 from plait._array import Array
 
+__all__ = [
+    "SGD", "Adagrad", "Adam", "AdamW", "Optimizer", "Plateau", "RMSprop", "cosine_schedule",
+    "exponential_schedule", "global_norm", "step_schedule",
+]  # fmt: skip
+
 # The last fields of plait_optimizer_options.
 _FIELDS = (
     *("beta1", "beta2", "eps", "momentum", "dampening", "nesterov", "alpha", "centered"),

@@ -14,6 +14,11 @@ from plait._dtypes import DType, float32, int64
 from plait._manipulation import broadcast_shapes
 from plait._typing import Operand, Shape
 
+__all__ = [
+    "bernoulli", "binomial", "bits", "exponential", "fold_in", "integers", "key", "normal",
+    "permutation", "split", "uniform",
+]  # fmt: skip
+
 Key: TypeAlias = int | Array
 
 

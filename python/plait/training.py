@@ -15,6 +15,8 @@ from plait.random import Key, _key, fold_in
 if TYPE_CHECKING:
     from plait.mpi import Communicator
 
+__all__ = ["Forward", "Loader", "Trainer"]
+
 
 class _Owner:
     """Owns one handle, which no copy may share."""

@@ -17,7 +17,8 @@ void *frame_allocate(Frame *frame, size_t count, size_t item_size) {
     return block ? memset(PyByteArray_AsString(block), 0, bytes) : NULL;
 }
 
-PyObject *frame_tuple(Frame *frame, PyObject *sequence) {
+/* A tuple of the items of `sequence` that lasts as long as the frame, or NULL. */
+static PyObject *frame_tuple(Frame *frame, PyObject *sequence) {
     return PyTuple_Check(sequence) ? sequence : frame_keep(frame, PySequence_Tuple(sequence));
 }
 
@@ -131,7 +132,7 @@ static bool to_tensor(Frame *frame, PyObject *object, plait_tensor *tensor) {
 }
 
 static bool to_optional_tensor(Frame *frame, PyObject *object, plait_tensor *tensor) {
-    *tensor = (plait_tensor){0};
+    *tensor = PLAIT_NO_TENSOR;
     return object == Py_None || to_tensor(frame, object, tensor);
 }
 

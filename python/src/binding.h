@@ -113,8 +113,6 @@ bool frame_convert(Frame *frame, char letter, PyObject *object, Value *value);
 bool frame_convert_all(Frame *frame, const char *letters, Value *values);
 /* Zeroed memory that lasts as long as the frame, or NULL with an exception. */
 void *frame_allocate(Frame *frame, size_t count, size_t item_size);
-/* A tuple of the items of `sequence` that lasts as long as the frame, or NULL. */
-PyObject *frame_tuple(Frame *frame, PyObject *sequence);
 /* Runs without the GIL, and may be left out. */
 void frame_release_scalars(Frame *frame);
 void frame_end(Frame *frame);

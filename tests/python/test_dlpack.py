@@ -191,3 +191,13 @@ def test_cuda_streams_are_ordered(cuda):
                 plait.eval(ones * 0)
                 x = plait.from_dlpack(product)
             assert bool(plait.all(plait.abs(x / (size * turn**2) - 1) < 1e-3))
+
+
+def test_a_device_on_anothers_queue(device):
+    if device.backend == "cpu":
+        pytest.skip("the CPU has no queue")
+    queue = plait.native.queue_of(device)
+    borrower = plait.native.device_from_queue(device.backend, queue)
+    assert borrower is not device
+    assert plait.native.queue_of(borrower) == queue
+    assert (plait.arange(3, device=borrower) * 2).tolist() == [0, 2, 4]

@@ -55,6 +55,12 @@ def test_along_several_axes(cases, name):
         assert_transform(getattr(plait.fft, name + "n")(x, **options), expected, a)
 
 
+@pytest.mark.parametrize("name", ["fft2", "ifft2", "rfft2", "irfft2"])
+def test_along_the_last_two_axes(cases, name):
+    x, a = cases.array("float32", (2, 5, 6))
+    assert_transform(getattr(plait.fft, name)(x), getattr(np.fft, name)(wide(a)), a)
+
+
 @pytest.mark.parametrize("name", ["fftn", "ifftn", "rfftn", "irfftn"])
 def test_repeated_axes(cases, name):
     x, a = cases.array("float32", (5, 6))

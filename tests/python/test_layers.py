@@ -348,7 +348,8 @@ def test_modules_name_and_draw_weights_as_pytorch_does(models):
     ours, theirs = models(48)
     expected = {n: w.numpy() for n, w in theirs.state_dict().items() if w.is_floating_point()}
     trained = dict(theirs.named_parameters())
-    assert list(ours.weights.items()) == [(n, (w.shape, n in trained)) for n, w in expected.items()]
+    described = [(name, nn.WeightInfo(w.shape, name in trained)) for name, w in expected.items()]
+    assert list(ours.weights.items()) == described
     weights = ours.initialize(3)
     for name, weight in weights.items():
         assert_same_distribution(np.asarray(weight), expected[name])
@@ -400,3 +401,9 @@ def test_mistakes_are_explained():
         nn.Conv(3, 4, (3,), groups=2)
     with pytest.raises(ValueError, match="positive"):
         nn.Conv(3, 4, (3,), stride=0)
+
+
+def test_one_hot():
+    labels = [[2, 0], [1, 2]]
+    assert_equal(nn.one_hot(labels, 4), F.one_hot(torch.tensor(labels), 4).numpy())
+    assert nn.one_hot(3, 2, dtype=plait.float32).tolist() == [0.0, 0.0]

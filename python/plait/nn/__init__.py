@@ -12,8 +12,8 @@ from plait.nn._convolution import (
 )
 from plait.nn._layers import (
     attention, batch_norm, dropout, elu, embedding, gelu, kaiming, layer_norm, leaky_relu, linear,
-    lstm, mish, multi_head_attention, rms_norm, rotary_encoding, silu, sinusoidal_encoding,
-    softplus, xavier,
+    lstm, mish, multi_head_attention, one_hot, rms_norm, rotary_encoding, silu,
+    sinusoidal_encoding, softplus, xavier,
 )
 from plait.nn._losses import (
     binary_cross_entropy, cross_entropy, huber_loss, kl_divergence, mse_loss, nll_loss,
@@ -29,8 +29,8 @@ __all__ = [
     "global_avg_pool", "global_max_pool", "max_pool1d", "max_pool2d",
 
     "attention", "batch_norm", "dropout", "elu", "embedding", "gelu", "kaiming", "layer_norm",
-    "leaky_relu", "linear", "lstm", "mish", "multi_head_attention", "rms_norm", "rotary_encoding",
-    "silu", "sinusoidal_encoding", "softplus", "xavier",
+    "leaky_relu", "linear", "lstm", "mish", "multi_head_attention", "one_hot", "rms_norm",
+    "rotary_encoding", "silu", "sinusoidal_encoding", "softplus", "xavier",
 
     "binary_cross_entropy", "cross_entropy", "huber_loss", "kl_divergence", "mse_loss", "nll_loss",
 

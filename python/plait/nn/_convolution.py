@@ -119,6 +119,7 @@ def max_pool1d(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
 ) -> Array:
+    """The largest element of each window along the last axis."""
     options = _pool_options(1, kernel_size, stride, padding, dilation)
     return _core.max_pool(x, *options, ceil_mode, False)
 
@@ -132,6 +133,7 @@ def max_pool2d(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
 ) -> Array:
+    """The largest element of each window along the last two axes."""
     options = _pool_options(2, kernel_size, stride, padding, dilation)
     return _core.max_pool(x, *options, ceil_mode, False)
 
@@ -145,6 +147,7 @@ def avg_pool1d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Array:
+    """The mean of each window along the last axis."""
     options = _pool_options(1, kernel_size, stride, padding, 1)
     return _core.avg_pool(x, *options, ceil_mode, not count_include_pad)
 
@@ -158,6 +161,7 @@ def avg_pool2d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Array:
+    """The mean of each window along the last two axes."""
     options = _pool_options(2, kernel_size, stride, padding, 1)
     return _core.avg_pool(x, *options, ceil_mode, not count_include_pad)
 

@@ -7,21 +7,16 @@ from typing import Literal
 
 from plait import _core
 from plait._array import Array
+from plait._conversion import asarray
 from plait._devices import DeviceLike
-from plait._dtypes import DType, float32
-from plait._typing import Operand, Shape
+from plait._dtypes import DType, float32, int64
+from plait._typing import Operand, Shape, choose
 from plait.random import Key, _device, _key
 
 
 def explicit(option: float | None) -> float:
     """For an option whose 0 stands for the default in C: None is that, and 0 is next to nothing."""
     return 0.0 if option is None else option or sys.float_info.min
-
-
-def choice(name: str, value: str, options: Sequence[str]) -> int:
-    if value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(options)}, not {value!r}")
-    return options.index(value)
 
 
 def linear(x: Array, weight: Array, /, bias: Array | None = None) -> Array:
@@ -34,33 +29,44 @@ def embedding(indices: Operand, table: Array, /) -> Array:
     return _core.embedding(indices, table)
 
 
+def one_hot(indices: Operand, /, num_classes: int, *, dtype: DType | None = None) -> Array:
+    """1 at each index along a new last axis, as int64 by default. One out of range gives zeros."""
+    return _core.one_hot(asarray(indices), num_classes, dtype or int64)
+
+
 def dropout(x: Array, /, p: float = 0.5, *, key: Key) -> Array:
     """Zeroes each element with probability `p`, and divides the others by 1 - p."""
     return _core.dropout(x, p, _key(key))
 
 
 def leaky_relu(x: Operand, /, negative_slope: float = 0.01) -> Array:
+    """`x` where it is positive, else `negative_slope * x`."""
     return _core.leaky_relu(x, negative_slope)
 
 
 def elu(x: Operand, /, alpha: float = 1.0) -> Array:
+    """`x` where it is positive, else `alpha * (exp(x) - 1)`."""
     return _core.elu(x, alpha)
 
 
 def gelu(x: Operand, /, approximate: Literal["none", "tanh"] = "none") -> Array:
-    is_approximate = choice("approximate", approximate, ("none", "tanh"))
+    """`x` times the normal distribution function of `x`, or its approximation by tanh."""
+    is_approximate = choose("approximate", approximate, {"none": 0, "tanh": 1})
     return _core.gelu_tanh(x) if is_approximate else _core.gelu(x)
 
 
 def silu(x: Operand, /) -> Array:
+    """`x * sigmoid(x)`."""
     return _core.silu(x)
 
 
 def mish(x: Operand, /) -> Array:
+    """`x * tanh(softplus(x))`."""
     return _core.mish(x)
 
 
 def softplus(x: Operand, /) -> Array:
+    """`log(1 + exp(x))`, without overflow."""
     return _core.softplus(x)
 
 
@@ -203,7 +209,7 @@ def kaiming(
     device: DeviceLike = None,
 ) -> Array:
     """Uniform or normal weights of shape (out, in, ...), with deviation gain / sqrt(fan)."""
-    fan_out = bool(choice("mode", mode, ("fan_in", "fan_out")))
+    fan_out = bool(choose("mode", mode, {"fan_in": 0, "fan_out": 1}))
     return _core.kaiming(
         _device(device, key), dtype or float32, shape, _key(key), explicit(gain), normal, fan_out
     )

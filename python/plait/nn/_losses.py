@@ -1,27 +1,29 @@
 """Losses. That of float16 or bfloat16 is float32."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias
 
 from plait import _core
 from plait._array import Array
-from plait._typing import Operand
-from plait.nn._layers import choice, explicit
+from plait._typing import Operand, choose_literal
+from plait.nn._layers import explicit
 
 # In the order of plait_loss_reduction.
 Reduction: TypeAlias = Literal["mean", "sum", "none", "batchmean"]
 
 
 def _code(reduction: Reduction) -> int:
-    return choice("reduction", reduction, get_args(Reduction))
+    return choose_literal("reduction", reduction, Reduction)
 
 
 def mse_loss(x: Array, target: Operand, /, *, reduction: Reduction = "mean") -> Array:
+    """`(x - target) ** 2`, for arrays of one shape."""
     return _core.mse_loss(x, target, _code(reduction))
 
 
 def huber_loss(
     x: Array, target: Operand, /, *, delta: float = 1.0, reduction: Reduction = "mean"
 ) -> Array:
+    """Half of `mse_loss` for differences up to `delta`, and linear beyond."""
     return _core.huber_loss(x, target, _code(reduction), explicit(delta))
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from plait import _core
 from plait._array import Array
@@ -15,7 +15,10 @@ from plait.nn._layers import explicit
 from plait.random import Key, _device, _key
 
 
-class WeightInfo(NamedTuple):
+@dataclass(frozen=True)
+class WeightInfo:
+    """A weight's shape, and whether an optimiser may change it."""
+
     shape: tuple[int, ...]
     is_trained: bool
 
@@ -82,6 +85,8 @@ class Module:
 
 
 class Linear(Module):
+    """Applies `linear`, with "weight" of shape (out, in) and "bias" of (out,)."""
+
     def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
         super().__init__(_core.module_linear(in_features, out_features, bias))
 
@@ -106,6 +111,8 @@ class Conv(Module):
 
 
 class ConvTranspose(Module):
+    """The transpose of `Conv`, with "weight" of shape (in, out / groups, taps...)."""
+
     def __init__(
         self,
         in_channels: int,
@@ -127,6 +134,8 @@ class ConvTranspose(Module):
 
 
 class MaxPool(Module):
+    """The largest element of each window. `kernel_size` has a size for each spatial axis."""
+
     def __init__(
         self,
         kernel_size: Sequence[int],
@@ -141,6 +150,8 @@ class MaxPool(Module):
 
 
 class AvgPool(Module):
+    """The mean of each window. `kernel_size` has a size for each spatial axis."""
+
     def __init__(
         self,
         kernel_size: Sequence[int],
@@ -155,26 +166,36 @@ class AvgPool(Module):
 
 
 class BatchNorm(Module):
+    """Applies `batch_norm`. Its weights "running_mean" and "running_var" are not trained."""
+
     def __init__(self, num_features: int, *, eps: float = 1e-5, momentum: float = 0.1) -> None:
         super().__init__(_core.module_batch_norm(num_features, explicit(eps), explicit(momentum)))
 
 
 class LayerNorm(Module):
+    """Applies `layer_norm` to the last axes, which have `shape`."""
+
     def __init__(self, shape: Shape, *, eps: float = 1e-5, bias: bool = True) -> None:
         super().__init__(_core.module_layer_norm(shape, bias, explicit(eps)))
 
 
 class RMSNorm(Module):
+    """Applies `rms_norm` to the last axes, which have `shape`."""
+
     def __init__(self, shape: Shape, *, eps: float | None = None) -> None:
         super().__init__(_core.module_rms_norm(shape, explicit(eps)))
 
 
 class Dropout(Module):
+    """Applies `dropout` in training, and otherwise does nothing."""
+
     def __init__(self, p: float = 0.5) -> None:
         super().__init__(_core.module_dropout(p))
 
 
 class Embedding(Module):
+    """Gives the rows of "weight" at its integer input."""
+
     def __init__(self, num_embeddings: int, embedding_dim: int) -> None:
         super().__init__(_core.module_embedding(num_embeddings, embedding_dim))
 
