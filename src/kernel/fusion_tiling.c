@@ -13,7 +13,7 @@
 enum {
     MAX_LOOP_STEPS = 8192, /* Software drivers silently end loops after 65,535 steps. */
     THREADS_TO_OCCUPY = 1 << 16,
-    CONTENDING_THREADS = 1 << 16,
+    CONTENDING_THREADS = 132 * 512, /* An even share for each multiprocessor of an H100. */
     MAX_SCATTER_ROUNDS = 512,
     LONG_CHUNK = 1024, /* A share of a product's depth beside which its partial sums cost little. */
 };
