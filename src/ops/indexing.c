@@ -145,6 +145,11 @@ Node *op_scatter(ScalarOp op, Node *base, Node *values, Node *indices, int axis)
             parts[i] = op_scatter(op, op_part(base, i), op_part(values, i), indices, axis);
         return op_complex(parts[PART_REAL], parts[PART_IMAGINARY]);
     }
+    /* An f16 would stop growing at 2048 times the values that meet in it, and a bf16 at 256. */
+    const bool is_half = dtype_is_float(base->dtype) && plait_dtype_size(base->dtype) == 2;
+    if (op == OP_ADD && is_half && indices->dims[axis] > 1)
+        return op_cast(op_scatter(op, op_widen(base), op_widen(values), indices, axis),
+                       base->dtype);
     if (op == OP_ADD && scatter_must_sort(base))
         return scatter_sorted_sums(base, values, indices, axis);
     plait_shape shape = node_shape(base);

@@ -1,4 +1,5 @@
-#include "ops/ops.h"
+#include "ops/arrange.h"
+#include "ops/maths.h"
 
 static plait_shape with_matrix(plait_shape batch, int64_t rows, int64_t columns) {
     batch.dims[batch.rank++] = rows;
@@ -14,9 +15,7 @@ static plait_shape batch_of(const Node *x) {
 enum { FEWEST_TILED_RESULTS = 65 };
 
 static Node *with_unit_axis(Node *x, int axis) {
-    plait_shape shape = {.rank = x->rank + 1};
-    for (int i = 0; i < shape.rank; i++) shape.dims[i] = i == axis ? 1 : x->dims[i - (i > axis)];
-    return op_cast(op_reshape(x, shape), dtype_computed(x->dtype));
+    return op_cast(op_expand_dims(x, axis), dtype_computed(x->dtype));
 }
 
 /* The product as a broadcast multiply and a sum, which fuse into one reduction. */
@@ -55,8 +54,7 @@ Node *op_matmul(Node *a, Node *b) {
         common_dtype((Node *[]){a, b}, 2, &dtype) != PLAIT_OK) {
         return NULL;
     }
-    if (dtype == PLAIT_BOOL)
-        return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for bool");
+    if (dtype == PLAIT_BOOL) return refuse_dtype(dtype);
     if (dtype_is_complex(dtype)) return complex_matmul(a, b, dtype);
     plait_shape batch = batch_of(a);
     plait_shape other_batch = batch_of(b);

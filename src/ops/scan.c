@@ -2,6 +2,7 @@
 
 #include "ops/maths.h"
 #include "ops/rule.h"
+#include "ops/sorting/keys.h"
 #include "ops/split/placing.h"
 #include "schedule/evaluate.h"
 
@@ -95,9 +96,7 @@ Node *op_true_positions(Node *mask) {
 static Node *cumulate(ScalarOp op, Node *x, int axis, bool includes_initial) {
     if (!x || axis_resolve(&axis, x->rank) != PLAIT_OK) return NULL;
     bool is_arithmetic = op == OP_ADD || op == OP_MUL;
-    if (!is_arithmetic && dtype_is_complex(x->dtype))
-        return REFUSE(PLAIT_ERROR_DTYPE, "%s has no order", plait_dtype_name(x->dtype));
-    if (is_arithmetic) x = op_accumulator(x);
+    x = is_arithmetic ? op_accumulator(x) : with_order(x);
     Node *totals = op == OP_MUL ? running_product(x, axis) : op_scan(op, x, axis);
     if (!totals || !includes_initial) return totals;
     Node *initial = op_full(node_device(x), totals->dtype, shape_with_size(node_shape(x), axis, 1),

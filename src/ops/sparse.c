@@ -2,6 +2,7 @@
  * of two dense ones at its entries alone. The gradients of each are made of these two again. */
 #include "ops/arrange.h"
 #include "ops/launch.h"
+#include "ops/maths.h"
 #include "ops/rule.h"
 #include "ops/sorting.h"
 #include "ops/split/placing.h"
@@ -233,8 +234,7 @@ static Node *csr_matmul(Node *starts, Node *columns, Node *values, Node *dense) 
         common_device(operands, 2, &device) != PLAIT_OK ||
         common_dtype(operands, 2, &dtype) != PLAIT_OK)
         return NULL;
-    if (dtype == PLAIT_BOOL)
-        return REFUSE(PLAIT_ERROR_DTYPE, "the operation is not defined for bool");
+    if (dtype == PLAIT_BOOL) return refuse_dtype(dtype);
     const Pattern pattern = check_pattern(starts, columns, dense);
     if (!pattern.starts || !pattern.columns) return NULL;
     const plait_shape shape = shape_with_size(node_shape(dense), 0, starts->count - 1);

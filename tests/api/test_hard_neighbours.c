@@ -57,6 +57,12 @@ static void running_sums_keep_a_negative_zero(void) {
                  0, 0, 1);
 }
 
+static void colliding_halves_do_not_stall(void) {
+    plait_tensor places = input(plait_remainder(counting(PLAIT_I32, 3 * 8192), plait_int(3)));
+    for (plait_dtype dtype = PLAIT_F16; dtype <= PLAIT_BF16; dtype++)
+        CHECK_VALUES(plait_scatter_add(input(ZEROS(dtype, 3)), places, plait_int(1), 0), 8192);
+}
+
 static void bad_indices_of_empty_results(void) {
     plait_tensor x = ONES(PLAIT_F32, 4, 0);
     CHECK_READ(plait_take(x, I32(0, 4), 0), PLAIT_ERROR_INDEX);
@@ -85,9 +91,10 @@ static void absurd_sizes_are_refused_at_once(void) {
 
 static void neighbours(void) {
     static const Test cases[] = {
-        TEST(a_zero_absorbs_a_product),     TEST(a_zero_absorbs_a_running_product),
-        TEST(a_zero_absorbs_only_its_run),  TEST(running_sums_keep_a_negative_zero),
-        TEST(bad_indices_of_empty_results), TEST(absurd_sizes_are_refused_at_once)};
+        TEST(a_zero_absorbs_a_product),        TEST(a_zero_absorbs_a_running_product),
+        TEST(a_zero_absorbs_only_its_run),     TEST(running_sums_keep_a_negative_zero),
+        TEST(colliding_halves_do_not_stall),   TEST(bad_indices_of_empty_results),
+        TEST(absurd_sizes_are_refused_at_once)};
     run_lazy_and_evaluated(cases, COUNT_OF(cases));
 }
 

@@ -4,6 +4,7 @@
 
 #include "kernel/fft_plan.h"
 #include "kernel/fusion.h"
+#include "ops/arrange.h"
 #include "ops/fft/dft.h"
 #include "ops/maths.h"
 
@@ -92,8 +93,7 @@ static Node *transform_axis(FftKind kind, Node *x, int axis, int64_t length) {
 /* Passes split the axis, so a tensor of high rank first has the other axes joined. */
 static Node *transform_flattened(FftKind kind, Node *x, int axis, int64_t length) {
     plait_shape shape = node_shape(x);
-    int64_t outer = 1;
-    for (int i = 0; i < axis; i++) outer *= shape.dims[i];
+    const int64_t outer = size_between(x, 0, axis);
     const int64_t given = shape.dims[axis];
     x = op_reshape(x, PLAIT_SHAPE(outer, given, x->count / (outer * given)));
     shape.dims[axis] = dft_output_length(kind, length);

@@ -3,6 +3,7 @@
 
 #include "kernel/fft_plan.h"
 #include "kernel/fusion.h"
+#include "ops/arrange.h"
 #include "schedule/evaluate.h"
 
 #include <math.h>
@@ -15,9 +16,7 @@ static bool suits(const Node *x, int64_t points, bool is_across) {
 }
 
 bool template_suits(const Node *x, int axis, int64_t points) {
-    int64_t inner = 1;
-    for (int i = axis + 1; i < x->rank; i++) inner *= x->dims[i];
-    return suits(x, points, inner > 1);
+    return suits(x, points, size_between(x, axis + 1, x->rank) > 1);
 }
 
 Node *template_pass(Node *x, Transform transform, int flags, int64_t count) {

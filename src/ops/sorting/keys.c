@@ -44,9 +44,7 @@ Node *run_starts(Node *keys, bool joins_nans) {
     Node *later = op_slice_axis(keys, axis, (plait_range){1, length, 1});
     Node *is_same = keys_equal(earlier, later);
     if (joins_nans) {
-        is_same = op_binary(OP_OR, is_same,
-                            op_binary(OP_AND, op_binary(OP_NOT_EQUAL, earlier, earlier),
-                                      op_binary(OP_NOT_EQUAL, later, later)));
+        is_same = either(is_same, both(op_isnan(earlier), op_isnan(later)));
     }
     return op_concat((Node *[]){first, op_unary(OP_NOT, is_same)}, 2, axis);
 }

@@ -1,5 +1,6 @@
 /* Medians, quantiles and modes, read off sorted rows. */
 #include "ops/launch.h"
+#include "ops/maths.h"
 #include "ops/scan.h"
 #include "ops/sorting.h"
 #include "ops/sorting/keys.h"
@@ -37,17 +38,13 @@ static Node *column(Node *rows, int64_t place) {
 static Node *unless_nan(Node *rows, Node *result) {
     if (!dtype_is_float(rows->dtype)) return result;
     Node *last = column(rows, rows->dims[1] - 1);
-    return op_cast(op_where(op_binary(OP_NOT_EQUAL, last, last), last, result), rows->dtype);
-}
-
-static Node *is_finite(Node *x) {
-    return op_binary(OP_LESS, op_unary(OP_ABS, x), weak_float(INFINITY));
+    return op_cast(op_where(op_isnan(last), last, result), rows->dtype);
 }
 
 static Node *midpoint(Node *a, Node *b) {
     Node *half = weak_float(0.5);
     Node *sum = op_add(a, b);
-    return op_where(is_finite(sum), op_mul(sum, half), op_add(op_mul(a, half), op_mul(b, half)));
+    return op_where(op_isfinite(sum), op_mul(sum, half), op_add(op_mul(a, half), op_mul(b, half)));
 }
 
 static Node *median(Node *x, plait_axes axes) {
@@ -70,7 +67,7 @@ static Node *interpolate(Node *a, Node *b, Node *fraction) {
                            op_add(a, op_mul(gap, fraction)), op_sub(b, op_mul(gap, rest)));
     Node *extreme = op_where(op_binary(OP_EQUAL, fraction, weak_int(0)), a,
                              op_add(op_mul(a, rest), op_mul(b, fraction)));
-    return op_where(is_finite(gap), usual, extreme);
+    return op_where(op_isfinite(gap), usual, extreme);
 }
 
 /* q * last, as an i64 and what is left over. */
