@@ -15,6 +15,7 @@ static const char TYPES[] = "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64
 static const char OPERATORS[] = "+ - * / % & | ^ << >> < <= == != > && ||";
 static const char OPERANDS[] =
     "0 1 2 3 -1 31 64 1024 0u 0x80000000 0xFFFFFFFFFFFFFFFF 0.5 -0.0f 1e300 NAN INFINITY true o "
+    "0x100000000 m s t f32 abs "
     "o[0] o[thread_id] thread_id group_id group_size SUBGROUP_SIZE count(o) count64(o) barrier() "
     "lowest($) highest($) sizeof($) length($) typeof($) is_float($) (-$) (~$) (!$) ($+$) ($*4) "
     "($/3) ($/$) ($%8) ($>>1) ($<<$) ($&1) ($<1) ($==$) ($&&$) ($?1:2) ($?0.5:$) ($?$:0) "
