@@ -2,6 +2,8 @@
 
 #include "autograd/rules_elementwise.h"
 #include "ops/arrange.h"
+#include "ops/maths.h"
+#include "ops/rule.h"
 #include "ops/scan.h"
 #include "ops/split/placing.h"
 
@@ -50,11 +52,21 @@ static Node *others_along(Node *x, int axis) {
                      3, axis);
 }
 
+/* As in plait_prod(), a zero among the others gives 0, even if the rest of them overflow. */
+static Node *absorbed_others(Node *x, int axis) {
+    Node *others = others_along(x, axis);
+    Node *is_zero = op_cast(equals(x, 0), PLAIT_I32);
+    Node *is_absorbed = op_binary(OP_LESS, is_zero, op_reduce(OP_ADD, is_zero, 1U << axis));
+    Node *zero_or_nan = op_reduce(OP_ADD, times(x, 0), 1U << axis);
+    return with_gradient_of(others,
+                            op_where(both(is_absorbed, op_isnan(others)), zero_or_nan, others));
+}
+
 static Node *through_product(const Node *y, Node *x, Node *g) {
     Node *wide = op_widen(x);
     for (int axis = 0; axis < y->rank; axis++) {
         if (!mask_has(y->axes, axis)) continue;
-        g = op_mul(g, others_along(wide, axis));
+        g = op_mul(g, absorbed_others(wide, axis));
         wide = op_reduce(OP_MUL, wide, 1U << axis);
     }
     return op_cast(g, x->dtype);

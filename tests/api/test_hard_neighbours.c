@@ -29,6 +29,7 @@ static void a_zero_absorbs_a_product(void) {
                       PLAIT_SHAPE(4, 4));
     CHECK_VALUES(plait_reciprocal(plait_prod(x, PLAIT_AXES(1))), -INFINITY, NAN, 0, 1.0F / 24);
     check_value_while_differentiating(product, through_zero(100));
+    CHECK_VALUES(part_of(gradient_of(product, NULL, through_zero(100)), 3, PLAIT_OPEN), 0);
 }
 
 static void a_zero_absorbs_a_running_product(void) {
