@@ -12,7 +12,8 @@ foreach(symbol malloc calloc realloc posix_memalign strdup strndup free system_s
 endforeach()
 
 add_executable(test_faults faults/test_faults.c faults/sweep.c faults/scenarios_arrays.c
-                           faults/scenarios_files.c faults/scenarios_programs.c)
+                           faults/scenarios_files.c faults/scenarios_operations.c
+                           faults/scenarios_programs.c)
 add_executable(test_kernel_limit faults/test_kernel_limit.c)
 add_executable(test_level faults/test_level.c)
 foreach(program test_faults test_kernel_limit test_level)

@@ -87,10 +87,11 @@ static void open_target(void) {
 static bool run_trial(const Scenario *scenario, bool opens_device) {
     /* Whoever fails without saying why would pass this on. */
     plait_error(PLAIT_ERROR_ARGUMENT, "an error from before the trial");
+    /* Were the trial's scope not to open, the harness's would keep its tensors. */
+    plait_scope scope = plait_scope_begin();
     failures_in_trial = 0;
     fault_arm(current_fault, current_chance);
     if (opens_device) open_target();
-    plait_scope scope = plait_scope_begin();
     scenario->run();
     NOTE_STATUS(plait_scope_end(scope));
     NOTE_STATUS(plait_device_sync(target.device));
@@ -113,8 +114,7 @@ static void check_level(Holdings before) {
 /* One device serves all trials, so a GPU builds each kernel once, and whatever a fault leaves wrong
  * in it shows later. What a trial adds to a cache takes no chances in the next, so that the later
  * chances get lower numbers: then the sweep goes back to where the addition began. */
-static uint64_t sweep_one_device(const Scenario *scenario) {
-    const uint64_t first_trial = fault_trial();
+static void sweep_one_device(const Scenario *scenario) {
     open_target();
     int64_t most_blocks = holdings_now().host_blocks;
     int rewinds = 0;
@@ -133,43 +133,49 @@ static uint64_t sweep_one_device(const Scenario *scenario) {
     fault_arm(current_fault, 1);
     CHECK_OK(plait_device_close(target.device));
     fault_disarm();
-    return fault_trial() - first_trial;
 }
 
 /* Every trial is alike here, so no chance is missed, and a leak is traced to its trial. */
-static uint64_t sweep_fresh_devices(const Scenario *scenario) {
-    for (current_chance = 1;; current_chance++) {
+static void sweep_fresh_devices(const Scenario *scenario, uint64_t stride) {
+    for (current_chance = 1 + target.seed % stride;; current_chance += stride) {
         const Holdings before = holdings_now();
         blocks_mark();
         const bool has_struck = run_trial(scenario, true);
         check_level(before);
-        if (!has_struck) return current_chance;
+        if (!has_struck) return;
     }
 }
 
-static void run_without_fault(const Scenario *scenario) {
+/* The first use of some operations leaves what the process keeps for good. Only LeakSanitizer can
+ * tell that from a leak. */
+static void run_for_the_first_time(const Scenario *scenario, bool with_faults) {
+    static const Scenario *seen[256];
+    static char seen_on[sizeof target.label];
+    if (strcmp(seen_on, target.label) != 0) memset(seen, 0, sizeof seen);
+    memcpy(seen_on, target.label, sizeof seen_on);
+    size_t place = 0;
+    while (place + 1 < COUNT_OF(seen) && seen[place] && seen[place] != scenario) place++;
+    if (seen[place] == scenario) return;
+    seen[place] = scenario;
     current_chance = UINT64_MAX;
-    run_trial(scenario, true);
+    if (with_faults)
+        sweep_one_device(scenario);
+    else
+        run_trial(scenario, true);
 }
 
-void sweep(const Scenario *scenario, Fault fault) {
+void sweep(const Scenario *scenario, Fault fault, uint64_t stride) {
     for (size_t i = 0; i < MOST_NOTES; i++) notes[i].where = NULL;
     current_fault = fault;
-    const bool fails_one_host_allocation = fault.kind == FAULT_HOST_MEMORY && !fault.lasts;
-    CHECK_OK(plait_device_close(target.device));
-    /* The first use of some operations leaves what the process keeps for good. Only LeakSanitizer
-     * can tell that from a leak. */
-    uint64_t trials = 0;
-    if (fails_one_host_allocation && (target_is_cpu() || target.full))
-        trials = sweep_one_device(scenario);
-    else
-        run_without_fault(scenario);
-
+    const uint64_t first_trial = fault_trial();
+    run_for_the_first_time(scenario, stride == 1 && (target_is_cpu() || target.full));
     const Holdings before = holdings_now();
     blocks_mark();
-    const bool is_fresh = target_is_cpu() || (scenario->rebuilds && fails_one_host_allocation);
-    trials += is_fresh ? sweep_fresh_devices(scenario) : sweep_one_device(scenario);
+    const bool fails_one_host_allocation = fault.kind == FAULT_HOST_MEMORY && !fault.lasts;
+    if (target_is_cpu() || (scenario->rebuilds && fails_one_host_allocation))
+        sweep_fresh_devices(scenario, stride);
+    else
+        sweep_one_device(scenario);
     check_level(before);
-    printf("%s: %" PRIu64 " trials\n", scenario->name, trials);
-    open_target();
+    printf("%s: %" PRIu64 " trials\n", scenario->name, fault_trial() - first_trial);
 }

@@ -20,9 +20,11 @@ typedef struct {
     { #function, function, odds, false }
 
 /* Each ends with a zeroed one. */
-extern const Scenario ARRAY_SCENARIOS[], PROGRAM_SCENARIOS[], FILE_SCENARIOS[];
+extern const Scenario ARRAY_SCENARIOS[], PROGRAM_SCENARIOS[], FILE_SCENARIOS[],
+    OPERATION_SCENARIOS[];
 
-void sweep(const Scenario *scenario, Fault fault);
+/* Opens and closes target.device for itself. On the CPU, it takes one chance in every `stride`. */
+void sweep(const Scenario *scenario, Fault fault, uint64_t stride);
 
 /* A scenario reports through these. A failure must be the fault's own, and what succeeds must be
  * the same as at that line in a run with no fault. They tell whether it succeeded. */

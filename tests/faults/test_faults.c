@@ -3,21 +3,39 @@
 #include "support/scratch.h"
 #include "sweep.h"
 
-static void sweep_all(const char *name, Fault fault) {
-    static const Scenario *const TABLES[] = {ARRAY_SCENARIOS, PROGRAM_SCENARIOS, FILE_SCENARIOS};
+static void sweep_table(const Scenario *table, const char *name, Fault fault) {
+    const uint64_t stride = table == OPERATION_SCENARIOS && !target.full ? 11 : 1;
+    for (const Scenario *scenario = table; scenario->name; scenario++)
+        if (case_sample(scenario->odds, "%s, %s", scenario->name, name))
+            sweep(scenario, fault, stride);
+}
+
+static void sweep_tables(const Scenario *const *tables, size_t count, const char *name,
+                         Fault fault) {
     /* It keeps the driver loaded while the target is closed. */
     plait_device other = plait_device_open_with(
         target.info.selector,
         &(plait_device_options){.size = sizeof(plait_device_options), .no_fusion = true});
-    for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
-        for (const Scenario *scenario = TABLES[i]; scenario->name; scenario++)
-            if (case_sample(scenario->odds, "%s, %s", scenario->name, name)) sweep(scenario, fault);
-    }
+    CHECK_OK(plait_device_close(target.device));
+    for (size_t i = 0; i < count; i++) sweep_table(tables[i], name, fault);
+    target.device = plait_device_open_with(target.info.selector, &target.options);
     CHECK_OK(plait_device_close(other));
+}
+
+static void sweep_all(const char *name, Fault fault) {
+    static const Scenario *const TABLES[] = {ARRAY_SCENARIOS, PROGRAM_SCENARIOS, FILE_SCENARIOS};
+    sweep_tables(TABLES, COUNT_OF(TABLES), name, fault);
 }
 
 static void one_host_allocation_fails(void) {
     sweep_all("host once", (Fault){FAULT_HOST_MEMORY, false});
+}
+
+/* These test how graphs are built, which is much the same on every back end. */
+static void one_fails_in_each_operation(void) {
+    if (!target_is_cpu()) skip();
+    sweep_tables((const Scenario *[]){OPERATION_SCENARIOS}, 1, "operation",
+                 (Fault){FAULT_HOST_MEMORY, false});
 }
 
 static void host_memory_runs_out(void) {
@@ -43,7 +61,8 @@ static void the_device_is_lost(void) {
 int main(int argc, char **argv) {
     static const Test tests[] = {TEST(one_host_allocation_fails),   TEST(host_memory_runs_out),
                                  TEST(one_device_allocation_fails), TEST(device_memory_runs_out),
-                                 TEST(one_driver_call_fails),       TEST(the_device_is_lost)};
+                                 TEST(one_driver_call_fails),       TEST(the_device_is_lost),
+                                 TEST(one_fails_in_each_operation)};
     if (!scratch_enter()) return 1;
     return scratch_leave(run_on_devices(argc, argv, VARIANT_PLAIN, tests, COUNT_OF(tests)));
 }

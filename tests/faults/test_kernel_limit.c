@@ -38,9 +38,9 @@ static plait_kernel_info latest_kernel(void) {
 
 FUNCTION(compiled, plait_add(launch_numbered(1, 0, 0), x[0]))
 
-/* With long sources, a few hundred kernels pass the limit on bytes. */
+/* With long sources, a few dozen kernels pass the limit on bytes. */
 static void what_is_in_use_stays(void) {
-    enum { PADDING = 200 << 10, COUNT = 400 };
+    enum { PADDING = 900 << 10, COUNT = 80 };
     plait_program program = plait_compile(compiled, NULL, 1, 0, 1);
     CHECK_VALUES(run_on(program, VECTOR(PLAIT_I32, 5)), 6);
     launch_numbered(2, 0, 0);
