@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "kernel/syntax.h"
 #include "kernel/user.h"
+#include "runtime/catalog.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -81,12 +82,22 @@ static void generate(const Ir *ir, const Target *target) {
     bytes_free(&controlled);
 }
 
-/* Gives whether it compiles to code without loops. */
-static bool compile_for(uint64_t features, const UserSource *source) {
+static Target gpu_with(uint64_t features) {
     Target target = PORTABLE_FLOOR;
     target.features = features;
     if (features & PLAIT_FEATURE_I64) target.max_buffer_bytes = UINT64_C(1) << 35;
     if (target_has(&target, PLAIT_FEATURE_SUBGROUPS)) target.subgroup_size = 8;
+    return target;
+}
+
+static Target cpu_target(void) {
+    DeviceChoice choice;
+    CHECK(catalog_choose("cpu", &choice) == PLAIT_OK);
+    return choice.facts->target;
+}
+
+/* Gives whether it compiles to code without loops. */
+static bool compile_for(Target target, const UserSource *source) {
     Ir ir;
     if (!is_accepted(user_compile(source, &target, &ir))) return false;
     generate(&ir, &target);
@@ -117,14 +128,14 @@ static void launch(plait_kernel kernel, const Interface *interface, plait_device
     size_t result_count = 0;
     for (size_t i = 0; i < interface->declared.count; i++) {
         const Declared *declared = &interface->declared.items[i];
-        if (declared->texture_rank) return;
+
         arguments[i] =
             declared->role == ROLE_PARAM ? plait_bool(true) : numbers(device, declared->dtype);
         result_count += declared->role == ROLE_OUTPUT;
     }
     plait_launch(kernel, (plait_grid){2, 1, 1}, arguments, interface->declared.count, results,
                  result_count);
-    if (plait_status_of(results[0]) != PLAIT_ERROR_KERNEL) check_readable(results[0]);
+    check_readable(results[0]);
 }
 
 /* Only the error for a wrong number of arguments says how many there are. */
@@ -147,29 +158,33 @@ static void map(plait_kernel function, const UserSource *source, plait_device de
 static void run(const UserSource *source, const Interface *interface) {
     const plait_device_options options = {.size = sizeof options, .no_vendor_libraries = true};
     const plait_device device = plait_device_open_with("cpu", &options);
-    const plait_kernel kernel = plait_kernel_create(
-        source->text, &(plait_kernel_options){sizeof(plait_kernel_options), source->constants,
-                                              source->constant_count});
-    if (!interface->has_kernel)
-        map(kernel, source, device);
-    else if (plait_kernel_status(kernel) == PLAIT_OK)
+    const plait_kernel_options overrides = {.size = sizeof overrides,
+                                            .constants = source->constants,
+                                            .constant_count = source->constant_count};
+    const plait_kernel kernel = plait_kernel_create(source->text, &overrides);
+    CHECK(plait_kernel_status(kernel) == PLAIT_OK);
+    if (interface->has_kernel)
         launch(kernel, interface, device);
+    else
+        map(kernel, source, device);
     plait_kernel_release(kernel);
     plait_device_close(device);
 }
 
+/* The input's size picks the targets. A kernel of odd size is not run, and may be unchecked. */
 void try_input(const char *input, size_t size) {
     char name[64], value[256];
     const plait_constant constant = {name, value};
     const bool overrides = sscanf(input, "//%63[^=\n]=%255[^\n]", name, value) == 2;
-    const UserSource source = {input, &constant, overrides, .is_checked = size % 4 != 0};
+    const UserSource source = {input, &constant, overrides, .is_checked = size % 4 != 1};
     Interface interface;
     if (!is_accepted(user_inspect(&source, &interface))) return;
     bool ends = true;
     if (interface.has_kernel) {
-        compile_for(size % 3 ? TEXTURES : WGSL_FEATURES, &source);
-        ends = compile_for(ALL_FEATURES & ~(size % 2 ? 0 : PLAIT_FEATURE_SUBGROUPS), &source) &&
-               size % 2 == 0;
+        const bool is_for_cpu = size % 2 == 0 && !strstr(input, "texture");
+        compile_for(gpu_with(size % 3 ? TEXTURES : WGSL_FEATURES), &source);
+        ends =
+            compile_for(is_for_cpu ? cpu_target() : gpu_with(ALL_FEATURES), &source) && is_for_cpu;
     }
     if (ends) run(&source, &interface);
     free(interface.declared.items);
