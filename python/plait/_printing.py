@@ -13,11 +13,12 @@ def set_printoptions(
     edgeitems: int | None = None,
     linewidth: int | None = None,
 ) -> None:
-    """Sets how arrays print. The names are NumPy's, and each value is at least 1."""
+    """Sets how arrays print. The names are NumPy's. Only `precision` and `threshold` may be 0."""
     given = zip(_options, (precision, linewidth, threshold, edgeitems), strict=True)
     changes = {name: value for name, value in given if value is not None}
-    if any(value < 1 for value in changes.values()):
-        raise ValueError("each print option must be at least 1")
+    for name, value in changes.items():
+        if value < (least := 0 if name in ("precision", "threshold") else 1):
+            raise ValueError(f"{name} must be at least {least}, not {value}")
     _options.update(changes)
 
 
@@ -27,7 +28,7 @@ def get_printoptions() -> dict[str, int]:
 
 
 def _format(x: Array, indent: int, has_commas: bool) -> str:
-    precision, line_width, threshold, edge_items = _options.values()
+    precision, line_width, threshold, edge_items = (n or _core.ZERO for n in _options.values())
     try:
         return _core.format(x, precision, line_width, threshold, edge_items, indent, has_commas)
     except TraceError:

@@ -57,10 +57,93 @@ static void one_hot(void) {
     CHECK_ERROR(plait_one_hot(deepest, 2, PLAIT_F32), PLAIT_ERROR_SHAPE);
 }
 
-int main(int argc, char **argv) {
-    static const Test tests[] = {
-        TEST(the_version_agrees_with_its_numbers), TEST(lists_evaluate_each_item_once),
+FUNCTION(doubled, plait_add(x[0], x[0]))
 
-        TEST(tensors_like_another), TEST(tensors_like_a_split_one), TEST(one_hot)};
+static void programs_have_a_status(void) {
+    plait_program program = plait_compile(doubled, NULL, 1, 0, 1);
+    CHECK_OK(plait_program_status(program));
+    CHECK_OK(plait_program_release(program));
+    CHECK_STATUS(plait_program_status(program), PLAIT_ERROR_HANDLE);
+    CHECK_STATUS(plait_program_status(plait_compile(NULL, NULL, 1, 0, 1)), PLAIT_ERROR_ARGUMENT);
+}
+
+static plait_tensor first_weight(void *context, const plait_tensor *weights,
+                                 const plait_tensor *batch, const plait_forward_options *forward) {
+    (void)context;
+    (void)batch;
+    (void)forward;
+    return sum_of(weights[0]);
+}
+
+static void trainers_count_their_weights(void) {
+    plait_module layer = plait_module_batch_norm(3, NULL);
+    plait_trainer trainer =
+        plait_trainer_from_module(first_weight, NULL, layer, target.device, plait_int(0), NULL);
+    CHECK_EQUAL(plait_trainer_weight_count(trainer), 4);
+    CHECK_OK(plait_trainer_release(trainer));
+    CHECK_EQUAL(plait_trainer_weight_count(trainer), 0);
+    CHECK_OK(plait_module_release(layer));
+}
+
+static void an_option_can_be_zero(void) {
+    plait_tensor small = VECTOR(PLAIT_F32, -0x1p-20, 0x1p-20);
+    const plait_norm_options norm = {.size = sizeof norm, .epsilon = PLAIT_ZERO};
+    CHECK_NEAR(plait_rms_norm(small, PLAIT_NO_TENSOR, &norm), 1e-6, -1, 1);
+
+    const plait_batch_norm_options batch = {
+        .size = sizeof batch, .epsilon = PLAIT_ZERO, .momentum = PLAIT_ZERO, .training = true};
+    plait_tensor statistics[2];
+    CHECK_NEAR(plait_batch_norm(plait_expand_dims(small, 1), VECTOR(PLAIT_F32, 5),
+                                VECTOR(PLAIT_F32, 7), PLAIT_NO_TENSOR, PLAIT_NO_TENSOR, &batch,
+                                statistics),
+               1e-6, -1, 1);
+    CHECK_VALUES(plait_concat(statistics, 2, 0), 5, 7);
+
+    const plait_init_options init = {.size = sizeof init, .gain = PLAIT_ZERO};
+    CHECK_VALUES(plait_xavier(target.device, PLAIT_F32, PLAIT_SHAPE(2, 2), plait_int(0), &init), 0);
+
+    const plait_format_options format = {
+        .size = sizeof format, .precision = PLAIT_ZERO, .threshold = PLAIT_ZERO, .edge_items = 1};
+    char text[32];
+    CHECK_OK(plait_format(VECTOR(PLAIT_F32, 1.25, 2, 3.75), &format, text, sizeof text, NULL));
+    assert_string_equal(text, "[1. ... 4.]");
+}
+
+static void structs_of_later_versions(void) {
+    struct {
+        plait_norm_options known;
+        uint64_t unknown;
+    } later = {.known.size = sizeof later};
+    plait_tensor x = VECTOR(PLAIT_F32, -2, 2);
+    plait_module layer = plait_module_rms_norm(PLAIT_SHAPE(2), &later.known);
+    plait_tensor weight = ONES(PLAIT_F32, 2);
+    CHECK_NEAR(plait_module_forward(layer, &weight, x, NULL), 1e-6, -1, 1);
+    CHECK_OK(plait_module_release(layer));
+    later.unknown = 1;
+    CHECK_ERROR(plait_rms_norm(x, weight, &later.known), PLAIT_ERROR_UNSUPPORTED);
+
+    /* The size of a pointer, where that of the struct was meant, would hide every option. */
+    later.known.size = sizeof(void *);
+    CHECK_ERROR(plait_rms_norm(x, weight, &later.known), PLAIT_ERROR_ARGUMENT);
+
+    struct {
+        plait_device_stats known;
+        uint64_t unknown;
+    } stats = {.known.size = sizeof stats, .unknown = 77};
+    CHECK_OK(plait_device_measure(target.device, &stats.known));
+    CHECK_EQUAL(stats.known.size, sizeof stats);
+    CHECK_EQUAL(stats.unknown, 77);
+}
+
+int main(int argc, char **argv) {
+    static const Test tests[] = {TEST(the_version_agrees_with_its_numbers),
+                                 TEST(lists_evaluate_each_item_once),
+                                 TEST(programs_have_a_status),
+                                 TEST(trainers_count_their_weights),
+                                 TEST(an_option_can_be_zero),
+                                 TEST(structs_of_later_versions),
+                                 TEST(tensors_like_another),
+                                 TEST(tensors_like_a_split_one),
+                                 TEST(one_hot)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }

@@ -57,6 +57,17 @@ def test_seeded_arrays(name, rng):
             assert_prints_alike(a)
 
 
+@pytest.mark.parametrize("name", ["int32", "float32", "complex64"])
+def test_options_of_zero(name, rng):
+    options = {"precision": 0, "threshold": 0}
+    plait.set_printoptions(**options)
+    with np.printoptions(**options), np.errstate(all="ignore"):
+        for length in range(1, 40):
+            assert_prints_alike(awkward_numbers(rng, (length,)).astype(name))
+    with pytest.raises(ValueError, match="edgeitems must be at least 1"):
+        plait.set_printoptions(edgeitems=0)
+
+
 def test_every_float16():
     for value in np.arange(0x7C01, dtype="uint16").view("float16"):
         assert str(plait.asarray(value)) == str(value)
