@@ -36,6 +36,9 @@ find_device() {
     if grep -qE "^$2 +absent" <<<"$out"; then skip_unless_required "$2" "it is absent"; fi
 }
 
+# Of the device that find_device has just found.
+is_real_gpu() { grep -A1 "^$device" <<<"$out" | grep -E "(discrete|integrated)-gpu"; }
+
 # expect_status STATUS COMMAND...: runs it, and leaves what it printed in $out and $err.
 expect_status() {
     local status=0

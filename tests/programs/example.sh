@@ -6,6 +6,9 @@ example=$1 references=$2 plait=$3 backend=$4
 name=$(basename "$example")
 
 find_device "$plait" "$backend"
+if [[ $backend.$name == opencl.classifier && ${PLAIT_TEST_FULL:-0} == 0 ]] && ! is_real_gpu; then
+    skip "PoCL builds its kernels slowly, and so runs this only in a full run"
+fi
 expect_status 0 "$references" "$name"
 read -ra expected <<<"${out//$'\n'/ }"
 expect_status 0 "$example" --device "$device"

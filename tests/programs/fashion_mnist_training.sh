@@ -19,8 +19,7 @@ compgen -G "$data/train-images*" >/dev/null ||
     skip_unless_required "$backend" "$data has no data set"
 
 is_slow=${PLAIT_TEST_SLOW_BUILD:-}
-[[ $backend == cpu ]] || grep -A1 "^$device" <<<"$out" | grep -E "(discrete|integrated)-gpu" ||
-    is_slow=1
+[[ $backend == cpu ]] || is_real_gpu || is_slow=1
 
 if [[ -z $is_slow || ${PLAIT_TEST_FULL:-0} != 0 ]]; then
     train "$device"
