@@ -7,6 +7,7 @@ project(plait VERSION ${version} LANGUAGES C
 
 option(PLAIT_WERROR "Treat warnings as errors" OFF)
 option(PLAIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PLAIT_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(PLAIT_PYTHON "Build the Python package, into the folder python of the build" OFF)
 option(PLAIT_REQUIRE_ALL "Fail rather than leave out a program or test that lacks a library" OFF)
 
@@ -35,6 +36,9 @@ endif()
 if(PLAIT_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1)
     add_link_options(-fsanitize=address,undefined)
+elseif(PLAIT_SANITIZE_THREADS)
+    add_compile_options(-fsanitize=thread -g1)
+    add_link_options(-fsanitize=thread)
 endif()
 
 if(WIN32 AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
