@@ -128,12 +128,13 @@ static int measure_workspace(Run *run) {
     return length < 0 ? DN_INVALID_VALUE : result;
 }
 
-/* The sizes are valid, so only a count that overflows can be refused. */
+/* The sizes are valid, so a refusal means that they pass a limit of the library's own, which it
+ * does not publish, or that its count overflows. */
 static plait_status reserve_workspace(Run *run) {
     const int result = measure_workspace(run);
     if (result == DN_INVALID_VALUE) {
         return FAIL(PLAIT_ERROR_UNSUPPORTED,
-                    "a matrix of %d x %d needs more workspace than cuSOLVER's integers can count",
+                    "a matrix of %d x %d is too large for cuSOLVER: move it to the CPU",
                     run->routine.rows, run->routine.columns);
     }
     TRY(check_solver(run, result));
