@@ -63,20 +63,27 @@ static plait_status advance(void *context, const plait_tensor *x, plait_tensor *
 }
 
 /* A run that fails has not happened, unless the state says that it is spoilt. */
+static void check_state(plait_tensor state, int runs) {
+    int32_t values[6];
+    const size_t bytes = (size_t)plait_size_of(state) * sizeof values[0];
+    if (NOTE_STATUS(plait_read(state, values, bytes)))
+        CHECK_EQUAL(2 * values[0], runs * (runs + 1));
+}
+
 static void replaying(void) {
     plait_program program = plait_compile(advance, NULL, 1, 2, OUTPUTS);
-    plait_tensor state[] = {plait_keep(VARIED(5)), plait_keep(VARIED(2, 3))}, outputs[OUTPUTS];
+    plait_tensor state[] = {plait_keep(INDICES(0, 1, 2)), plait_keep(INDICES(0, 1, 2, 3, 4, 5))},
+                 outputs[OUTPUTS];
     int runs = 0;
     for (int attempt = 0; attempt < 4 && runs < 3; attempt++)
         runs +=
             NOTE_STATUS(plait_run(program, (plait_tensor[]){plait_int(runs + 1)}, state, outputs));
     CHECK_OK(plait_program_release(program));
-    if (runs == 3) {
-        NOTE(outputs[0]);
-        NOTE(state[0]);
-        NOTE(state[1]);
+    if (runs == 3) NOTE(outputs[0]);
+    for (int i = 0; i < 2; i++) {
+        check_state(state[i], runs);
+        CHECK_OK(plait_release(state[i]));
     }
-    for (int i = 0; i < 2; i++) CHECK_OK(plait_release(state[i]));
 }
 
 static void *replay_in_a_scope(void *unused) {
