@@ -149,14 +149,14 @@ static void sweep_fresh_devices(const Scenario *scenario, uint64_t stride) {
 /* The first use of some operations leaves what the process keeps for good. Only LeakSanitizer can
  * tell that from a leak. */
 static void run_for_the_first_time(const Scenario *scenario, bool with_faults) {
-    static const Scenario *seen[256];
+    static const char *seen[256];
     static char seen_on[sizeof target.label];
     if (strcmp(seen_on, target.label) != 0) memset(seen, 0, sizeof seen);
     memcpy(seen_on, target.label, sizeof seen_on);
     size_t place = 0;
-    while (place + 1 < COUNT_OF(seen) && seen[place] && seen[place] != scenario) place++;
-    if (seen[place] == scenario) return;
-    seen[place] = scenario;
+    while (place + 1 < COUNT_OF(seen) && seen[place] && seen[place] != scenario->name) place++;
+    if (seen[place] == scenario->name) return;
+    seen[place] = scenario->name;
     current_chance = UINT64_MAX;
     if (with_faults)
         sweep_one_device(scenario);

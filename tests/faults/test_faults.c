@@ -10,21 +10,21 @@ static void sweep_table(const Scenario *table, const char *name, Fault fault) {
             sweep(scenario, fault, stride);
 }
 
-static void sweep_tables(const Scenario *const *tables, size_t count, const char *name,
-                         Fault fault) {
+static void sweep_tables(const Scenario *const *tables, const char *name, Fault fault) {
     /* It keeps the driver loaded while the target is closed. */
     plait_device other = plait_device_open_with(
         target.info.selector,
         &(plait_device_options){.size = sizeof(plait_device_options), .no_fusion = true});
     CHECK_OK(plait_device_close(target.device));
-    for (size_t i = 0; i < count; i++) sweep_table(tables[i], name, fault);
+    for (; *tables; tables++) sweep_table(*tables, name, fault);
     target.device = plait_device_open_with(target.info.selector, &target.options);
     CHECK_OK(plait_device_close(other));
 }
 
 static void sweep_all(const char *name, Fault fault) {
-    static const Scenario *const TABLES[] = {ARRAY_SCENARIOS, PROGRAM_SCENARIOS, FILE_SCENARIOS};
-    sweep_tables(TABLES, COUNT_OF(TABLES), name, fault);
+    static const Scenario *const TABLES[] = {ARRAY_SCENARIOS, PROGRAM_SCENARIOS, FILE_SCENARIOS,
+                                             NULL};
+    sweep_tables(TABLES, name, fault);
 }
 
 static void one_host_allocation_fails(void) {
@@ -34,7 +34,7 @@ static void one_host_allocation_fails(void) {
 /* These test how graphs are built, which is much the same on every back end. */
 static void one_fails_in_each_operation(void) {
     if (!target_is_cpu()) skip();
-    sweep_tables((const Scenario *[]){OPERATION_SCENARIOS}, 1, "operation",
+    sweep_tables((const Scenario *[]){OPERATION_SCENARIOS, NULL}, "operation",
                  (Fault){FAULT_HOST_MEMORY, false});
 }
 

@@ -55,7 +55,7 @@ static void what_is_in_use_stays(void) {
     const uint64_t built = target_stats().kernels_built;
     const int64_t bytes = holdings_now().host_bytes;
     build_many(100, COUNT, PADDING);
-    CHECK_RANGE(holdings_now().host_bytes - bytes, MOST_IDLE_BYTES / 2, 1.1 * MOST_IDLE_BYTES);
+    CHECK_RANGE(holdings_now().host_bytes - bytes, 0.5 * MOST_IDLE_BYTES, 1.1 * MOST_IDLE_BYTES);
     CHECK_VALUES(run_on(program, VECTOR(PLAIT_I32, 6)), 7);
     CHECK_EQUAL(target_stats().kernels_built - built, COUNT);
     assert_string_equal(described.name, "number_2");
@@ -75,7 +75,7 @@ static void what_is_in_use_stays(void) {
 static void their_number_is_limited(void) {
     if (!target_is_cpu()) skip();
     build_many(1000, MOST_IDLE + 1000, 0);
-    CHECK_RANGE(holdings_now().executables, MOST_IDLE / 2, MOST_IDLE + 16);
+    CHECK_RANGE(holdings_now().executables, 0.5 * MOST_IDLE, MOST_IDLE + 16);
 }
 
 int main(int argc, char **argv) {
