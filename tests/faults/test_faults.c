@@ -3,11 +3,21 @@
 #include "support/scratch.h"
 #include "sweep.h"
 
+/* Each sweep opens the device, which takes a real GPU up to a second. */
+static bool is_brief(void) {
+    return !target_is_cpu() && target.info.kind != PLAIT_DEVICE_SOFTWARE_GPU && !target.full &&
+           !getenv("PLAIT_TEST_CASE");
+}
+
+static bool is_chosen(const Scenario *scenario, const char *fault_name) {
+    if (is_brief() && !strstr(scenario->name, "replaying")) return false;
+    return case_sample(scenario->odds, "%s, %s", scenario->name, fault_name);
+}
+
 static void sweep_table(const Scenario *table, const char *name, Fault fault) {
     const uint64_t stride = table == OPERATION_SCENARIOS && !target.full ? 11 : 1;
     for (const Scenario *scenario = table; scenario->name; scenario++)
-        if (case_sample(scenario->odds, "%s, %s", scenario->name, name))
-            sweep(scenario, fault, stride);
+        if (is_chosen(scenario, name)) sweep(scenario, fault, stride);
 }
 
 static void sweep_tables(const Scenario *const *tables, const char *name, Fault fault) {
@@ -24,6 +34,7 @@ static void sweep_tables(const Scenario *const *tables, const char *name, Fault 
 static void sweep_all(const char *name, Fault fault) {
     static const Scenario *const TABLES[] = {ARRAY_SCENARIOS, PROGRAM_SCENARIOS, FILE_SCENARIOS,
                                              NULL};
+    if (is_brief() && !fault.lasts) skip();
     sweep_tables(TABLES, name, fault);
 }
 

@@ -2,10 +2,9 @@
 #include "injection.h"
 #include "support/harness.h"
 
-/* A software driver takes a millisecond or so for each submission. */
+/* A submission to a software driver, or to a GPU that other tests are using, is slow. */
 static int64_t turns(int64_t full_count) {
-    const bool is_slow = target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU && !target.full;
-    return is_slow ? full_count / 20 : full_count;
+    return target_is_cpu() || target.full ? full_count : full_count / 20;
 }
 
 typedef struct {
