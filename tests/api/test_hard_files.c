@@ -123,8 +123,9 @@ static int child_saves(const char *selector, const char *path, bool is_lazy) {
     return save(path, PLAIT_FILE_BY_NAME, x);
 }
 
+/* Each child opens the device, which on a GPU is slow. */
 static void a_killed_save_keeps_the_old_file(void) {
-    for (size_t i = 0; i < COUNT_OF(PATHS); i++) {
+    for (size_t i = 0; i < (target.full || target_is_cpu() ? COUNT_OF(PATHS) : 1); i++) {
         CHECK_OK(save(PATHS[i], PLAIT_FILE_BY_NAME, VECTOR(PLAIT_F32, 7)));
         char *arguments[] = {own_path, inputs_are_lazy ? "--lazy" : "--evaluated",
                              target.info.selector, (char *)PATHS[i], NULL};

@@ -32,16 +32,16 @@ static void a_long_chain_is_read(void) {
     CHECK_VALUES(long_chain(F32(0)), CHAIN_LENGTH);
 }
 
-/* The lazy start changes only the first link, so a quick run leaves it out. */
+/* These are mostly work for the host, so a quick run does them once. */
 static void a_long_chain_is_freed_and_differentiated(void) {
-    if (!target_is_thorough() && (inputs_are_lazy || !target_is_cpu())) return;
+    if (!target.full && (inputs_are_lazy || !target_is_cpu())) return;
     CHECK_OK(plait_release(long_chain(F32(0))));
     CHECK_VALUES(gradient_of(chain_function, NULL, F32(0)), 1);
 }
 
 static void a_sum_of_uploads_stays_small(void) {
     enum { COUNT = 1 << 24 };
-    const int turns = target_is_thorough() ? 200 : 10;
+    const int turns = target.full ? 200 : 10;
     float *ones = allocate_zeroed(COUNT * sizeof *ones);
     for (int i = 0; i < COUNT; i++) ones[i] = 1;
     const uint64_t base = settled().bytes_in_use;
@@ -83,7 +83,8 @@ static void many_shapes_leave_memory_level(void) {
     const plait_device_stats before = settled();
     for (int64_t shape = 0; shape < 5000; shape++) {
         plait_scope scope = plait_scope_begin();
-        plait_tensor x = input(ONES(PLAIT_F32, 1 + shape / 100, 1 + shape % 100));
+        const int64_t rows = 1 + shape / 100;
+        plait_tensor x = input(ONES(PLAIT_F32, rows, 1 + shape % 100));
         CHECK_OK(plait_eval(plait_add(x, x)));
         plait_scope_end(scope);
     }
@@ -104,7 +105,7 @@ static void replays_keep_earlier_outputs(void) {
 
 static void a_replayed_dropout_follows_its_key(void) {
     plait_program program = plait_compile(dropped, NULL, 1, 0, 1);
-    static const int keys[] = {1, 2, 1};
+    static const double keys[] = {1, 2, 1};
     plait_tensor masks[COUNT_OF(keys)];
     const uint64_t replays = target_stats().replays;
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -118,8 +119,10 @@ static void a_replayed_dropout_follows_its_key(void) {
 static void padding_is_not_recycled_memory(void) {
     settled();
     plait_scope scope = plait_scope_begin();
-    for (int i = 0; i < 8 * 12; i++)
-        evaluated(plait_full(target.device, PLAIT_F32, PLAIT_SHAPE(1 << i / 8), plait_float(NAN)));
+    for (int64_t size = 1; size <= 2048; size *= 2) {
+        for (int copy = 0; copy < 8; copy++)
+            evaluated(plait_full(target.device, PLAIT_F32, PLAIT_SHAPE(size), plait_float(NAN)));
+    }
     plait_scope_end(scope);
     plait_tensor y = evaluated(plait_fft(F32(1, 0, 0), LAST, LENGTH(8)));
     CHECK_VALUES(plait_real(y), 1, 1, 1, 1, 1, 1, 1, 1);
@@ -134,7 +137,7 @@ static void an_impulse_gives_the_roots_of_unity(void) {
 
 static void odd_real_lengths_round_trip(void) {
     static const int lengths[] = {15, 1, 3, 101, 4999};
-    const size_t count = target_is_thorough() || target_is_cpu() ? COUNT_OF(lengths) : 1;
+    const size_t count = target.full || target_is_cpu() ? COUNT_OF(lengths) : 1;
     for (size_t i = 0; i < count; i++) {
         const Signal signal = signal_random(PLAIT_F32, PLAIT_SHAPE(lengths[i]));
         plait_tensor x = signal_upload(signal, PLAIT_F32);

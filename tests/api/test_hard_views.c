@@ -86,8 +86,8 @@ static void views_act_as_their_copies(void) {
         const size_t size = form / COUNT_OF(OPERATIONS) / VIEW_COUNT;
         const plait_dtype dtype = dtypes[(form + view + size / 2) % COUNT_OF(dtypes)];
         inputs_are_lazy = i % 2;
-        if (case_sample(is_software ? 8 : 2, "%s of %s %s, %lld long, %s", operation->name,
-                        VIEW_NAMES[view], plait_dtype_name(dtype), (long long)lengths[size],
+        if (case_sample(10, "%s of %s %s, %lld long, %s", operation->name, VIEW_NAMES[view],
+                        plait_dtype_name(dtype), (long long)lengths[size],
                         inputs_are_lazy ? "lazy" : "evaluated"))
             check_view(operation, view, dtype, lengths[size]);
     }

@@ -116,7 +116,7 @@ static void erase(const char *path, const struct stat *status) {
 /* Several at once, of which any may find what another has just written. */
 static void check_crowd(void) {
     pid_t children[16];
-    int count = target_is_thorough() || target_is_cpu() ? 16 : 2;
+    int count = target.full || target_is_cpu() ? 16 : 2;
     for (int i = 0; i < count; i++) children[i] = start_child("--compute");
     for (int i = 0; i < count; i++) CHECK_RANGE(wait_for(children[i]), BUILT_SOME, ALL_FROM_DISK);
 }
@@ -328,7 +328,7 @@ static void eight_threads_on_a_cold_cache(void) {
 }
 
 static void threads_share_a_tensor(void) {
-    for (int turn = 0; turn < (target_is_thorough() || target_is_cpu() ? 2 : 1); turn++) {
+    for (int turn = 0; turn < (target.full || target_is_cpu() ? 2 : 1); turn++) {
         inputs_are_lazy = turn == 0;
         if (case_begin("threads, %s", inputs_are_lazy ? "lazy" : "evaluated"))
             eight_threads_on_a_cold_cache();

@@ -3,7 +3,8 @@
 bool inputs_are_lazy;
 
 static int odds_of_running(void) {
-    if (target.info.kind != PLAIT_DEVICE_SOFTWARE_GPU) return 1;
+    if (target.info.kind != PLAIT_DEVICE_SOFTWARE_GPU)
+        return target.variant == VARIANT_PLAIN ? 1 : 8;
     const bool is_repeat = inputs_are_lazy || target.variant != VARIANT_PLAIN;
     /* PoCL takes over half a second to build a kernel. */
     const bool builds_slowly = strncmp(target.info.selector, "opencl", 6) == 0;
@@ -11,12 +12,13 @@ static int odds_of_running(void) {
 }
 
 void run_lazy_and_evaluated(const Test *cases, size_t count) {
-    for (size_t i = 0; i < 2 * count; i++) {
-        inputs_are_lazy = i >= count;
-        const Test *test = &cases[i % count];
-        if (case_sample(odds_of_running(), "%s, %s", test->name,
-                        inputs_are_lazy ? "lazy" : "evaluated"))
-            test->run();
+    for (int turn = 0; turn < 2; turn++) {
+        inputs_are_lazy = turn == 1;
+        for (const Test *test = cases; test < cases + count; test++) {
+            if (case_sample(odds_of_running(), "%s, %s", test->name,
+                            inputs_are_lazy ? "lazy" : "evaluated"))
+                test->run();
+        }
     }
 }
 

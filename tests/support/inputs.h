@@ -8,7 +8,7 @@
 extern bool inputs_are_lazy;
 
 /* Each of `cases` is a case of the running test, and starts none of its own. Unless the run is
- * full, a software GPU driver runs a sample of them. */
+ * full, a software GPU driver runs a sample of them, as does a real GPU at the portable floor. */
 void run_lazy_and_evaluated(const Test *cases, size_t count);
 
 /* `x`, which is lazy, as it is or evaluated. */
@@ -19,7 +19,8 @@ plait_tensor given(plait_tensor x);
 #define F32(...) given(VECTOR(PLAIT_F32, __VA_ARGS__))
 #define I32(...) given(VECTOR(PLAIT_I32, __VA_ARGS__))
 
-/* Whether there is time for what takes a CPU many seconds: in a full run, or on a real GPU. */
+/* Whether there is time for kernels that take a CPU many seconds: in a full run, or on a real GPU.
+ */
 bool target_is_thorough(void);
 
 /* Evaluates `x`, or checks that the device refuses it by naming a limit that it passes. */
