@@ -17,7 +17,7 @@ typedef struct {
     char *scratch;
     int64_t scratch_bytes;
     int64_t saved_nanoseconds; /* What threads have lately gained over working alone. */
-    bool has_lost; /* They have cost more than that once, which is forgiven. */
+    bool has_lost;             /* They have cost more than that once, which is forgiven. */
     uint64_t alone_until;      /* Short work stays on the calling thread until this time. */
     uint64_t timestamps[TIMESTAMP_SLOTS];
 } Cpu;
