@@ -29,7 +29,7 @@ static plait_status step(void *context, const plait_tensor *state, plait_tensor 
     (void)context;
     plait_tensor u = state[0];
     plait_tensor plate =
-        plait_pad(u, (const int64_t[]){1, 1, 1, 1}, PLAIT_PAD_CONSTANT, plait_float(0));
+        plait_pad(u, (const int64_t[]){1, 1, 1, 1}, 4, PLAIT_PAD_CONSTANT, plait_float(0));
     plait_tensor around = plait_add(plait_add(neighbours(plate, -1, 0), neighbours(plate, 1, 0)),
                                     plait_add(neighbours(plate, 0, -1), neighbours(plate, 0, 1)));
     plait_tensor laplacian = plait_sub(around, plait_mul(plait_float(4), u));

@@ -77,7 +77,7 @@ static plait_status save_profile(plait_device group, plait_tensor picture, plait
                                  const char *path) {
     plait_status status = plait_device_profile(group, true);
     if (status == PLAIT_OK) status = plait_eval(swirl(picture, centres));
-    return status == PLAIT_OK ? plait_profile_save(&group, 1, path) : status;
+    return status == PLAIT_OK ? plait_save_profile(path, &group, 1) : status;
 }
 
 static plait_status run(const Options *options, plait_device group, plait_device first,

@@ -166,8 +166,8 @@ PLAIT_API plait_status plait_device_profile(plait_device device, bool enabled);
  *  there, up to 2^20, as a Chrome trace that Perfetto opens. Durations are by each device's clock;
  *  the tracks are aligned only as closely as the time that a launch takes to start. Makes missing
  *  folders, and replaces the file whole or not at all. Fails with PLAIT_ERROR_FILE. */
-PLAIT_API plait_status plait_profile_save(const plait_device *devices, size_t count,
-                                          const char *path);
+PLAIT_API plait_status plait_save_profile(const char *path, const plait_device *devices,
+                                          size_t count);
 
 /** Describes kernel `index`, counting from 0 in the order built, and waits for its timers. Fails
  *  unless `index` is below the device's `kernels_built`. A device keeps at most 4,096 kernels, and

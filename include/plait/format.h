@@ -13,7 +13,7 @@ typedef struct plait_format_options {
     int64_t threshold;  /**< Above this many elements, only the edges show; 1,000 by default. */
     int32_t edge_items; /**< How many show at each edge; 3 by default. */
     int32_t indent;     /**< The column at which the text begins. */
-    bool has_commas;    /**< As in NumPy's repr(), rather than its str(). */
+    bool commas;        /**< As in NumPy's repr(), rather than its str(). */
 } plait_format_options;
 
 /** Evaluates `x`, waits, and writes it as snprintf() would: at most `capacity` bytes, the last of

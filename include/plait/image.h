@@ -15,13 +15,13 @@
 #include <plait/base.h>
 
 /** How a value between pixels is made from those around it. */
-typedef enum plait_filter {
+typedef enum plait_sample_filter {
     PLAIT_FILTER_LINEAR = 0,  /**< From 2 pixels along each axis. */
     PLAIT_FILTER_NEAREST = 1, /**< Halfway between two, the later. */
     /** The cubic B-spline of 4 along each axis. It smooths, unless the image is the result of
      *  plait_spline_filter(). */
     PLAIT_FILTER_CUBIC = 2
-} plait_filter;
+} plait_sample_filter;
 
 /** What lies outside an image a b c. */
 typedef enum plait_address_mode {
@@ -34,7 +34,7 @@ typedef enum plait_address_mode {
 /** Zero is the default of every field. Set `size` to the struct's sizeof. */
 typedef struct plait_sample_options {
     size_t size;
-    plait_filter filter;
+    plait_sample_filter filter;
     plait_address_mode address;
     /** Each axis runs from 0 to 1 between the image's outer edges, so that the centre of pixel i is
      *  at (i + 0.5) / size. Otherwise that centre is at i. */

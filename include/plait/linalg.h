@@ -44,7 +44,7 @@ PLAIT_API plait_tensor plait_vector_norm(plait_tensor x, plait_axes axes, double
  * failure each is an error tensor. Gradients are of any order, unless said. */
 
 /** The norms of a matrix. Those of singular values need a factorisation. */
-typedef enum plait_norm {
+typedef enum plait_matrix_norm_kind {
     PLAIT_NORM_FROBENIUS = 0,
     PLAIT_NORM_NUCLEAR = 1,        /**< The sum of the singular values. */
     PLAIT_NORM_MAX_SINGULAR = 2,   /**< NumPy's order 2, */
@@ -53,10 +53,10 @@ typedef enum plait_norm {
     PLAIT_NORM_MIN_COLUMN_SUM = 5, /**< -1, */
     PLAIT_NORM_MAX_ROW_SUM = 6,    /**< infinity, */
     PLAIT_NORM_MIN_ROW_SUM = 7     /**< and -infinity. */
-} plait_norm;
+} plait_matrix_norm_kind;
 
 /** The norm of each matrix. */
-PLAIT_API plait_tensor plait_matrix_norm(plait_tensor x, plait_norm norm);
+PLAIT_API plait_tensor plait_matrix_norm(plait_tensor x, plait_matrix_norm_kind norm);
 
 /** A square matrix to the power `n`. Only a negative power needs a factorisation. */
 PLAIT_API plait_tensor plait_matrix_power(plait_tensor x, int64_t n);

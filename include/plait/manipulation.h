@@ -81,8 +81,10 @@ PLAIT_API plait_tensor plait_moveaxis(plait_tensor x, plait_axes from, plait_axe
 PLAIT_API plait_tensor plait_diagonal(plait_tensor x, int64_t offset);
 
 /** `x` rotated by `shifts[i]` along the i-th of `axes`. PLAIT_ALL_AXES rotates the elements in
- *  row-major order by `shifts[0]`. An axis may be named twice. */
-PLAIT_API plait_tensor plait_roll(plait_tensor x, const int64_t *shifts, plait_axes axes);
+ *  row-major order by `shifts[0]`. An axis may be named twice. Any other `count` of shifts is
+ *  PLAIT_ERROR_SHAPE. */
+PLAIT_API plait_tensor plait_roll(plait_tensor x, const int64_t *shifts, size_t count,
+                                  plait_axes axes);
 
 /** `x` repeated whole, `times.dims[i]` times along axis i. The shorter of the two shapes gets
  *  leading ones. */
@@ -103,10 +105,10 @@ typedef enum plait_pad_mode {
 } plait_pad_mode;
 
 /** `x` with `widths[2 * i]` elements before axis i and `widths[2 * i + 1]` after it, for each of
- *  its axes. None may be negative. `value` is the constant, of rank 0; "none" is 0. Only a constant
- *  can pad an empty axis. */
-PLAIT_API plait_tensor plait_pad(plait_tensor x, const int64_t *widths, plait_pad_mode mode,
-                                 plait_tensor value);
+ *  its axes, so `count` must be twice its rank. None may be negative. `value` is the constant, of
+ *  rank 0; "none" is 0. Only a constant can pad an empty axis. */
+PLAIT_API plait_tensor plait_pad(plait_tensor x, const int64_t *widths, size_t count,
+                                 plait_pad_mode mode, plait_tensor value);
 
 /** x[i + 1] - x[i] along `axis`, taken `times` times. For bool, whether the two differ. An axis
  *  that is too short becomes empty. Otherwise, more than 1,024 times is PLAIT_ERROR_UNSUPPORTED. */

@@ -38,7 +38,7 @@ typedef struct plait_weight_info {
     size_t size;      /**< Set by the caller to the struct's sizeof. */
     const char *name; /**< Such as "0.weight". It lasts as long as the handle that was asked. */
     plait_shape shape;
-    bool is_trained; /**< False for running statistics, which an optimiser must leave alone. */
+    bool trained; /**< False for running statistics, which an optimiser must leave alone. */
 } plait_weight_info;
 
 /** Describes weight number `index`. One past the last is PLAIT_ERROR_INDEX. */
@@ -170,10 +170,10 @@ PLAIT_API plait_tensor plait_module_forward_child(plait_module module, size_t in
 /** The options of plait_module_weight(). */
 typedef struct plait_weight_options {
     size_t size;
-    double mean;       /**< Of the initial values. */
-    double deviation;  /**< Their standard deviation: with 0, all are the mean. */
-    bool uniform;      /**< Their distribution is uniform, and not normal. */
-    bool is_untrained; /**< An optimiser must leave it alone. */
+    double mean;      /**< Of the initial values. */
+    double deviation; /**< Their standard deviation: with 0, all are the mean. */
+    bool uniform;     /**< Their distribution is uniform, and not normal. */
+    bool untrained;   /**< An optimiser must leave it alone. */
 } plait_weight_options;
 
 /** Declares a bare weight, as a child of plait_module_custom(). It has the child's name. Applying

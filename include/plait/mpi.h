@@ -94,7 +94,7 @@ typedef enum plait_mpi_reduction {
     PLAIT_MPI_MEAN = 1, /**< Of real or complex floats. */
     PLAIT_MPI_MIN = 2,  /**< Not of complex numbers. NaN wins. */
     PLAIT_MPI_MAX = 3,  /**< Likewise. */
-    PLAIT_MPI_PRODUCT = 4
+    PLAIT_MPI_PROD = 4
 } plait_mpi_reduction;
 
 /* Collectives on tensors. The result has the dtype and device of `x`, and ranks may use different

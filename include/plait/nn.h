@@ -171,8 +171,9 @@ PLAIT_API plait_tensor plait_huber_loss(plait_tensor x, plait_tensor target,
 /** The cross-entropy between `target`, which holds probabilities or bools, and sigmoid(logits), of
  *  the same shape. `weight` scales each element's loss, and `positive_weight` the part of it that
  *  is due to the positive class. Both broadcast to that shape. */
-PLAIT_API plait_tensor plait_binary_cross_entropy(plait_tensor logits, plait_tensor target,
-                                                  const plait_loss_options *options);
+PLAIT_API plait_tensor plait_binary_cross_entropy_with_logits(plait_tensor logits,
+                                                              plait_tensor target,
+                                                              const plait_loss_options *options);
 
 /** The cross-entropy between `target` and the softmax of `logits`, of shape (batch, classes, ...)
  *  or (classes). `target` holds probabilities in the same shape, or integer classes in that shape

@@ -64,8 +64,8 @@ PLAIT_API plait_tensor plait_part(plait_tensor x, size_t index);
 /** The tensor, split along `axis`, whose parts are `parts`: one for each member, on that member, of
  *  one dtype and of one size along the other axes. It shares their memory, unless that is from
  *  plait_from_native(). */
-PLAIT_API plait_tensor plait_join(plait_device group, const plait_tensor *parts, size_t count,
-                                  int axis);
+PLAIT_API plait_tensor plait_from_parts(plait_device group, const plait_tensor *parts, size_t count,
+                                        int axis);
 
 /** plait_sample() with a different image for each member of the coordinates' group, on that member.
  *  The images may differ in all but their channels. Each is sampled at its member's part of

@@ -44,9 +44,9 @@ PLAIT_API plait_status plait_mode(plait_tensor x, plait_axes axes, plait_tensor 
 
 /** How often each integer from 0 occurs in the vector `x`, as i64; or the sum of their `weights`,
  *  unless that is "none". The length is the largest element plus one, so it depends on the data,
- *  and at least `least_length`. A negative element is PLAIT_ERROR_INDEX. `weights` has the shape of
+ *  and at least `min_length`. A negative element is PLAIT_ERROR_INDEX. `weights` has the shape of
  *  `x`, and gives the dtype of its plait_sum(). */
-PLAIT_API plait_tensor plait_bincount(plait_tensor x, plait_tensor weights, int64_t least_length);
+PLAIT_API plait_tensor plait_bincount(plait_tensor x, plait_tensor weights, int64_t min_length);
 
 /** How many elements lie in each bin [edges[i], edges[i + 1]), as i64; or the sum of their
  *  `weights`, unless that is "none". `edges` is an ascending vector, which is not checked, and the

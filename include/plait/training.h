@@ -178,7 +178,7 @@ typedef plait_tensor (*plait_loss_function)(void *context, const plait_tensor *w
 /** Passes `x` among replicas, and gives a tensor of its shape, dtype and device, owned like any
  *  that is returned. It must fail on all of them if `x` is an error on one, or if `serial`
  *  differs. */
-typedef plait_tensor (*plait_exchange)(void *context, plait_tensor x, int64_t serial);
+typedef plait_tensor (*plait_exchange_function)(void *context, plait_tensor x, int64_t serial);
 
 /** Joins trainers in several processes, which take each step together on batches of their own.
  *  <plait/mpi.h> fills this in.
@@ -191,16 +191,16 @@ typedef struct plait_replicas {
     size_t size;
     int32_t index;
     int32_t count;
-    plait_exchange sum;   /**< Gives the sum of all, with the same bits on each. */
-    plait_exchange first; /**< Gives that of replica 0. */
-    void *context;        /**< Must last as long as the trainer. */
+    plait_exchange_function sum;   /**< Gives the sum of all, with the same bits on each. */
+    plait_exchange_function first; /**< Gives that of replica 0. */
+    void *context;                 /**< Must last as long as the trainer. */
 } plait_replicas;
 
 /** The options of plait_trainer_create() and plait_trainer_from_module(). */
 typedef struct plait_trainer_options {
     size_t size;
     const plait_optimizer_options *optimizer; /**< Copied. NULL is AdamW. */
-    const bool *is_untrained; /**< NULL, or for each weight whether the optimiser leaves it. */
+    const bool *untrained; /**< NULL, or for each weight whether the optimiser leaves it. */
     /** PLAIT_BF16 or PLAIT_F16 for mixed precision. The weights keep their own dtype, and the loss
      *  function finds this one in `forward`. With f16 the loss is scaled, so that small gradients
      *  survive. A step whose gradients overflow changes no weight, and halves the scale. */

@@ -54,7 +54,9 @@ from plait._sorting import (
     argsort, isin, searchsorted, sort, sort_by_key, top_k, unique_all, unique_counts,
     unique_inverse, unique_values,
 )
-from plait._split import Placement, join, parts, place_like, placement, replicate, split_over
+from plait._split import (
+    Placement, from_parts, parts, place_like, placement, replicate, split_over,
+)
 from plait._statistics import (
     bincount, cov, histogram, kurtosis, median, mode, quantile, skew, std, var,
 )
@@ -79,25 +81,26 @@ __all__ = [
     "custom_gradient", "default_device", "device_group", "devices", "diagonal", "diff", "digamma",
     "divide", "e", "einsum", "empty", "empty_like", "equal", "erf", "erfc", "eval", "exp",
     "expand_dims", "expm1", "eye", "fft", "find_device", "finfo", "flip", "float16", "float32",
-    "float64", "floor", "floor_divide", "from_dlpack", "full", "full_like", "gamma", "gcd",
-    "get_default_device", "get_printoptions", "grad", "greater", "greater_equal", "histogram",
-    "hypot", "iinfo", "imag", "image", "index_add", "index_update", "inf", "int16", "int32",
-    "int64", "int8", "isclose", "isdtype", "isfinite", "isin", "isinf", "isnan", "join", "kurtosis",
-    "lcm", "less", "less_equal", "lgamma", "linalg", "linspace", "load", "log", "log10", "log1p",
-    "log2", "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "matmul", "matrix_transpose", "max", "maximum", "mean", "median", "meshgrid", "min", "minimum",
-    "mode", "moveaxis", "multiply", "nan", "native", "negative", "newaxis", "nextafter", "nn",
-    "nonzero", "not_equal", "ones", "ones_like", "optim", "outer", "pad", "parts", "permute_dims",
-    "pi", "place_like", "placement", "positive", "pow", "prod", "quantile", "random", "real",
-    "reciprocal", "reduce_by_key", "relu", "remainder", "repeat", "replicate", "reshape",
-    "result_type", "roll", "round", "save", "save_profile", "scan_by_key", "scatter", "scatter_add",
-    "scatter_max", "scatter_min", "searchsorted", "set_default_device", "set_printoptions",
-    "sigmoid", "sign", "signbit", "sin", "sinh", "skew", "softmax", "sort", "sort_by_key", "split",
-    "split_over", "sqrt", "square", "squeeze", "stack", "std", "stop_gradient", "subtract", "sum",
-    "sync", "take", "take_along_axis", "tan", "tanh", "tensordot", "tile", "top_k", "training",
-    "tril", "triu", "trunc", "uint16", "uint32", "uint64", "uint8", "unique_all", "unique_counts",
-    "unique_inverse", "unique_values", "unstack", "value_and_grad", "var", "vecdot", "vjp", "where",
-    "window", "window_update", "zeros", "zeros_like",
+    "float64", "floor", "floor_divide", "from_dlpack", "from_parts", "full", "full_like", "gamma",
+    "gcd", "get_default_device", "get_printoptions", "grad", "greater", "greater_equal",
+    "histogram", "hypot", "iinfo", "imag", "image", "index_add", "index_update", "inf", "int16",
+    "int32", "int64", "int8", "isclose", "isdtype", "isfinite", "isin", "isinf", "isnan",
+    "kurtosis", "lcm", "less", "less_equal", "lgamma", "linalg", "linspace", "load", "log", "log10",
+    "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "matmul", "matrix_transpose", "max", "maximum", "mean", "median", "meshgrid",
+    "min", "minimum", "mode", "moveaxis", "multiply", "nan", "native", "negative", "newaxis",
+    "nextafter", "nn", "nonzero", "not_equal", "ones", "ones_like", "optim", "outer", "pad",
+    "parts", "permute_dims", "pi", "place_like", "placement", "positive", "pow", "prod", "quantile",
+    "random", "real", "reciprocal", "reduce_by_key", "relu", "remainder", "repeat", "replicate",
+    "reshape", "result_type", "roll", "round", "save", "save_profile", "scan_by_key", "scatter",
+    "scatter_add", "scatter_max", "scatter_min", "searchsorted", "set_default_device",
+    "set_printoptions", "sigmoid", "sign", "signbit", "sin", "sinh", "skew", "softmax", "sort",
+    "sort_by_key", "split", "split_over", "sqrt", "square", "squeeze", "stack", "std",
+    "stop_gradient", "subtract", "sum", "sync", "take", "take_along_axis", "tan", "tanh",
+    "tensordot", "tile", "top_k", "training", "tril", "triu", "trunc", "uint16", "uint32", "uint64",
+    "uint8", "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack",
+    "value_and_grad", "var", "vecdot", "vjp", "where", "window", "window_update", "zeros",
+    "zeros_like",
 ]
 # fmt: on
 

@@ -275,4 +275,4 @@ def sync(device: DeviceLike = None) -> None:
 def save_profile(path: str | os.PathLike[str], *devices: Device | str) -> None:
     """Writes what `Device.profile` timed as a Chrome trace: of `devices`, or of all open ones."""
     chosen = devices or [device for device in _open if not device.members]
-    _core.profile_save([device_handle(each) for each in chosen], os.fsencode(path))
+    _core.save_profile([device_handle(each) for each in chosen], os.fsencode(path))

@@ -27,10 +27,10 @@ def get_printoptions() -> dict[str, int]:
     return dict(_options)
 
 
-def _format(x: Array, indent: int, has_commas: bool) -> str:
+def _format(x: Array, indent: int, commas: bool) -> str:
     precision, line_width, threshold, edge_items = (n or _core.ZERO for n in _options.values())
     try:
-        return _core.format(x, precision, line_width, threshold, edge_items, indent, has_commas)
+        return _core.format(x, precision, line_width, threshold, edge_items, indent, commas)
     except TraceError:
         return f"<traced, of shape {x.shape}>"
 

@@ -62,6 +62,6 @@ def parts(x: Array, /) -> tuple[Array, ...]:
     return tuple(_core.part(x, index) for index in range(len(x.device.members) or 1))
 
 
-def join(group: Device | str, parts: Sequence[Array], /, axis: int = 0) -> Array:
+def from_parts(group: Device | str, parts: Sequence[Array], /, axis: int = 0) -> Array:
     """The array, split along `axis`, that shares the memory of `parts`: one on each member."""
-    return _core.join(group, parts, axis)
+    return _core.from_parts(group, parts, axis)

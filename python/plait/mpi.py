@@ -15,8 +15,8 @@ if not hasattr(_core, "communicator_create"):
 
 __all__ = ["CommunicationError", "Communicator", "CommunicatorInfo", "is_launched"]
 
-Reduction: TypeAlias = Literal["sum", "mean", "min", "max", "product"]
-_REDUCTIONS = {"sum": 0, "mean": 1, "min": 2, "max": 3, "product": 4}
+Reduction: TypeAlias = Literal["sum", "mean", "min", "max", "prod"]
+_REDUCTIONS = {"sum": 0, "mean": 1, "min": 2, "max": 3, "prod": 4}
 _TRANSPORTS = {"auto": 0, "mpi": 1, "nccl": 2}
 
 

@@ -108,7 +108,7 @@ class Trainer(_Owner):
         bucket_bytes: int = 32 << 20,
     ) -> None:
         if isinstance(weights, Module):
-            statistics = [name for name, info in weights.weights.items() if not info.is_trained]
+            statistics = [name for name, info in weights.weights.items() if not info.trained]
             weights, untrained = weights.initialize(fold_in(key, -1)), [*untrained, *statistics]
         self._names = names = list(weights)
         options = (optimizer or AdamW())._options(names)

@@ -176,7 +176,7 @@ STATUS_FUNCTION(device_sync, "d", v[0].device)
 STATUS_FUNCTION(device_trim, "d", v[0].device)
 STATUS_FUNCTION(device_limit_memory, "dh", v[0].device, v[1].handle)
 STATUS_FUNCTION(device_profile, "db", v[0].device, v[1].integer)
-STATUS_FUNCTION(profile_save, "Lz", v[0].list.items, v[0].list.count, v[1].text)
+STATUS_FUNCTION(save_profile, "Lz", v[1].text, v[0].list.items, v[0].list.count)
 
 PyMethodDef DEVICE_METHODS[] = {METHOD(backends),
                                 METHOD(devices),
@@ -194,7 +194,7 @@ PyMethodDef DEVICE_METHODS[] = {METHOD(backends),
                                 METHOD(device_trim),
                                 METHOD(device_limit_memory),
                                 METHOD(device_profile),
-                                METHOD(profile_save),
+                                METHOD(save_profile),
                                 METHOD(device_group),
                                 METHOD(group_size),
                                 METHOD(group_member),

@@ -104,7 +104,7 @@ MODULE_FUNCTION(module_weights, "h") {
         plait_weight_info info = {.size = sizeof info};
         WITHOUT_GIL(plait_module_weight_info(module, i, &info));
         PyObject *entry = Py_BuildValue("sNN", info.name, tuple_from_shape(&info.shape),
-                                        PyBool_FromLong(info.is_trained));
+                                        PyBool_FromLong(info.trained));
         if (!entry || PyList_SetItem(list, (Py_ssize_t)i, entry) < 0) Py_CLEAR(list);
     }
     return list;

@@ -231,7 +231,7 @@ SINGLE(xavier, "dystfb", DEVICE(0), DTYPE(1), SHAPE(2), TENSOR(3),
        OPTIONS(init, .gain = REAL(4), .normal = INTEGER(5)))
 SINGLE(mse_loss, "tti", TENSOR(0), TENSOR(1), OPTIONS(loss, .reduction = INT(2)))
 SINGLE(huber_loss, "ttif", TENSOR(0), TENSOR(1), OPTIONS(loss, INT(2), .delta = REAL(3)))
-SINGLE(binary_cross_entropy, "ttioo", TENSOR(0), TENSOR(1),
+SINGLE(binary_cross_entropy_with_logits, "ttioo", TENSOR(0), TENSOR(1),
        OPTIONS(loss, INT(2), TENSOR(3), .positive_weight = TENSOR(4)))
 SINGLE(cross_entropy, "ttiolbf", TENSOR(0), TENSOR(1), CLASS_OPTIONS(REAL(6)))
 SINGLE(nll_loss, "ttiolb", TENSOR(0), TENSOR(1), CLASS_OPTIONS(0))
@@ -262,8 +262,8 @@ SINGLE(var, "tabf", TENSOR(0), KEPT_AXES(1), REAL(3))
 SINGLE(std, "tabf", TENSOR(0), KEPT_AXES(1), REAL(3))
 SINGLE(vector_norm, "tabf", TENSOR(0), KEPT_AXES(1), REAL(3))
 SINGLE(quantile, "ttab", TENSOR(0), TENSOR(1), KEPT_AXES(2))
-SINGLE(roll, "tsa", TENSOR(0), SHAPE(1).dims, AXES(2))
-SINGLE(pad, "tLio", TENSOR(0), ITEMS(1), INT(2), TENSOR(3))
+SINGLE(roll, "tsa", TENSOR(0), SHAPE(1).dims, (size_t)SHAPE(1).rank, AXES(2))
+SINGLE(pad, "tLio", TENSOR(0), LIST(1), INT(2), TENSOR(3))
 SINGLE(dct, "taLii", TENSOR(0), INT(4), AXES(1), FFT_OPTIONS(2))
 SINGLE(idct, "taLii", TENSOR(0), INT(4), AXES(1), FFT_OPTIONS(2))
 SINGLE(map, "hT", (plait_kernel){v[0].handle}, LIST(1))
@@ -271,7 +271,7 @@ SINGLE(split_over, "tdiF", TENSOR(0), DEVICE(1), INT(2), v[3].list.count ? ITEMS
 SINGLE(replicate, "td", TENSOR(0), DEVICE(1))
 BINARY(place_like)
 SINGLE(part, "th", TENSOR(0), v[1].handle)
-SINGLE(join, "dTi", DEVICE(0), LIST(1), INT(2))
+SINGLE(from_parts, "dTi", DEVICE(0), LIST(1), INT(2))
 SINGLE(sample_each, "Ttiibbf", LIST(0), TENSOR(1), SAMPLE_OPTIONS(2))
 
 OPERATION(eval_all, "T", 0, plait_eval_all(LIST(0)))

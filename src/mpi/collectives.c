@@ -27,7 +27,7 @@ typedef union {
 enum { FIELD_COUNT = sizeof(Request) / sizeof(int64_t) };
 
 static plait_status check_reduction(int64_t reduction, plait_dtype dtype) {
-    if (reduction < 0 || reduction > PLAIT_MPI_PRODUCT)
+    if (reduction < 0 || reduction > PLAIT_MPI_PROD)
         return FAIL(PLAIT_ERROR_ARGUMENT, "%" PRId64 " is not a reduction", reduction);
     const bool orders = reduction == PLAIT_MPI_MIN || reduction == PLAIT_MPI_MAX;
     if (orders ? dtype < PLAIT_COMPLEX64 : reduction != PLAIT_MPI_MEAN || dtype >= PLAIT_F16)

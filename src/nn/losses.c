@@ -87,8 +87,8 @@ plait_tensor plait_huber_loss(plait_tensor x, plait_tensor target,
     RETURN_TENSOR(compare(huber, TAKES_DELTA, x, target, options));
 }
 
-plait_tensor plait_binary_cross_entropy(plait_tensor logits, plait_tensor target,
-                                        const plait_loss_options *options) {
+plait_tensor plait_binary_cross_entropy_with_logits(plait_tensor logits, plait_tensor target,
+                                                    const plait_loss_options *options) {
     RETURN_TENSOR(compare(binary_cross_entropy, TAKES_WEIGHT | TAKES_POSITIVE_WEIGHT, logits,
                           target, options));
 }

@@ -106,7 +106,7 @@ static plait_status describe(const Module *module, size_t index, plait_weight_in
     }
     const Weight *weight = &module->weights[index];
     const plait_weight_info ours = {sizeof ours, weight->name, weight->declaration->shape,
-                                    !weight->declaration->options.is_untrained};
+                                    !weight->declaration->options.untrained};
     return struct_give(info, &ours, sizeof ours);
 }
 

@@ -159,8 +159,8 @@ plait_module plait_module_batch_norm(int64_t channels, const plait_batch_norm_op
         return refusal();
     const Named weights[] = {{"weight", shape, ONES},
                              {"bias", shape, ZEROS},
-                             {"running_mean", shape, {.is_untrained = true}},
-                             {"running_var", shape, {.mean = 1, .is_untrained = true}}};
+                             {"running_mean", shape, {.untrained = true}},
+                             {"running_var", shape, {.mean = 1, .untrained = true}}};
     return layer(&norm, weights, COUNT_OF(weights));
 }
 

@@ -118,7 +118,7 @@ static plait_status set_up(Trainer *trainer, Request *request) {
     *trainer = (Trainer){.loss = loss, .context = request->context, .weight_count = request->count};
     TRY(optimizer_configure(&trainer->optimizer, request->options.optimizer));
     TRY(settle_precision(trainer, &request->options));
-    TRY(choose_trained(trainer, request->options.is_untrained));
+    TRY(choose_trained(trainer, request->options.untrained));
     TRY(trainer_name_state(trainer, names));
     TRY(read_key(call_tensor(request->key), &trainer->numbers[RANDOM_KEY]));
     TRY(make_state(trainer, request));
@@ -169,11 +169,11 @@ static plait_status ask_module(plait_module module, plait_device device, Arena *
         TRY(plait_module_weight_info(module, i, &info));
         names[i] = info.name;
         is_untrained[i] =
-            !info.is_trained || (request->options.is_untrained && request->options.is_untrained[i]);
+            !info.trained || (request->options.untrained && request->options.untrained[i]);
     }
     request->names = names;
     request->weights = weights;
-    request->options.is_untrained = is_untrained;
+    request->options.untrained = is_untrained;
     return plait_module_initialize(module, device, PLAIT_F32,
                                    plait_random_fold(request->key, plait_int(-1)), weights);
 }

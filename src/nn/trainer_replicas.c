@@ -165,7 +165,7 @@ static plait_status trace_update(void *context, const plait_tensor *inputs, plai
 
 /* ---- Exchanges ---- */
 
-static plait_status tell_of(plait_exchange exchange, void *context, uint64_t error) {
+static plait_status tell_of(plait_exchange_function exchange, void *context, uint64_t error) {
     const plait_status told = plait_status_of(exchange(context, (plait_tensor){error}, 0));
     return told != PLAIT_OK ? told : plait_status_of((plait_tensor){error});
 }
@@ -177,7 +177,7 @@ void team_report_failure(const plait_replicas *replicas, uint64_t error) {
 }
 
 /* Replaces `*x`, which is then released. */
-static plait_status exchange_one(const Team *team, plait_exchange exchange, int64_t serial,
+static plait_status exchange_one(const Team *team, plait_exchange_function exchange, int64_t serial,
                                  plait_tensor *x) {
     const plait_tensor given = *x;
     *x = exchange(team->replicas.context, given, serial);

@@ -187,8 +187,20 @@ static Node *diff(Node *x, int axis, int64_t times) {
     return x;
 }
 
-plait_tensor plait_roll(plait_tensor x, const int64_t *shifts, plait_axes axes) {
-    RETURN_TENSOR(op_roll(call_tensor(x), shifts, axes));
+static Node *roll(Node *x, const int64_t *shifts, size_t count, plait_axes axes) {
+    const int needed = axes.all ? 1 : axes.count;
+    if (!x || count == (size_t)needed) return op_roll(x, shifts, axes);
+    return REFUSE(PLAIT_ERROR_SHAPE, "the number of shifts must be %d, not %zu", needed, count);
+}
+
+static Node *pad(Node *x, const int64_t *widths, size_t count, plait_pad_mode mode, Node *value) {
+    if (!x || count == 2 * (size_t)x->rank) return op_pad(x, widths, mode, value);
+    return REFUSE(PLAIT_ERROR_SHAPE, "shape %s needs two widths for each axis, not %zu in all",
+                  node_shape_text(x).text, count);
+}
+
+plait_tensor plait_roll(plait_tensor x, const int64_t *shifts, size_t count, plait_axes axes) {
+    RETURN_TENSOR(roll(call_tensor(x), shifts, count, axes));
 }
 
 plait_tensor plait_tile(plait_tensor x, plait_shape times) {
@@ -199,10 +211,10 @@ plait_tensor plait_repeat(plait_tensor x, plait_tensor repeats, int axis) {
     RETURN_TENSOR(repeat(call_tensor(x), call_tensor(repeats), axis));
 }
 
-plait_tensor plait_pad(plait_tensor x, const int64_t *widths, plait_pad_mode mode,
+plait_tensor plait_pad(plait_tensor x, const int64_t *widths, size_t count, plait_pad_mode mode,
                        plait_tensor value) {
     RETURN_TENSOR(
-        op_pad(call_tensor(x), widths, mode, value.id ? call_tensor(value) : weak_int(0)));
+        pad(call_tensor(x), widths, count, mode, value.id ? call_tensor(value) : weak_int(0)));
 }
 
 plait_tensor plait_diff(plait_tensor x, int axis, int64_t times) {

@@ -267,7 +267,7 @@ static plait_status save_profile(const plait_device *devices, size_t count, cons
     return status;
 }
 
-plait_status plait_profile_save(const plait_device *devices, size_t count, const char *path) {
+plait_status plait_save_profile(const char *path, const plait_device *devices, size_t count) {
     RETURN_STATUS(save_profile(devices, count, path));
 }
 

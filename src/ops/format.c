@@ -89,7 +89,7 @@ static bool is_gap(const Page *page, int axis, int64_t item) {
 /* Each line leaves room for all the closing brackets. */
 static void write_row(Page *page, int axis) {
     const int64_t room = page->options.line_width - page->options.indent - (2 * (axis + 1));
-    const char *separator = page->options.has_commas ? ", " : " ";
+    const char *separator = page->options.commas ? ", " : " ";
     int64_t used = 0;
     for (int64_t item = 0; item < item_count(page, axis); item++) {
         page->word.size = 0;
@@ -117,7 +117,7 @@ static void write_block(Page *page, int axis) {
     bytes_print(&page->text, "[");
     if (inner_rank == 0) write_row(page, axis);
     for (int64_t item = 0; inner_rank > 0 && item < item_count(page, axis); item++) {
-        if (item > 0 && page->options.has_commas) bytes_print(&page->text, ",");
+        if (item > 0 && page->options.commas) bytes_print(&page->text, ",");
         if (item > 0) end_line(page, inner_rank, axis);
         if (is_gap(page, axis, item)) {
             bytes_print(&page->text, "...");
@@ -132,7 +132,7 @@ static void write_page(Page *page, plait_dtype dtype, const char *data, int64_t 
     page->elements = elements_survey(dtype, data, count, page->options.precision);
     if (page->shape.rank > 0) {
         write_block(page, 0);
-    } else if (page->options.has_commas && dtype != PLAIT_BOOL) {
+    } else if (page->options.commas && dtype != PLAIT_BOOL) {
         elements_write(&page->elements, 0, &page->text);
     } else {
         element_write_alone(dtype, data, &page->text);

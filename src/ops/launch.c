@@ -55,7 +55,7 @@ plait_status check_launchable(const Device *device) {
     if (!device_is_group(device)) return PLAIT_OK;
     return FAIL(PLAIT_ERROR_UNSUPPORTED,
                 "a kernel runs on one device, not on %s: launch it on each plait_part, and "
-                "plait_join the results",
+                "join the results by plait_from_parts",
                 device->selector);
 }
 

@@ -170,14 +170,14 @@ static plait_status take_weights(plait_tensor handle, Node *x, Node **weights) {
     return status_of(*weights);
 }
 
-static Node *bincount(Node *x, plait_tensor weights_handle, int64_t least_length) {
+static Node *bincount(Node *x, plait_tensor weights_handle, int64_t min_length) {
     Node *weights = NULL;
     int axis = 0;
     if (!within_memory(on_device(x)) || take_weights(weights_handle, x, &weights) != PLAIT_OK)
         return NULL;
     if (x->rank != 1)
         return REFUSE(PLAIT_ERROR_SHAPE, "shape %s is not a vector", node_shape_text(x).text);
-    if (least_length < 0) return REFUSE(PLAIT_ERROR_ARGUMENT, "the least length is negative");
+    if (min_length < 0) return REFUSE(PLAIT_ERROR_ARGUMENT, "the least length is negative");
     Node *places = prepare_indices(x, x->dtype == PLAIT_BOOL ? op_cast(x, PLAIT_I32) : x, &axis);
     int64_t bounds[] = {0, -1};
     if (places && places->count > 0) {
@@ -186,9 +186,9 @@ static Node *bincount(Node *x, plait_tensor weights_handle, int64_t least_length
     }
     if (bounds[0] < 0)
         return REFUSE(PLAIT_ERROR_INDEX, "the element %" PRId64 " is negative", bounds[0]);
-    if (bounds[1] >= MAX_ELEMENTS || least_length > MAX_ELEMENTS)
+    if (bounds[1] >= MAX_ELEMENTS || min_length > MAX_ELEMENTS)
         return REFUSE(PLAIT_ERROR_SHAPE, "the result is too large: the limit is 2^59 elements");
-    return tally(places, weights, max_i64(bounds[1] + 1, least_length));
+    return tally(places, weights, max_i64(bounds[1] + 1, min_length));
 }
 
 /* One more bin at each end takes what is outside the edges, and NaN. */
@@ -233,8 +233,8 @@ plait_tensor plait_cov(plait_tensor x, double correction) {
     RETURN_TENSOR(covariance(call_tensor(x), correction));
 }
 
-plait_tensor plait_bincount(plait_tensor x, plait_tensor weights, int64_t least_length) {
-    RETURN_TENSOR(bincount(call_tensor(x), weights, least_length));
+plait_tensor plait_bincount(plait_tensor x, plait_tensor weights, int64_t min_length) {
+    RETURN_TENSOR(bincount(call_tensor(x), weights, min_length));
 }
 
 plait_tensor plait_histogram(plait_tensor x, plait_tensor edges, plait_tensor weights) {

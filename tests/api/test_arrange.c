@@ -83,8 +83,8 @@ static void copies(void) {
     plait_tensor pair = VECTOR(PLAIT_I32, 1, 2);
     CHECK_TENSOR(plait_stack((plait_tensor[]){pair, ZEROS(PLAIT_F32, 2)}, 2, -1), PLAIT_F32,
                  PLAIT_SHAPE(2, 2), 1, 0, 2, 0);
-    CHECK_VALUES(plait_roll(x, LIST(-4), PLAIT_ALL_AXES), 4, 5, 0, 1, 2, 3);
-    CHECK_VALUES(plait_roll(x, LIST(1, INT64_MIN), PLAIT_AXES(0, -1)), 5, 3, 4, 2, 0, 1);
+    CHECK_VALUES(plait_roll(x, LIST(-4), 1, PLAIT_ALL_AXES), 4, 5, 0, 1, 2, 3);
+    CHECK_VALUES(plait_roll(x, LIST(1, INT64_MIN), 2, PLAIT_AXES(0, -1)), 5, 3, 4, 2, 0, 1);
     CHECK_TENSOR(plait_tile(pair, PLAIT_SHAPE(2, 2)), PLAIT_I32, PLAIT_SHAPE(2, 4), 1, 2, 1, 2, 1,
                  2, 1, 2);
     CHECK_VALUES(plait_tile(pair, PLAIT_SHAPE(2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2)), 1,
@@ -95,7 +95,7 @@ static void copies(void) {
     CHECK_VALUES(plait_diff(VECTOR(PLAIT_BOOL, 1, 1, 0), 0, 1), 0, 1);
     CHECK_TENSOR(plait_diff(x, 1, INT64_MAX), PLAIT_I32, PLAIT_SHAPE(2, 0), 0);
     CHECK_ERROR(plait_stack((plait_tensor[]){pair, x}, 2, 0), PLAIT_ERROR_SHAPE);
-    CHECK_ERROR(plait_roll(x, NULL, PLAIT_AXES(0)), PLAIT_ERROR_ARGUMENT);
+    CHECK_ERROR(plait_roll(x, NULL, 1, PLAIT_AXES(0)), PLAIT_ERROR_ARGUMENT);
     CHECK_ERROR(plait_repeat(x, plait_int(INT64_MAX), 0), PLAIT_ERROR_SHAPE);
     CHECK_ERROR(plait_repeat(x, VECTOR(PLAIT_I32, 3, -1), 0), PLAIT_ERROR_ARGUMENT);
     CHECK_ERROR(plait_repeat(x, pair, 1), PLAIT_ERROR_SHAPE);
@@ -105,16 +105,18 @@ static void copies(void) {
 static void padding(void) {
     if (!case_sample(3, "%s", __func__)) return;
     plait_tensor x = VECTOR(PLAIT_F16, 1, 2, 3);
-    CHECK_VALUES(plait_pad(x, LIST(1, 2), PLAIT_PAD_CONSTANT, plait_int(9)), 9, 1, 2, 3, 9, 9);
-    CHECK_VALUES(plait_pad(x, LIST(2, 1), PLAIT_PAD_EDGE, NO_TENSOR), 1, 1, 1, 2, 3, 3);
-    CHECK_VALUES(plait_pad(x, LIST(5, 1), PLAIT_PAD_REFLECT, NO_TENSOR), 2, 1, 2, 3, 2, 1, 2, 3, 2);
-    CHECK_VALUES(plait_pad(x, LIST(4, 1), PLAIT_PAD_SYMMETRIC, NO_TENSOR), 3, 3, 2, 1, 1, 2, 3, 3);
-    CHECK_VALUES(plait_pad(x, LIST(4, 1), PLAIT_PAD_WRAP, NO_TENSOR), 3, 1, 2, 3, 1, 2, 3, 1);
-    CHECK_VALUES(plait_pad(ONES(PLAIT_F32, 0, 1), LIST(1, 0, 0, 1), PLAIT_PAD_CONSTANT, NO_TENSOR),
-                 0, 0);
-    CHECK_ERROR(plait_pad(ONES(PLAIT_F32, 0), LIST(1, 0), PLAIT_PAD_EDGE, NO_TENSOR),
+    CHECK_VALUES(plait_pad(x, LIST(1, 2), 2, PLAIT_PAD_CONSTANT, plait_int(9)), 9, 1, 2, 3, 9, 9);
+    CHECK_VALUES(plait_pad(x, LIST(2, 1), 2, PLAIT_PAD_EDGE, NO_TENSOR), 1, 1, 1, 2, 3, 3);
+    CHECK_VALUES(plait_pad(x, LIST(5, 1), 2, PLAIT_PAD_REFLECT, NO_TENSOR), 2, 1, 2, 3, 2, 1, 2, 3,
+                 2);
+    CHECK_VALUES(plait_pad(x, LIST(4, 1), 2, PLAIT_PAD_SYMMETRIC, NO_TENSOR), 3, 3, 2, 1, 1, 2, 3,
+                 3);
+    CHECK_VALUES(plait_pad(x, LIST(4, 1), 2, PLAIT_PAD_WRAP, NO_TENSOR), 3, 1, 2, 3, 1, 2, 3, 1);
+    CHECK_VALUES(
+        plait_pad(ONES(PLAIT_F32, 0, 1), LIST(1, 0, 0, 1), 4, PLAIT_PAD_CONSTANT, NO_TENSOR), 0, 0);
+    CHECK_ERROR(plait_pad(ONES(PLAIT_F32, 0), LIST(1, 0), 2, PLAIT_PAD_EDGE, NO_TENSOR),
                 PLAIT_ERROR_SHAPE);
-    CHECK_ERROR(plait_pad(x, LIST(-1, 0), PLAIT_PAD_EDGE, NO_TENSOR), PLAIT_ERROR_ARGUMENT);
+    CHECK_ERROR(plait_pad(x, LIST(-1, 0), 2, PLAIT_PAD_EDGE, NO_TENSOR), PLAIT_ERROR_ARGUMENT);
 }
 
 static void check_bits(plait_tensor x, const uint16_t expected[4]) {
@@ -134,18 +136,18 @@ static void moves_keep_the_bits_of_halves(void) {
         check_bits(plait_copy(x), bits);
         check_bits(plait_matrix_transpose(x), (uint16_t[]){A, C, B, D});
         check_bits(plait_take(x, order, 0), (uint16_t[]){C, D, A, B});
-        check_bits(plait_roll(x, LIST(1), PLAIT_AXES(1)), (uint16_t[]){B, A, D, C});
+        check_bits(plait_roll(x, LIST(1), 1, PLAIT_AXES(1)), (uint16_t[]){B, A, D, C});
     }
 }
 
 FUNCTION(diagonal, plait_diagonal(plait_matrix_transpose(x[0]), -1))
-FUNCTION(triangle, plait_triu(plait_roll(x[0], LIST(1), PLAIT_ALL_AXES), 0))
+FUNCTION(triangle, plait_triu(plait_roll(x[0], LIST(1), 1, PLAIT_ALL_AXES), 0))
 FUNCTION(tiled, plait_diff(plait_tile(x[0], PLAIT_SHAPE(2, 1)), 0, 2))
 FUNCTION(stacked,
          plait_repeat(plait_stack((plait_tensor[]){x[0], plait_sin(x[0])}, 2, 1), plait_int(2), 0))
 FUNCTION(repeated, plait_repeat(x[0], VECTOR(PLAIT_I32, 2, 0, 1), 1))
-FUNCTION(reflected, plait_pad(x[0], LIST(1, 0, 2, 3), PLAIT_PAD_REFLECT, NO_TENSOR))
-FUNCTION(framed, plait_pad(x[0], LIST(1, 0, 0, 1), PLAIT_PAD_CONSTANT, sum_of(x[0])))
+FUNCTION(reflected, plait_pad(x[0], LIST(1, 0, 2, 3), 4, PLAIT_PAD_REFLECT, NO_TENSOR))
+FUNCTION(framed, plait_pad(x[0], LIST(1, 0, 0, 1), 4, PLAIT_PAD_CONSTANT, sum_of(x[0])))
 
 static void gradients_and_programs(void) {
     const plait_function functions[] = {diagonal, triangle,  tiled, stacked,

@@ -65,7 +65,7 @@ static void traces_hold_each_launch(void) {
     CHECK_OK(plait_eval(plait_abs(x)));
     char path[96];
     snprintf(path, sizeof path, "trace-%s.json", own_filter().backend);
-    CHECK_OK(plait_profile_save(&target.device, 1, path));
+    CHECK_OK(plait_save_profile(path, &target.device, 1));
 
     FILE *file = fopen(path, "r");
     assert_non_null(file);
@@ -87,7 +87,7 @@ static void traces_hold_each_launch(void) {
 
     char inside_file[128];
     snprintf(inside_file, sizeof inside_file, "%s/trace.json", path);
-    CHECK_STATUS(plait_profile_save(&target.device, 1, inside_file), PLAIT_ERROR_FILE);
+    CHECK_STATUS(plait_save_profile(inside_file, &target.device, 1), PLAIT_ERROR_FILE);
     CHECK_MESSAGE(inside_file);
     remove(path);
 }

@@ -200,7 +200,7 @@ static void norms(void) {
     CHECK_VALUES(plait_matrix_norm(a, PLAIT_NORM_MIN_COLUMN_SUM), 4);
     CHECK_VALUES(plait_matrix_norm(a, PLAIT_NORM_MAX_ROW_SUM), 8);
     CHECK_VALUES(plait_matrix_norm(a, PLAIT_NORM_MIN_ROW_SUM), 3);
-    CHECK_ERROR(plait_matrix_norm(a, (plait_norm)8), PLAIT_ERROR_ARGUMENT);
+    CHECK_ERROR(plait_matrix_norm(a, (plait_matrix_norm_kind)8), PLAIT_ERROR_ARGUMENT);
 }
 
 FUNCTION(length, sum_of(norm(x[0], 2)))

@@ -14,7 +14,7 @@ static plait_tensor loss(void *context, const plait_tensor *weights, const plait
 
 static plait_trainer make_trainer(plait_tensor w, plait_dtype precision) {
     const plait_trainer_options options = {
-        .size = sizeof options, .is_untrained = (bool[]){false, true}, .precision = precision};
+        .size = sizeof options, .untrained = (bool[]){false, true}, .precision = precision};
     return plait_trainer_create(loss, NULL, (const char *[]){"layer.weight", "seen"},
                                 (plait_tensor[]){w, ZEROS(PLAIT_F32, 1)}, 2, plait_int(7),
                                 &options);

@@ -29,7 +29,7 @@ static void numbers(void) {
     CHECK_TEXT(plait_complex(1, -2.5), "(1-2.5j)");
     CHECK_TEXT(ONES(PLAIT_F32, ), "1.0");
     CHECK_TEXT(ONES(PLAIT_F32, 2, 0), "[]");
-    check_text(ONES(PLAIT_F32, ), (plait_format_options){.has_commas = true}, "1.");
+    check_text(ONES(PLAIT_F32, ), (plait_format_options){.commas = true}, "1.");
     check_text(VECTOR(PLAIT_F32, 0.125, 0.999), (plait_format_options){.precision = 2},
                "[0.12 1.  ]");
 }
@@ -37,7 +37,7 @@ static void numbers(void) {
 static void layout(void) {
     CHECK_TEXT(COUNTING(PLAIT_I32, 2, 2, 1), "[[[0]\n  [1]]\n\n [[2]\n  [3]]]");
     check_text(COUNTING(PLAIT_I32, 6),
-               (plait_format_options){.line_width = 15, .indent = 2, .has_commas = true},
+               (plait_format_options){.line_width = 15, .indent = 2, .commas = true},
                "[0, 1, 2, 3,\n   4, 5]");
     check_text(plait_matrix_transpose(evaluated(COUNTING(PLAIT_I32, 3, 4))),
                (plait_format_options){.threshold = 11, .edge_items = 1},

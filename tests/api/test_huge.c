@@ -117,7 +117,9 @@ static void only_the_scatter_is_huge(void) {
 
 static void only_the_padding_is_huge(void) {
     const int64_t widths[] = {TWO_TO(31), 0};
-    check_output(plait_pad(ending_in_one(PLAIT_U8, 9), widths, PLAIT_PAD_EDGE, NO_TENSOR), 1);
+    check_output(
+        plait_pad(ending_in_one(PLAIT_U8, 9), widths, COUNT_OF(widths), PLAIT_PAD_EDGE, NO_TENSOR),
+        1);
 }
 
 static void past_32_bits(void) {

@@ -4,7 +4,8 @@
 #define SAMPLE(...) (&(plait_sample_options){.size = sizeof(plait_sample_options), __VA_ARGS__})
 #define RESIZE(...) (&(plait_resize_options){.size = sizeof(plait_resize_options), __VA_ARGS__})
 #define BLUR(...) (&(plait_blur_options){.size = sizeof(plait_blur_options), __VA_ARGS__})
-#define FOR_EACH_FILTER(name) for (plait_filter name = 0; (name) <= PLAIT_FILTER_CUBIC; (name)++)
+#define FOR_EACH_FILTER(name)                                                                      \
+    for (plait_sample_filter name = 0; (name) <= PLAIT_FILTER_CUBIC; (name)++)
 #define FOR_EACH_ADDRESS(name)                                                                     \
     for (plait_address_mode name = 0; (name) <= PLAIT_ADDRESS_BORDER; (name)++)
 /* With four bindings a sample takes many kernels. */
@@ -23,7 +24,7 @@ static int64_t pixel_for(int64_t i, int64_t size, plait_address_mode address) {
     return i;
 }
 
-static double weight_at(double offset, plait_filter filter) {
+static double weight_at(double offset, plait_sample_filter filter) {
     const double d = fabs(offset);
     if (filter == PLAIT_FILTER_NEAREST) return offset > -0.5 && offset <= 0.5;
     if (filter == PLAIT_FILTER_LINEAR) return fmax(1 - d, 0);

@@ -55,7 +55,7 @@ FUNCTION(batch_norm, plait_batch_norm(x[0], NO_TENSOR, NO_TENSOR, row_of(x[0], 0
 FUNCTION(lstm, lstm_of(x[0]))
 FUNCTION(attention, attention_of(x[0]))
 FUNCTION(rotary, plait_rotary_encoding(x[0], row_of(x[0], 3), OPTIONS(encoding, .base = 4)))
-FUNCTION(binary, plait_binary_cross_entropy(x[0], plait_cos(x[0]), NULL))
+FUNCTION(binary, plait_binary_cross_entropy_with_logits(x[0], plait_cos(x[0]), NULL))
 FUNCTION(hard_targets, plait_cross_entropy(x[0], classes(), NULL))
 FUNCTION(smoothed_targets, plait_cross_entropy(x[0], classes(),
                                                OPTIONS(loss, .weight = plait_exp(row_of(x[0], 0)),

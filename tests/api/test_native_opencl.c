@@ -279,7 +279,7 @@ static void a_group_goes_on_while_a_member_is_busy(void) {
     plait_device group = plait_device_group((plait_device[]){host, target.device}, 2);
     const plait_tensor parts[] = {plait_to_device(VECTOR(PLAIT_F32, 1, 2), host),
                                   VECTOR(PLAIT_F32, 3, -5)};
-    plait_tensor x = plait_join(group, parts, 2, 0);
+    plait_tensor x = plait_from_parts(group, parts, 2, 0);
     CHECK_OK(plait_device_sync(group));
     const plait_device_stats before = stats_of(host);
 

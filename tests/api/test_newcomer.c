@@ -16,6 +16,14 @@ static void lists_evaluate_each_item_once(void) {
     CHECK_EQUAL(next, 3);
 }
 
+static void lists_of_the_wrong_length_are_refused(void) {
+    const int64_t ones[] = {1, 1};
+    plait_tensor x = ONES(PLAIT_F32, 2, 2);
+    CHECK_ERROR(plait_pad(x, ones, 2, PLAIT_PAD_EDGE, PLAIT_NO_TENSOR), PLAIT_ERROR_SHAPE);
+    CHECK_ERROR(plait_roll(x, ones, 1, PLAIT_AXES(0, 1)), PLAIT_ERROR_SHAPE);
+    CHECK_ERROR(plait_roll(x, ones, 2, PLAIT_ALL_AXES), PLAIT_ERROR_SHAPE);
+}
+
 static void tensors_like_another(void) {
     plait_tensor x = TENSOR(PLAIT_F16, PLAIT_SHAPE(2, 2), NAN, INFINITY, 3, 4);
     const plait_tensor made[] = {plait_empty_like(x), plait_zeros_like(x), plait_ones_like(x),
@@ -142,6 +150,7 @@ int main(int argc, char **argv) {
                                  TEST(trainers_count_their_weights),
                                  TEST(an_option_can_be_zero),
                                  TEST(structs_of_later_versions),
+                                 TEST(lists_of_the_wrong_length_are_refused),
                                  TEST(tensors_like_another),
                                  TEST(tensors_like_a_split_one),
                                  TEST(one_hot)};

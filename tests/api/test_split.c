@@ -134,7 +134,7 @@ static void parts_and_joins_share_memory(void) {
     for (int i = 0; i < MEMBERS; i++)
         parts[i] =
             evaluated(plait_full(members[i], PLAIT_I32, PLAIT_SHAPE(1, i + 1), plait_int(i)));
-    plait_tensor joined = plait_join(group, parts, MEMBERS, 1);
+    plait_tensor joined = plait_from_parts(group, parts, MEMBERS, 1);
     check_bounds(joined, 1, 1, 3, 6);
     CHECK_EQUAL(traffic_of(joined), 0);
     CHECK_VALUES(joined, 0, 1, 1, 2, 2, 2);
@@ -163,7 +163,7 @@ static plait_tensor weighted_parts(plait_tensor x) {
     x = plait_split_over(x, group, 0, NULL);
     for (int i = 0; i < MEMBERS; i++)
         parts[i] = plait_mul(plait_part(x, (size_t)i), plait_int(i + 1));
-    return plait_join(group, parts, MEMBERS, 0);
+    return plait_from_parts(group, parts, MEMBERS, 0);
 }
 
 FUNCTION(through_parts, sum_of(plait_square(weighted_parts(x[0]))))
@@ -255,7 +255,7 @@ static void misuse_is_named(void) {
     CHECK_ERROR(plait_part(plain, 0), PLAIT_ERROR_ARGUMENT);
     CHECK_ERROR(plait_part(x, MEMBERS), PLAIT_ERROR_ARGUMENT);
     CHECK_ERROR(plait_place_like(ONES(PLAIT_F32, 5), x), PLAIT_ERROR_SHAPE);
-    CHECK_ERROR(plait_join(group, (plait_tensor[]){plain, plain, plain}, MEMBERS, 0),
+    CHECK_ERROR(plait_from_parts(group, (plait_tensor[]){plain, plain, plain}, MEMBERS, 0),
                 PLAIT_ERROR_ARGUMENT);
     CHECK_MESSAGE("not member 1");
     CHECK_ERROR(plait_to_native(x, &(plait_native_buffer){.size = sizeof(plait_native_buffer)}),

@@ -19,7 +19,7 @@ static int weight_bits(void) {
 
 /* Along each axis a weight may be one step out, between pixels from 0 to 255. A unit may also round
  * what it has filtered to the image's own precision. */
-static double tolerance_for(plait_dtype dtype, int rank, plait_filter filter) {
+static double tolerance_for(plait_dtype dtype, int rank, plait_sample_filter filter) {
     if (filter == PLAIT_FILTER_NEAREST) return 0;
     double rounding = dtype == PLAIT_U8 ? 1 : 256 * dtype_epsilon(dtype);
     return rank * (ldexp(255, -weight_bits()) + rounding);
@@ -57,7 +57,7 @@ static void check_against_exact(plait_tensor got, plait_tensor image, plait_tens
     plait_device_close(cpu);
 }
 
-static void check_sampling(plait_dtype dtype, plait_shape shape, plait_filter filter,
+static void check_sampling(plait_dtype dtype, plait_shape shape, plait_sample_filter filter,
                            plait_address_mode address) {
     plait_sample_options options = {sizeof options, filter, address, random_one_in(2), true, 99.5};
     plait_tensor image = random_tensor(dtype, shape, 0, 255);
@@ -85,7 +85,7 @@ static void every_filter_and_address_mode(void) {
         const int rank = 1 + i / 12, filter = i / 4 % 3, address = i % 4;
         if (!case_sample(4, "%d-D filter %d address %d", rank, filter, address)) continue;
         check_sampling(RANDOM_CHOICE(DTYPES), random_shape(rank, random_int(1, 4)),
-                       (plait_filter)filter, (plait_address_mode)address);
+                       (plait_sample_filter)filter, (plait_address_mode)address);
     }
 }
 
@@ -94,7 +94,8 @@ static void every_format(void) {
         const int rank = 1 + i / 12, channels = 1 + i % 4;
         const plait_dtype dtype = DTYPES[i / 4 % 3];
         if (!case_sample(6, "%d-D %s x %d", rank, plait_dtype_name(dtype), channels)) continue;
-        const plait_filter filter = random_one_in(2) ? PLAIT_FILTER_LINEAR : PLAIT_FILTER_NEAREST;
+        const plait_sample_filter filter =
+            random_one_in(2) ? PLAIT_FILTER_LINEAR : PLAIT_FILTER_NEAREST;
         plait_shape shape = random_shape(rank, channels);
         check_sampling(dtype, shape, filter, PLAIT_ADDRESS_CLAMP);
         /* Rows that need no padding anywhere, and long ones that do. */

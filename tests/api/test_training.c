@@ -229,7 +229,7 @@ static plait_trainer dot_trainer(plait_trainer *self, plait_dtype precision) {
     const plait_tensor weights[] = {ZEROS(PLAIT_I32, 1), ONES(PLAIT_F32, 1)};
     const plait_trainer_options options = {.size = sizeof options,
                                            .optimizer = &(Options)OPTIONS(.kind = PLAIT_SGD),
-                                           .is_untrained = IS_UNTRAINED,
+                                           .untrained = IS_UNTRAINED,
                                            .precision = precision,
                                            .initial_scale = 1 << 14,
                                            .growth_interval = 2};

@@ -34,7 +34,7 @@ static void products_and_scans(void) {
 static void arranging(void) {
     plait_tensor x = VARIED(4, 6), parts[2];
     NOTE(plait_concat((plait_tensor[]){x, plait_flip(x, PLAIT_AXES(1))}, 2, 0));
-    NOTE(plait_pad(x, (const int64_t[]){1, 1, 0, 2}, PLAIT_PAD_REFLECT, NO_TENSOR));
+    NOTE(plait_pad(x, (const int64_t[]){1, 1, 0, 2}, 4, PLAIT_PAD_REFLECT, NO_TENSOR));
     if (NOTE_STATUS(plait_split(x, 1, (const int64_t[]){2, 4}, 2, parts)))
         NOTE(plait_stack((plait_tensor[]){parts[1], parts[1]}, 2, 1));
     if (NOTE_STATUS(plait_meshgrid((plait_tensor[]){VARIED(2), VARIED(3)}, 2, true, parts)))
@@ -157,7 +157,7 @@ static void native_memory(void) {
 static void profiling(void) {
     NOTE_STATUS(plait_device_profile(target.device, true));
     NOTE(plait_abs(VARIED(5)));
-    NOTE_STATUS(plait_profile_save(&target.device, 1, "profile.json"));
+    NOTE_STATUS(plait_save_profile("profile.json", &target.device, 1));
     NOTE_STATUS(plait_device_profile(target.device, false));
 }
 

@@ -62,9 +62,10 @@ OPERATION(views, plait_diagonal(plait_flip(plait_moveaxis(IMAGE, PLAIT_AXES(0), 
                                            PLAIT_ALL_AXES),
                                 0))
 OPERATION(joins, plait_concat((plait_tensor[]){X, plait_tril(X, 0), plait_diff(X, 0, 1)}, 3, 0))
-OPERATION(rolls, plait_tile(plait_roll(X, (const int64_t[]){1}, PLAIT_AXES(0)), PLAIT_SHAPE(2, 1)))
+OPERATION(rolls,
+          plait_tile(plait_roll(X, (const int64_t[]){1}, 1, PLAIT_AXES(0)), PLAIT_SHAPE(2, 1)))
 OPERATION(repeats, plait_repeat(X, ORDER, 0))
-OPERATION(padding, plait_pad(X, (const int64_t[]){1, 2, 0, 1}, PLAIT_PAD_WRAP, NO_TENSOR))
+OPERATION(padding, plait_pad(X, (const int64_t[]){1, 2, 0, 1}, 4, PLAIT_PAD_WRAP, NO_TENSOR))
 OPERATION(updates, plait_window_update(with_part(X, 1, 3, ROW), 0, plait_int(3), part_of(X, 0, 1)))
 OPERATION(gathers, plait_take_along_axis(plait_take(X, ORDER, 0), PLACES, 0))
 OPERATION(scatters, plait_scatter_max(plait_scatter(X, PLACES, ROW, 0), PLACES, X, 1))

@@ -33,7 +33,7 @@ static bool holds(const char *data, size_t size, const char *text) {
 static void check_trace(const char *kernel_name) {
     static const char PATH[] = "a \"%s\" trace";
     char text[4096] = "";
-    CHECK_OK(plait_profile_save(&target.device, 1, PATH));
+    CHECK_OK(plait_save_profile(PATH, &target.device, 1));
     FILE *file = fopen(PATH, "rb");
     assert_true(file && fread(text, 1, sizeof text - 1, file) > 0 && fclose(file) == 0);
     assert_int_equal(remove(PATH), 0);

@@ -17,10 +17,10 @@ static Array *reduced(Array *const *arrays, plait_mpi_reduction reduction) {
         double total = array_number(arrays[0], i);
         for (int other = 1; other < rank_count; other++) {
             const double value = array_number(arrays[other], i);
-            total = reduction == PLAIT_MPI_MIN       ? fmin(total, value)
-                    : reduction == PLAIT_MPI_MAX     ? fmax(total, value)
-                    : reduction == PLAIT_MPI_PRODUCT ? total * value
-                                                     : total + value;
+            total = reduction == PLAIT_MPI_MIN    ? fmin(total, value)
+                    : reduction == PLAIT_MPI_MAX  ? fmax(total, value)
+                    : reduction == PLAIT_MPI_PROD ? total * value
+                                                  : total + value;
         }
         if (reduction == PLAIT_MPI_MEAN) total /= rank_count;
         result->at[i] = element_convert((Element){.real = total}, PLAIT_F64, dtype);
@@ -52,7 +52,7 @@ static void check_all(plait_dtype dtype, int64_t size) {
         }
     }
     const plait_tensor x = array_upload(arrays[rank], target.device);
-    for (plait_mpi_reduction kind = PLAIT_MPI_SUM; kind <= PLAIT_MPI_PRODUCT; kind++) {
+    for (plait_mpi_reduction kind = PLAIT_MPI_SUM; kind <= PLAIT_MPI_PROD; kind++) {
         if (kind == PLAIT_MPI_MEAN && !dtype_is_float(dtype)) continue;
         const Array *expected = reduced(arrays, kind);
         check_tensor("all-reduce", plait_mpi_all_reduce(world, x, kind), expected);
@@ -95,7 +95,7 @@ void special_values(void) {
     const float unit[] = {0, 1}, powers[][2] = {{1, 0}, {0, 1}, {-1, 0}, {0, -1}};
     const plait_tensor i = plait_from_host(target.device, PLAIT_COMPLEX64, PLAIT_SHAPE(), unit);
     float power[2] = {0};
-    CHECK_OK(plait_read(plait_mpi_all_reduce(world, i, PLAIT_MPI_PRODUCT), power, sizeof power));
+    CHECK_OK(plait_read(plait_mpi_all_reduce(world, i, PLAIT_MPI_PROD), power, sizeof power));
     CHECK_EQUAL(power[0], powers[rank_count % 4][0]);
     CHECK_EQUAL(power[1], powers[rank_count % 4][1]);
     CHECK_ERROR(plait_mpi_all_reduce(world, i, PLAIT_MPI_MAX), PLAIT_ERROR_DTYPE);

@@ -23,7 +23,7 @@ def raises(kind, text, call):
 def check_collectives(world):
     x = plait.asarray([[1.0, 2.0]]) + world.rank
     assert world.all_reduce(x).tolist() == [[3, 5]]
-    assert world.all_reduce(world.rank + 2, "product").tolist() == 6
+    assert world.all_reduce(world.rank + 2, "prod").tolist() == 6
     assert world.all_gather(x, axis=-1).tolist() == [[1, 2, 2, 3]]
     assert world.reduce_scatter(x, "max", axis=1).tolist() == [[2 + world.rank]]
     assert world.broadcast(x, root=1).tolist() == [[2, 3]]

@@ -110,7 +110,7 @@ static plait_trainer small_trainer(plait_tensor slope) {
     const plait_optimizer_options sgd = {.size = sizeof sgd, .kind = PLAIT_SGD};
     const plait_trainer_options options = {.size = sizeof options,
                                            .optimizer = &sgd,
-                                           .is_untrained = (bool[]){false, true, true},
+                                           .untrained = (bool[]){false, true, true},
                                            .precision = PLAIT_F16,
                                            .initial_scale = 1024,
                                            .replicas = &replicas};

@@ -199,7 +199,7 @@ def test_positional_encodings(cases, split):
         (nn.mse_loss, F.mse_loss, {}),
         (nn.mse_loss, F.mse_loss, {"reduction": "none"}),
         (nn.huber_loss, F.huber_loss, {"delta": 0.7, "reduction": "sum"}),
-        (nn.binary_cross_entropy, F.binary_cross_entropy_with_logits, {}),
+        (nn.binary_cross_entropy_with_logits, F.binary_cross_entropy_with_logits, {}),
         (nn.kl_divergence, F.kl_div, {"reduction": "batchmean"}),
         (nn.kl_divergence, F.kl_div, {"reduction": "none", "log_target": True}),
     ],
@@ -215,7 +215,7 @@ def test_weighted_binary_cross_entropy(cases):
     target = cases.values("bool", (5, 7))
     compare(
         cases,
-        lambda x, t: nn.binary_cross_entropy(
+        lambda x, t: nn.binary_cross_entropy_with_logits(
             x, t, plait.asarray(weight), pos_weight=plait.asarray(boost)
         ),
         lambda x, t: F.binary_cross_entropy_with_logits(
@@ -366,7 +366,7 @@ def test_modules_compute_as_pytorch_does(cases, models, training):
     weights = ours.initialize(4)
     theirs.load_state_dict({name: twin(np.asarray(w)) for name, w in weights.items()})
     theirs.double().train(training)
-    names = [name for name, info in ours.weights.items() if info.is_trained]
+    names = [name for name, info in ours.weights.items() if info.trained]
     x = cases.values("int64", (2, 4), 0, 9)
     if models is image_models:
         x = floats(cases, (3, 2, 6, 6))[0]

@@ -78,7 +78,7 @@ def test_parts_and_placements(group):
     assert plait.placement(plait.place_like(a, x)) == plait.placement(x)
     assert tuple(part.device for part in plait.parts(x)) == group.members
     assert_equal(plait.parts(x)[2], a[:, 3:])
-    assert_equal(plait.join(group, plait.parts(x), 1), a)
+    assert_equal(plait.from_parts(group, plait.parts(x), 1), a)
     with pytest.raises(ValueError, match="2 weights"):
         plait.split_over(x, group, weights=[1, 2])
     with pytest.raises(ValueError, match="not on a group"):

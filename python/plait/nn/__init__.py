@@ -16,7 +16,7 @@ from plait.nn._layers import (
     sinusoidal_encoding, softplus, xavier,
 )
 from plait.nn._losses import (
-    binary_cross_entropy, cross_entropy, huber_loss, kl_divergence, mse_loss, nll_loss,
+    binary_cross_entropy_with_logits, cross_entropy, huber_loss, kl_divergence, mse_loss, nll_loss,
 )
 from plait.nn._modules import (
     LSTM, Attention, AvgPool, BatchNorm, Call, Conv, ConvTranspose, Custom, Dropout, Embedding,
@@ -32,7 +32,8 @@ __all__ = [
     "leaky_relu", "linear", "lstm", "mish", "multi_head_attention", "one_hot", "rms_norm",
     "rotary_encoding", "silu", "sinusoidal_encoding", "softplus", "xavier",
 
-    "binary_cross_entropy", "cross_entropy", "huber_loss", "kl_divergence", "mse_loss", "nll_loss",
+    "binary_cross_entropy_with_logits", "cross_entropy", "huber_loss", "kl_divergence", "mse_loss",
+    "nll_loss",
 
     "LSTM", "Attention", "AvgPool", "BatchNorm", "Call", "Conv", "ConvTranspose", "Custom",
     "Dropout", "Embedding", "Flatten", "Function", "LayerNorm", "Linear", "MaxPool", "Module",

@@ -27,7 +27,7 @@ def huber_loss(
     return _core.huber_loss(x, target, _code(reduction), explicit(delta))
 
 
-def binary_cross_entropy(
+def binary_cross_entropy_with_logits(
     logits: Array,
     target: Operand,
     /,
@@ -36,8 +36,10 @@ def binary_cross_entropy(
     pos_weight: Array | None = None,
     reduction: Reduction = "mean",
 ) -> Array:
-    """From logits, as PyTorch's `binary_cross_entropy_with_logits`."""
-    return _core.binary_cross_entropy(logits, target, _code(reduction), weight, pos_weight)
+    """The cross-entropy between the probabilities `target` and `sigmoid(logits)`."""
+    return _core.binary_cross_entropy_with_logits(
+        logits, target, _code(reduction), weight, pos_weight
+    )
 
 
 def cross_entropy(

@@ -20,7 +20,7 @@ class WeightInfo:
     """A weight's shape, and whether an optimiser may change it."""
 
     shape: tuple[int, ...]
-    is_trained: bool
+    trained: bool
 
 
 class Module:
@@ -50,7 +50,7 @@ class Module:
     def weights(self) -> Mapping[str, WeightInfo]:
         """Each weight's description, by its name in PyTorch's `state_dict`."""
         described = _core.module_weights(self._handle)
-        return {name: WeightInfo(shape, is_trained) for name, shape, is_trained in described}
+        return {name: WeightInfo(shape, trained) for name, shape, trained in described}
 
     def initialize(
         self, key: Key, /, *, dtype: DType | None = None, device: DeviceLike = None

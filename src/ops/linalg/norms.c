@@ -78,7 +78,7 @@ static Node *row_sums(Node *x) {
     return reduce_vectors(OP_ADD, op_unary(OP_ABS, op_widen(x)));
 }
 
-static Node *matrix_norm(Node *x, plait_norm norm) {
+static Node *matrix_norm(Node *x, plait_matrix_norm_kind norm) {
     if (!require_matrix(x)) return NULL;
     switch (norm) {
     case PLAIT_NORM_FROBENIUS: return vector_norm(x, (plait_axes){.count = 2, .axes = {-2, -1}}, 2);
@@ -92,13 +92,13 @@ static Node *matrix_norm(Node *x, plait_norm norm) {
     case PLAIT_NORM_MAX_ROW_SUM: return narrowed(extreme_of_vectors(OP_MAX, row_sums(x)), x);
     case PLAIT_NORM_MIN_ROW_SUM: return narrowed(extreme_of_vectors(OP_MIN, row_sums(x)), x);
     }
-    return REFUSE(PLAIT_ERROR_ARGUMENT, "%d is not a plait_norm", (int)norm);
+    return REFUSE(PLAIT_ERROR_ARGUMENT, "%d is not a plait_matrix_norm_kind", (int)norm);
 }
 
 plait_tensor plait_vector_norm(plait_tensor x, plait_axes axes, double order) {
     RETURN_TENSOR(vector_norm(call_tensor(x), axes, order));
 }
 
-plait_tensor plait_matrix_norm(plait_tensor x, plait_norm norm) {
+plait_tensor plait_matrix_norm(plait_tensor x, plait_matrix_norm_kind norm) {
     RETURN_TENSOR(matrix_norm(call_tensor(x), norm));
 }

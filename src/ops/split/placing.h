@@ -19,7 +19,7 @@ Node *op_whole_along(Node *x, int axis);
 /* The running sum of the real, split `x` from the end of its split axis. Flipping would move it. */
 Node *op_split_sum_from_end(Node *x);
 
-/* plait_part() and plait_join(). */
+/* plait_part() and plait_from_parts(). */
 Node *op_member_part(Node *x, size_t index);
 Node *op_join(Device *group, Node *const *parts, size_t count, int axis);
 

@@ -164,7 +164,8 @@ plait_tensor plait_part(plait_tensor x, size_t index) {
     RETURN_TENSOR(op_member_part(call_tensor(x), index));
 }
 
-plait_tensor plait_join(plait_device group, const plait_tensor *parts, size_t count, int axis) {
+plait_tensor plait_from_parts(plait_device group, const plait_tensor *parts, size_t count,
+                              int axis) {
     call_begin(__func__);
     Device *device = call_group(group);
     Node **nodes = call_tensors(parts, count);
