@@ -110,7 +110,7 @@ static void a_replayed_dropout_follows_its_key(void) {
     const uint64_t replays = target_stats().replays;
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         masks[i] = run_on(program, given(TENSOR(PLAIT_I32, PLAIT_SHAPE(), keys[i])));
-    CHECK_EQUAL(target_stats().replays - replays, COUNT_OF(keys));
+    CHECK_EQUAL(target_stats().replays - replays, 3);
     CHECK_RANGE(number_of(sum_of(plait_not_equal(masks[0], masks[1]))), 80, 176);
     CHECK_VALUES(sum_of(plait_not_equal(masks[0], masks[2])), 0);
     CHECK_OK(plait_program_release(program));
