@@ -135,7 +135,7 @@ PLAIT_API plait_tensor plait_scatter(plait_tensor x, plait_tensor indices, plait
 
 /** plait_scatter() that adds every value to its place. Floats that meet in one place are added in
  *  no fixed order on a GPU, so their last bits may differ between runs, unless the device was
- *  opened as `deterministic`. Not for bool. */
+ *  opened as `deterministic`. f16 and bf16 are added as f32, in new memory. Not for bool. */
 PLAIT_API plait_tensor plait_scatter_add(plait_tensor x, plait_tensor indices, plait_tensor values,
                                          int axis);
 

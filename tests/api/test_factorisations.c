@@ -68,7 +68,7 @@ typedef struct {
 } Sample;
 
 static plait_tensor on_target(plait_tensor x, plait_dtype dtype) {
-    return plait_to_device(plait_astype(is_complex(dtype) ? x : plait_real(x), dtype),
+    return plait_to_device(plait_astype(dtype_is_complex(dtype) ? x : plait_real(x), dtype),
                            target.device);
 }
 

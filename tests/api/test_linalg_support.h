@@ -4,18 +4,14 @@
 
 #include "support/harness.h"
 
-static inline bool is_complex(plait_dtype dtype) {
-    return dtype == PLAIT_COMPLEX64 || dtype == PLAIT_COMPLEX128;
-}
-
 static inline plait_dtype real_dtype(plait_dtype dtype) {
-    if (!is_complex(dtype)) return dtype;
+    if (!dtype_is_complex(dtype)) return dtype;
     return dtype == PLAIT_COMPLEX64 ? PLAIT_F32 : PLAIT_F64;
 }
 
 /* Each part is in (-1, 1). It is made on the host, so that the target builds no kernel for it. */
 static inline plait_tensor random_tensor(plait_dtype dtype, plait_shape shape) {
-    const int64_t count = shape_size(shape) * (1 + is_complex(dtype));
+    const int64_t count = shape_size(shape) * (1 + dtype_is_complex(dtype));
     void *data = allocate_zeroed((size_t)count * sizeof(double));
     for (int64_t i = 0; i < count; i++) {
         if (real_dtype(dtype) == PLAIT_F64)

@@ -10,6 +10,10 @@ bool dtype_is_float(plait_dtype dtype) {
     return dtype >= PLAIT_F16;
 }
 
+bool dtype_is_complex(plait_dtype dtype) {
+    return dtype == PLAIT_COMPLEX64 || dtype == PLAIT_COMPLEX128;
+}
+
 bool dtype_is_signed(plait_dtype dtype) {
     return dtype >= PLAIT_I8 && dtype <= PLAIT_I64;
 }

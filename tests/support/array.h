@@ -54,6 +54,7 @@ typedef enum Values {
 } Values;
 
 bool dtype_is_float(plait_dtype dtype);
+bool dtype_is_complex(plait_dtype dtype);
 bool dtype_is_signed(plait_dtype dtype);
 int dtype_bits(plait_dtype dtype);
 int dtype_significant_bits(plait_dtype dtype);

@@ -1,9 +1,5 @@
 #include "signals.h"
 
-static bool is_complex(plait_dtype dtype) {
-    return dtype == PLAIT_COMPLEX64 || dtype == PLAIT_COMPLEX128;
-}
-
 static bool is_double(plait_dtype dtype) {
     return dtype == PLAIT_F64 || dtype == PLAIT_COMPLEX128;
 }
@@ -20,10 +16,10 @@ Signal signal_zeros(plait_shape shape) {
 
 Signal signal_random(plait_dtype dtype, plait_shape shape) {
     Signal signal = signal_zeros(shape);
-    plait_dtype part = !is_complex(dtype) ? dtype : is_double(dtype) ? PLAIT_F64 : PLAIT_F32;
+    plait_dtype part = !dtype_is_complex(dtype) ? dtype : is_double(dtype) ? PLAIT_F64 : PLAIT_F32;
     for (int64_t i = 0; i < signal.size; i++) {
         signal.at[i] = dtype_round(part, random_real(-1, 1));
-        if (is_complex(dtype)) signal.at[i] += I * dtype_round(part, random_real(-1, 1));
+        if (dtype_is_complex(dtype)) signal.at[i] += I * dtype_round(part, random_real(-1, 1));
     }
     return signal;
 }
@@ -38,7 +34,7 @@ plait_tensor signal_upload(Signal signal, plait_dtype dtype) {
         pairs = plait_from_host(target.device, PLAIT_COMPLEX64, signal.shape, narrow);
         free(narrow);
     }
-    return is_complex(dtype) ? pairs : evaluated(plait_astype(plait_real(pairs), dtype));
+    return dtype_is_complex(dtype) ? pairs : evaluated(plait_astype(plait_real(pairs), dtype));
 }
 
 Signal signal_download(plait_tensor tensor) {
@@ -96,7 +92,7 @@ bool check_signal(const char *what, plait_tensor got, plait_dtype dtype, Signal 
     double error = 0;
     double size = 0;
     for (int64_t i = 0; i < signal.size; i++) {
-        double complex wanted = is_complex(dtype) ? expected.at[i] : creal(expected.at[i]);
+        double complex wanted = dtype_is_complex(dtype) ? expected.at[i] : creal(expected.at[i]);
         error += squared(signal.at[i] - wanted);
         size += squared(wanted);
     }
