@@ -1,6 +1,7 @@
 #include "npz.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Deflate needs at least 2 bits for its longest match, of 258 bytes. */
@@ -95,7 +96,40 @@ static plait_status load_entries(zip_t *zip, uint64_t file_bytes, Contents *cont
     return PLAIT_OK;
 }
 
+/* Where a zip's end record may lie, and the ZIP64 locator that may come just before it. */
+enum { END_BYTES = 22, DIRECTORY_SIZE_AT = 12, LOCATOR_BYTES = 20, MOST_COMMENT = 65536 };
+
+static uint64_t claimed_directory_bytes(const char *tail, size_t bytes, uint64_t file_bytes) {
+    uint64_t total = 0;
+    for (size_t at = 0; at + END_BYTES <= bytes; at++) {
+        if (memcmp(tail + at, "PK\5\6", 4) != 0) continue;
+        uint32_t size;
+        memcpy(&size, tail + at + DIRECTORY_SIZE_AT, sizeof size);
+        bool is_zip64 = at >= LOCATOR_BYTES && memcmp(tail + at - LOCATOR_BYTES, "PK\6\7", 4) == 0;
+        total += is_zip64 || size > file_bytes ? file_bytes : size;
+    }
+    return total;
+}
+
+/* libzip reads a whole directory for each end record that it finds, which can take minutes. There
+ * may honestly be several, when an array holds the bytes of other archives. */
+static plait_status check_end_records(Input *input) {
+    enum { TAIL_BYTES = LOCATOR_BYTES + END_BYTES + MOST_COMMENT, SPARE_BYTES = 4 << 20 };
+    size_t bytes = input->size < TAIL_BYTES ? (size_t)input->size : TAIL_BYTES;
+    char *tail = malloc(TAIL_BYTES);
+    if (!tail) return NO_MEMORY();
+    input->position = input->size - bytes;
+    Stream stream = input_stream(input);
+    plait_status status = stream_read(&stream, tail, bytes, "the end of the zip archive");
+    if (status == PLAIT_OK &&
+        claimed_directory_bytes(tail, bytes, input->size) > 4 * input->size + SPARE_BYTES)
+        status = DAMAGED("its zip end records claim directories of over four times its size");
+    free(tail);
+    return status;
+}
+
 plait_status npz_load(Input *input, Contents *contents) {
+    TRY(check_end_records(input));
     int code = 0;
     zip_t *zip = zip_fdopen(input->descriptor, 0, &code);
     if (!zip) {

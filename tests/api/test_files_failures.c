@@ -176,6 +176,28 @@ static void bad_zip_entries(void) {
     }
 }
 
+/* Saves an array of end records, which each claim a directory of `claim` bytes. */
+static void save_end_records(uint32_t claim) {
+    static unsigned char records[2000][22];
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        memcpy(records[i], (const char[]){'P', 'K', 5, 6}, 4);
+        records[i][4] = 1; /* Of another disk, so that none passes for the file's own. */
+        memcpy(records[i] + 12, &claim, sizeof claim);
+    }
+    const plait_shape shape = PLAIT_SHAPE(sizeof records);
+    CHECK_OK(save_named("file.npz", "x", plait_from_host(target.device, PLAIT_U8, shape, records)));
+}
+
+static void many_zip_end_records(void) {
+    save_end_records(40000);
+    check_refused("file.npz", PLAIT_ERROR_FILE, "end records");
+    save_end_records(100);
+    plait_archive archive = {.size = sizeof archive};
+    CHECK_OK(plait_load(target.device, "file.npz", &archive));
+    CHECK_EQUAL(archive.tensor_count, 1);
+    plait_archive_release(&archive);
+}
+
 static void bad_arguments(void) {
     plait_tensor x = VECTOR(PLAIT_F32, 1);
     check_refused("absent", PLAIT_ERROR_FILE, "No such file");
@@ -275,6 +297,7 @@ int main(void) {
                                  TEST(limits),
                                  TEST(every_truncation),
                                  TEST(bad_zip_entries),
+                                 TEST(many_zip_end_records),
                                  TEST(bad_arguments),
                                  TEST(interrupted_saves_keep_the_old_file),
                                  TEST(links_and_permissions)};
