@@ -194,7 +194,8 @@ static Node *roll(Node *x, const int64_t *shifts, size_t count, plait_axes axes)
 }
 
 static Node *pad(Node *x, const int64_t *widths, size_t count, plait_pad_mode mode, Node *value) {
-    if (!x || count == 2 * (size_t)x->rank) return op_pad(x, widths, mode, value);
+    if (!x) return NULL;
+    if (count == 2 * (size_t)x->rank) return op_pad(x, widths, mode, value);
     return REFUSE(PLAIT_ERROR_SHAPE, "shape %s needs two widths for each axis, not %zu in all",
                   node_shape_text(x).text, count);
 }
