@@ -12,6 +12,7 @@ static struct {
     CudaResult failure;
     bool has_failed;
     int objects, pushed_contexts;
+    CudaStream *captured;
 } mock;
 
 /* A lack of memory passes, but any other failure sticks. */
@@ -48,7 +49,7 @@ static CudaResult destroy(void *object) {
     X(cuStreamCreate, make((void *)made, 1), CudaStream **made, unsigned flags)                    \
     X(cuStreamDestroy, destroy(stream), CudaStream *stream)                                        \
     X(cuStreamSynchronize, outcome(), CudaStream *stream)                                          \
-    X(cuStreamBeginCapture, outcome(), CudaStream *stream, int mode)                               \
+    X(cuStreamBeginCapture, (mock.captured = stream, outcome()), CudaStream *stream, int mode)     \
     X(cuStreamEndCapture, make((void *)made, 1), CudaStream *stream, CudaGraph **made)             \
     X(cuEventCreate, make((void *)made, 1), CudaEvent **made, unsigned flags)                      \
     X(cuEventDestroy, destroy(event), CudaEvent *event)                                            \
@@ -137,6 +138,19 @@ static void fail_each_call(CudaResult failure, plait_status expected) {
     assert_true(turn > 25);
 }
 
+static void the_lent_stream_is_never_captured(void **state) {
+    (void)state;
+    mock.calls_left = -1;
+    mock.has_failed = false;
+    Objects made = {0};
+    plait_native_queue lent = {0};
+    CHECK(use_everything(&made));
+    CUDA_BACKEND.interop->lend_queue(made.driver, &lent);
+    assert_non_null(mock.captured);
+    assert_ptr_not_equal(mock.captured, lent.queue);
+    give_back(&made);
+}
+
 static void a_lack_of_memory_leaks_nothing(void **state) {
     (void)state;
     fail_each_call(CUDA_OUT_OF_MEMORY, PLAIT_ERROR_MEMORY);
@@ -157,7 +171,8 @@ static void a_child_of_fork_is_refused(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_lack_of_memory_leaks_nothing),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_lent_stream_is_never_captured),
+                                       cmocka_unit_test(a_lack_of_memory_leaks_nothing),
                                        cmocka_unit_test(a_lost_device_leaks_nothing),
                                        cmocka_unit_test(a_child_of_fork_is_refused)};
     cuda_api = (CudaApi){MOCKS(INSTALL_MOCK)};

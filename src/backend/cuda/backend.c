@@ -44,6 +44,7 @@ static void close_device(Driver *driver) {
     for (size_t slot = 0; slot < TIMESTAMP_SLOTS; slot++) {
         if (device->timestamps[slot]) cuda_api.cuEventDestroy(device->timestamps[slot]);
     }
+    if (device->capture_stream) cuda_api.cuStreamDestroy(device->capture_stream);
     if (device->own_stream) cuda_api.cuStreamDestroy(device->own_stream);
     leave_quietly(has_entered);
     free(device);

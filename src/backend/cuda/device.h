@@ -45,6 +45,7 @@ typedef struct {
     CudaContext *context;
     CudaStream *stream; /* The user's, or else `own_stream`. */
     CudaStream *own_stream;
+    CudaStream *capture_stream; /* Runs nothing. Made when first used. */
     CudaStaging staging;
     CudaPlan *plans; /* The most recently used first. */
     /* Every routine works in it, so no two may overlap. It grows until the device is trimmed. */

@@ -30,10 +30,16 @@ static plait_status capture_stream(CudaDevice *device, const Command *command, C
     return status;
 }
 
-/* A user's stream may be the default one, which cannot be captured, or in use by another thread. */
+/* The device's stream may be the default one, which cannot be captured. It is also lent to users,
+ * and what their threads put on it meanwhile would go into the graph instead of running. */
 static plait_status capture(CudaDevice *device, const Command *command, CudaGraph **graph) {
+    if (!device->capture_stream) {
+        CudaStream *made = NULL;
+        TRY(CUDA_CALL(cuStreamCreate, &made, CUDA_STREAM_NON_BLOCKING));
+        device->capture_stream = made;
+    }
     CudaStream *stream = device->stream;
-    device->stream = device->own_stream;
+    device->stream = device->capture_stream;
     plait_status status = capture_stream(device, command, graph);
     device->stream = stream;
     return status;
