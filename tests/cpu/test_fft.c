@@ -6,6 +6,7 @@
 
 #include <complex.h>
 #include <math.h>
+#include <omp.h>
 
 static double complex element(Span span, const Fft *fft, bool is_real, int64_t index) {
     if (is_real) return span_get(span, fft->dtype, index);
@@ -63,6 +64,34 @@ static void check_every_kind_and_layout(Cpu *cpu) {
     }
 }
 
+static Span transform_by(Cpu *cpu, int threads, const Fft *fft, Span input) {
+    Span output = span_new(2 * fft->outer * fft->length, fft->dtype);
+    omp_set_num_threads(threads);
+    cpu->alone_until = 0; /* However busy the machine. */
+    assert_int_equal(cpu_fft_run(cpu, fft, span_data(input), span_data(output)), PLAIT_OK);
+    return output;
+}
+
+/* Three rows are dealt whole to one or three threads, and two threads share each pass over them. */
+static void check_results_ignore_threads(Cpu *cpu) {
+    static const int shapes[][2] = {{3, 16384}, {3, 16875}, {3, 2 * 8209}, {100, 256}};
+    for (size_t i = 0; i < COUNT_OF(shapes) * 4; i++) {
+        const int *shape = shapes[i / 4];
+        const Fft fft = {(FftKind)(i % 4), PLAIT_F32, shape[0], shape[1], 1, .scale = 1};
+        const int64_t reals = 2 * fft.outer * fft.length;
+        Span input = span_new(reals, fft.dtype);
+        for (int64_t j = 0; j < reals; j++) span_set(input, fft.dtype, j, sin((double)j));
+        Span alone = transform_by(cpu, 1, &fft, input);
+        for (int threads = 2; threads <= 3; threads++) {
+            Span shared = transform_by(cpu, threads, &fft, input);
+            assert_memory_equal(alone.memory, shared.memory, alone.size);
+            span_free(shared);
+        }
+        span_free(input);
+        span_free(alone);
+    }
+}
+
 static void check_plans_are_reused_and_bounded(Cpu *cpu) {
     const Fft favourite = {FFT_FORWARD, PLAIT_F32, 1, 2, 1, .scale = 1};
     check_transform(cpu, favourite);
@@ -79,6 +108,7 @@ static void check_plans_are_reused_and_bounded(Cpu *cpu) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {BUILD_TEST(check_every_kind_and_layout),
+                                       BUILD_TEST(check_results_ignore_threads),
                                        BUILD_TEST(check_plans_are_reused_and_bounded)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -122,6 +122,7 @@ static void run(Cpu *cpu, Kernel *kernel) {
     Command command = {COMMAND_LAUNCH, .bindings = kernel->spans, .arguments = &kernel->geometry};
     assert_int_equal(CPU_BACKEND.load_native((Driver *)cpu, &kernel->fusion, &command.executable),
                      PLAIT_OK);
+    cpu->alone_until = 0; /* Threads, however busy the machine. */
     assert_int_equal(CPU_BACKEND.submit((Driver *)cpu, &command), PLAIT_OK);
     CPU_BACKEND.unload((Driver *)cpu, command.executable);
 }
@@ -257,7 +258,6 @@ static void sum_into(Cpu *cpu, Span totals, const Span *values, int64_t results,
     }
     uint8_t sum = compute(&k, TERM_REDUCE, OP_ADD, true, touch(&k, TERM_LOAD, 0, false, 0), 0);
     touch(&k, TERM_STORE, 1, true, sum);
-    cpu->alone_until = 0; /* Threads, however busy the machine. */
     run(cpu, &k);
 }
 
