@@ -7,6 +7,8 @@ typedef enum { LEAKY_RELU, ELU, GELU, GELU_TANH, SILU, MISH, SOFTPLUS, LOGISTIC 
 /* GELU by tanh is x * logistic(x * (LINEAR + CUBIC * x^2)). */
 #define GELU_LINEAR (M_SQRT2 * M_2_SQRTPI)
 #define GELU_CUBIC (GELU_LINEAR * 0.044715)
+/* From here on its slope is exactly 0 or 1, even in f64. Much further out, the cube overflows. */
+#define GELU_REACH 32
 
 static Node *negative_part(Node *x) {
     return replaced(x, exceeds(x, 0), 0);
@@ -57,6 +59,7 @@ static Node *slope_of_activation(Activation kind, Node *x, Node *parameter) {
         return replaced(op_mul(op_unary(OP_EXP, negative_part(x)), parameter), exceeds(x, 0), 1);
     case GELU: return op_add(normal_distribution(x), op_mul(x, normal_density(x)));
     case GELU_TANH:
+        x = op_binary(OP_MIN, op_binary(OP_MAX, x, weak_int(-GELU_REACH)), weak_int(GELU_REACH));
         return gated_slope(gelu_polynomial(x, GELU_CUBIC), gelu_polynomial(x, 3 * GELU_CUBIC));
     case SILU: return gated_slope(x, x);
     case MISH:

@@ -68,8 +68,9 @@ def test_activations(cases, name, options):
         return getattr(F, name)(x, **options)
 
     compare(cases, ours, theirs, np.float32([0, *np.linspace(-6, 6, 50)]), ulps=4)
-    far = np.float32([-1e4, -100, -20, 0.5, 100])
+    far = np.float32([-1e4, -100, -32, -20, 0.5, 32, 100])
     compare(cases, ours, theirs, far, ulps=4)
+    compare(cases, ours, theirs, np.float32([-1e38, -1e15, 1e15, 1e38]), ulps=4)
     slope = plait.grad(lambda x: plait.sum(ours(x)))
     compare(cases, slope, lambda x: torch.autograd.grad(theirs(x).sum(), x, create_graph=True), far)
     half = cases.values("float16", (200,), 0, 4)
