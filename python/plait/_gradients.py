@@ -21,7 +21,8 @@ def keep_rule(rule: object) -> None:
 
 
 @contextmanager
-def _differentiation() -> Iterator[None]:
+def keeping_rules() -> Iterator[None]:
+    """Must be around every call that differentiates, since Plait holds no reference to a rule."""
     token = object()
     _rules_in_use[token] = []
     try:
@@ -87,7 +88,7 @@ def value_and_grad(
                 raise TypeError(f"the function must give one float, not a {type(value).__name__}")
             return (value,)
 
-        with _differentiation():
+        with keeping_rules():
             value, *flat = _core.value_and_grad((call, len(inputs), 1), inputs)
         value, gradients = asarray(value), _gradients(structure, flat)
         return (
@@ -129,7 +130,7 @@ def vjp(function: Callable[..., Any], primals: Sequence[Any], cotangents: Any) -
             raise ValueError("the cotangents do not have the structure of the function's outputs")
         return outputs
 
-    with _differentiation():
+    with keeping_rules():
         results = _core.vjp((call, len(inputs), len(weights)), inputs, weights)
     return unflatten(shape, iter(results)), _gradients(structure, results[len(weights) :])
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypedDict
 from plait import _core
 from plait._array import Array
 from plait._dtypes import DType, float32
+from plait._gradients import keeping_rules
 from plait._typing import Operand
 from plait.nn import Module
 from plait.optim import AdamW, Optimizer, _flags
@@ -130,7 +131,8 @@ class Trainer(_Owner):
     def _step(self, count: int, loader: int, batch: tuple[Any, ...], lr: float) -> Array:
         size = len(self._names)
         callback = self._call, size + count + 1, size + 1
-        return _core.trainer_step(callback, size, count, self._handle, loader, batch, lr)
+        with keeping_rules():
+            return _core.trainer_step(callback, size, count, self._handle, loader, batch, lr)
 
     def step(self, *batch: Array | float, lr: float) -> Array:
         """Starts one step, and gives the loss before it."""

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import weakref
 
 import numpy as np
 import pytest
@@ -215,6 +216,26 @@ def test_a_resumed_run_is_the_unbroken_one(device, rng, tmp_path, precision):
         assert_equal(state[name], np.asarray(expected))
     assert all(plait.any(state[name] != old) for name, old in first.items())
     assert np.isfinite(float(resumed.take_mean_loss()))
+
+
+@pytest.mark.parametrize("kind", ["function", "kernel"])
+def test_a_trainer_follows_custom_gradients(kind):
+    def loss(weights, batch, forward):
+        def rule(x, value, cotangent):
+            return cotangent * 3
+
+        if kind == "function":
+            y = plait.custom_gradient(rule)(plait.round)(weights["w"])
+        else:
+            y = plait.Elementwise("f32 same(f32 x) { return x; }", gradient=rule)(weights["w"])
+        alive = weakref.ref(rule)
+        del rule
+        assert alive() is not None
+        return plait.sum(y)
+
+    trainer = Trainer(loss, {"w": plait.ones(2)}, optim.SGD())
+    trainer.step(lr=0.5)
+    assert trainer.weights["w"].tolist() == [-0.5, -0.5]
 
 
 def test_failures_leave_the_trainer_as_it_was():
