@@ -53,7 +53,10 @@ class _Source:
         if argument_count not in self._handles:
             given = argument_count + 2 * result_count
             callback = (lambda *arrays: as_gradients(rule(*arrays)), given, argument_count)
-            self._handles[argument_count] = (self._create(callback), callback)
+            made = self._create(callback), callback
+            # Another thread may have got here first, and be using its own.
+            if self._handles.setdefault(argument_count, made) is not made:
+                self._release(made[0])
         keep_rule(self)
         return self._handles[argument_count][0]
 

@@ -24,6 +24,24 @@ def test_threads_share_arrays_and_functions(device):
         assert list(pool.map(work, range(64))) == [(499500 + 1000 * t, t) for t in range(64)]
 
 
+def test_threads_make_the_first_call_of_a_kernel_together(monkeypatch):
+    same = plait.Elementwise("f32 same(f32 x) { return x; }", gradient=lambda x, y, g: g * 3)
+    both, create = threading.Barrier(2, timeout=60), plait._core.kernel_create
+
+    def create_together(*arguments):
+        both.wait()
+        return create(*arguments)
+
+    def loss(x):
+        y = same(x)
+        both.wait()
+        return y
+
+    monkeypatch.setattr(plait._core, "kernel_create", create_together)
+    with ThreadPoolExecutor(2) as pool:
+        assert [float(each) for each in pool.map(plait.grad(loss), [1.0, 2.0])] == [3, 3]
+
+
 def test_other_threads_run_while_one_computes():
     """With switching all but off, this thread can run again only if the other lets go itself."""
     product, order = plait.ones((1500, 1500)) @ plait.ones((1500, 1500)), []
