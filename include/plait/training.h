@@ -271,8 +271,9 @@ PLAIT_API plait_status plait_trainer_state(plait_trainer trainer, const char **n
                                            plait_tensor *tensors);
 
 /** Replaces the whole state by `tensors`, in any order and on any device, so that training goes on
- *  as it would have from there. A name that is missing, repeated or unknown, or a tensor of another
- *  shape or dtype, is an error that names it, and nothing changes. */
+ *  as it would have from there. On a group, each is split as the one that it replaces. A name that
+ *  is missing, repeated or unknown, or a tensor of another shape or dtype, is an error that names
+ *  it, and nothing changes. */
 PLAIT_API plait_status plait_trainer_restore(plait_trainer trainer, const char *const *names,
                                              const plait_tensor *tensors, size_t count);
 

@@ -1,6 +1,8 @@
 /* A trainer's state by name. Checkpoints hold these names, so they can never change. */
 #include "nn/trainer.h"
 
+#include "ops/split/placing.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -196,9 +198,10 @@ static plait_status replace_state(Trainer *trainer, HeldNodes *nodes) {
     }
     int64_t numbers[NUMBER_COUNT] = {0};
     TRY(read_numbers(trainer, nodes, numbers));
-    Device *device = node_device(state_at(trainer, 0));
-    for (size_t i = 0; i < trainer->tensor_count; i++)
-        TRY(held_set(nodes, i, make_resident(op_to_device(nodes->items[i], device))));
+    for (size_t i = 0; i < trainer->tensor_count; i++) {
+        Node *placed = op_place_like(nodes->items[i], state_at(trainer, i));
+        TRY(held_set(nodes, i, make_resident(placed)));
+    }
     for (size_t i = 0; i < trainer->tensor_count; i++) {
         /* Dropping first frees a place in the handle table, so that the new handle cannot fail. */
         tensor_drop(trainer->state[i]);

@@ -199,6 +199,19 @@ def test_training_on_a_split_batch(group, rng, tmp_path):
     np.testing.assert_allclose(got, losses("cpu", lambda a: plait.asarray(a, device="cpu")), 1e-4)
 
 
+def test_a_restored_trainer_keeps_its_state_split(group, tmp_path):
+    weights = {"w": plait.split_over(np.ones((6, 2), "float32"), group, weights=[3, 1, 2])}
+    trainer = plait.training.Trainer(lambda w, batch, forward: plait.sum(w["w"] ** 2), weights)
+    trainer.step(lr=0.1)
+    saved = trainer.state()
+    trainer.save(tmp_path / "checkpoint.safetensors")
+    trainer.step(lr=0.1)
+    trainer.load(tmp_path / "checkpoint.safetensors")
+    for name in ("w", "trainer/exp_avg/w"):
+        assert plait.placement(trainer.state()[name]) == (0, (0, 3, 4, 6))
+        assert trainer.state()[name].tolist() == saved[name].tolist()
+
+
 def test_compiled_functions_kernels_and_files(group, tmp_path):
     a = np.arange(14, dtype="float32").reshape(7, 2)
     x = plait.split_over(a, group)
