@@ -72,6 +72,7 @@ static Node *compare(ElementLoss loss, unsigned taken, plait_tensor input, plait
     Node *wanted = on_device(call_tensor(target));
     if (!x || !wanted || take_loss_options(&options, theirs, taken) != PLAIT_OK) return NULL;
     if (dtype_is_complex(wanted->dtype)) return refuse_dtype(wanted->dtype);
+    if (!dtype_is_float(wanted->dtype)) wanted = op_cast(wanted, dtype_computed(x->dtype));
     wanted = op_widen(require_shape(wanted, node_shape(x), "target"));
     x = op_widen(x);
     return x && wanted ? reduce_losses(loss(x, wanted, &options), options.reduction) : NULL;

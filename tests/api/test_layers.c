@@ -197,6 +197,10 @@ static void empty_and_extreme_values(void) {
     CHECK_VALUES(plait_mse_loss(TENSOR(PLAIT_F16, PLAIT_SHAPE(), 1000),
                                 TENSOR(PLAIT_F16, PLAIT_SHAPE(), 0), NULL),
                  1e6);
+    if (target_has(PLAIT_F64)) {
+        CHECK_VALUES(
+            plait_mse_loss(VECTOR(PLAIT_F64, 0x1p24 + 1), VECTOR(PLAIT_I32, 0x1p24 + 1), NULL), 0);
+    }
     CHECK_VALUES(plait_softplus(VECTOR(PLAIT_F32, -INFINITY, 1e30F, INFINITY)), 0, 1e30F, INFINITY);
     CHECK_VALUES(
         plait_kl_divergence(VECTOR(PLAIT_F32, -INFINITY, 0), VECTOR(PLAIT_F32, 0, 1), NULL), 0);
