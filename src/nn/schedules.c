@@ -17,7 +17,8 @@ static plait_status decay(int64_t step, double *rate, int64_t period, double fac
     TRY(check_at_least(period, 1, "period"));
     TRY(check_not_negative(factor, "factor"));
     int64_t whole_periods = step / period;
-    *rate *= pow(factor, (double)whole_periods);
+    /* The power may overflow, and NaN would pass for a failure. */
+    if (*rate > 0) *rate *= pow(factor, (double)whole_periods);
     return PLAIT_OK;
 }
 

@@ -148,6 +148,7 @@ static void optimizers_refuse_what_does_not_fit(void) {
 static void schedules(void) {
     CHECK_EQUAL(plait_step_schedule(7, 8, 3, 0.5), 2);
     CHECK_EQUAL(plait_exponential_schedule(3, 8, 0.5), 1);
+    CHECK_EQUAL(plait_exponential_schedule(2000, 0, 2) == 0, true);
     const double cosine[] = {2, 4, 4, 2.5, 1, 1};
     for (int step = 0; step < 6; step++)
         CHECK_RANGE(plait_cosine_schedule(step, 4, 2, 4, 1) - cosine[step], -1e-15, 1e-15);
