@@ -25,9 +25,11 @@ _FIELDS = (
 
 def _literal(name: str, value: Any) -> Any:
     """The value for a field of a C struct, in which zero would stand for the default."""
+    if name in ("nesterov", "centered"):
+        return bool(value)
     if value < 0:
         raise ValueError(f"{name} must not be negative, but is {value}")
-    return value if value or isinstance(value, bool) else _core.ZERO
+    return value or _core.ZERO
 
 
 def _flags(chosen: Collection[str], names: Collection[str]) -> bytes:
