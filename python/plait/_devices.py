@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, SupportsIndex, TypeAlias
 
 from plait import _core
-from plait._typing import choose
+from plait._typing import choose, name_set
 
 _KINDS = ("cpu", "discrete gpu", "integrated gpu", "software gpu", "group")
 _FEATURES = {name: 1 << bit for bit in range(64) if (name := _core.feature_name(1 << bit))}
@@ -260,8 +260,8 @@ def find_device(
 ) -> Device:
     """Opens the best device that fits. `name` is part of its name or vendor."""
     kind_bits = {kind: 1 << place for place, kind in enumerate(_KINDS)}
-    wanted_kinds = sum({choose("a kind", kind, kind_bits) for kind in kinds})
-    wanted_features = sum({choose("a feature", feature, _FEATURES) for feature in features})
+    wanted_kinds = sum(choose("a kind", kind, kind_bits) for kind in name_set(kinds))
+    wanted_features = sum(choose("a feature", each, _FEATURES) for each in name_set(features))
     handle = _core.device_find(backend, name, wanted_kinds, wanted_features, min_memory_bytes)
     return device_object(handle)
 

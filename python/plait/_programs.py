@@ -10,6 +10,7 @@ from plait import _core
 from plait._array import Array
 from plait._devices import chosen_default
 from plait._trees import flatten, leaves_like, unflatten
+from plait._typing import name_set
 
 Result = TypeVar("Result")
 
@@ -71,7 +72,7 @@ class Compiled(Generic[Result]):
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._programs: dict[Hashable, _Program] = {}
-        self._static_names = {static} if isinstance(static, str) else set(static)
+        self._static_names = name_set(static)
         self._static_places: set[int] = set()
         if self._static_names:
             names = list(inspect.signature(function).parameters)[state is not None :]

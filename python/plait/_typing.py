@@ -1,6 +1,6 @@
 """Names for the kinds of argument that many functions take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, Union, get_args
 
 if TYPE_CHECKING:
@@ -17,6 +17,11 @@ Shape: TypeAlias = int | Sequence[int]
 Axes: TypeAlias = int | Sequence[int] | None
 
 Key = TypeVar("Key")
+
+
+def name_set(given: Iterable[str]) -> set[str]:
+    """Several names, or one, which must not be taken for its letters."""
+    return {given} if isinstance(given, str) else set(given)
 
 
 def choose_literal(what: str, given: str, literal: object) -> int:

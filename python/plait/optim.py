@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from plait import _core
 from plait._array import Array
+from plait._typing import name_set
 
 __all__ = [
     "SGD", "Adagrad", "Adam", "AdamW", "Optimizer", "Plateau", "RMSprop", "cosine_schedule",
@@ -33,7 +34,7 @@ def _literal(name: str, value: Any) -> Any:
 
 
 def _flags(chosen: Collection[str], names: Collection[str]) -> bytes:
-    known = {chosen} if isinstance(chosen, str) else set(chosen)
+    known = name_set(chosen)
     if unknown := known.difference(names):
         raise ValueError(f"there is no weight {min(unknown)!r}")
     return bytes(name in known for name in names)

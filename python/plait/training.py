@@ -8,7 +8,7 @@ from plait import _core
 from plait._array import Array
 from plait._dtypes import DType, float32
 from plait._gradients import keeping_rules
-from plait._typing import Operand
+from plait._typing import Operand, name_set
 from plait.nn import Module
 from plait.optim import AdamW, Optimizer, _flags
 from plait.random import Key, _key, fold_in
@@ -110,7 +110,8 @@ class Trainer(_Owner):
     ) -> None:
         if isinstance(weights, Module):
             statistics = [name for name, info in weights.weights.items() if not info.trained]
-            weights, untrained = weights.initialize(fold_in(key, -1)), [*untrained, *statistics]
+            untrained = name_set(untrained).union(statistics)
+            weights = weights.initialize(fold_in(key, -1))
         self._names = names = list(weights)
         options = (optimizer or AdamW())._options(names)
         scaling = precision or float32, initial_scale, growth_interval

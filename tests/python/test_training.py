@@ -240,6 +240,16 @@ def test_a_trainer_follows_custom_gradients(kind):
     assert trainer.weights["w"].tolist() == [-0.5, -0.5]
 
 
+def test_one_name_is_not_its_letters():
+    model = nn.Linear(2, 1)
+    trainer = Trainer(lambda w, batch, forward: model(w, batch[0]), model, untrained="bias")
+    before = trainer.weights
+    trainer.step(plait.ones(2), lr=1)
+    changed = [name for name, w in trainer.weights.items() if plait.any(w != before[name])]
+    assert changed == ["weight"]
+    assert plait.find_device(kinds="cpu", features="f64").backend == "cpu"
+
+
 def test_failures_leave_the_trainer_as_it_was():
     def loss(weights, batch, forward):
         if batch[0].shape == (3,):
