@@ -128,6 +128,9 @@ def _from_foreign(obj: Any, dtype: DType | None, device: DeviceLike) -> Array:
     except (TypeError, ValueError, BufferError):
         return _from_bufferless(obj, dtype, device)
     with view:
+        # A scalar that has no buffer format, such as NumPy's datetime64, offers its raw bytes.
+        if view.ndim and getattr(obj, "shape", None) == ():
+            return _from_bufferless(obj, dtype, device)
         return _from_buffer(view, dtype, device)
 
 
@@ -167,8 +170,8 @@ def _from_sequence(
     if any(hasattr(each, "dtype") for each in types) and not any(
         isinstance(item, Array) or getattr(item, "shape", ()) for item in items
     ):
-        # NumPy's scalars, which have a dtype of their own.
-        examples = dict(zip(map(type, items), items, strict=True)).values()
+        # Other libraries' scalars and arrays of rank 0, which have a dtype of their own.
+        examples = {(type(item), getattr(item, "dtype", None)): item for item in items}.values()
         dtype = dtype or _stack(list(examples), None, "cpu").dtype
         items = [item.item() if hasattr(item, "dtype") else item for item in items]
         types = set(map(type, items))
