@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 import plait
 from plait import _core, _dtypes
@@ -214,7 +214,7 @@ class Array(_core.Tensor):
 
     def reshape(self, shape: Shape, /, *sizes: int) -> "Array":
         """`plait.reshape` of this array. The sizes may be separate arguments."""
-        return _core.reshape(self, (shape, *sizes) if isinstance(shape, int) else shape)
+        return _core.reshape(self, (cast(int, shape), *sizes) if sizes else shape)
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> "Array":
         """The same values on `device`."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from numbers import Integral
 from typing import NamedTuple
 
 from plait import _core, _dtypes
@@ -80,7 +81,7 @@ def _edge_dtype(x: Array, edges: Iterable[object]) -> _dtypes.DType:
 def _even_edges(x: Array, count: int, bounds: tuple[float, float] | None) -> Array:
     if bounds is None and x.size:
         bounds = float(_core.min(x, None, False)), float(_core.max(x, None, False))
-    low, high = map(float, bounds or (0, 1))
+    low, high = map(float, (0, 1) if bounds is None else bounds)
     if count < 1 or not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise ValueError(f"there cannot be {count} bins from {low} to {high}")
     margin = 0.5 if low == high else 0.0
@@ -101,8 +102,8 @@ def histogram(
     Edges that are made here are float32, unless `x` is float64 or of integers and they reach 2^24.
     """
     x = asarray(x)
-    if isinstance(bins, int):
-        edges = _even_edges(x, bins, range)
+    if isinstance(bins, (int, Integral)):
+        edges = _even_edges(x, int(bins), range)
     else:
         listed = bins if isinstance(bins, (list, tuple)) else ()
         edges = make_operand(bins, x, _edge_dtype(x, listed))

@@ -4,6 +4,8 @@ There is no hidden state: one key always gives the same numbers, so use `split` 
 a key for each draw.
 """
 
+import operator
+from numbers import Integral
 from typing import TypeAlias
 
 from plait import _core
@@ -24,11 +26,11 @@ Key: TypeAlias = int | Array
 
 def key(seed: int, /) -> int:
     """The key for a seed of any size: its low 64 bits."""
-    return (seed + 2**63) % 2**64 - 2**63
+    return (operator.index(seed) + 2**63) % 2**64 - 2**63
 
 
 def _key(given: Key) -> Key:
-    return given if isinstance(given, Array) else key(int(given.__index__()))
+    return given if isinstance(given, Array) else key(given)
 
 
 def _device(device: DeviceLike, *operands: object) -> DeviceLike:
@@ -149,8 +151,8 @@ def binomial(
 
 def permutation(key: Key, x: int | Array, /, *, axis: int = 0, device: DeviceLike = None) -> Array:
     """The integers below `x`, or the array `x` along `axis`, in random order."""
-    if isinstance(x, int):
-        return _core.random_permutation(_device(device, key), x, _key(key))
+    if isinstance(x, (int, Integral)):
+        return _core.random_permutation(_device(device, key), int(x), _key(key))
     x = asarray(x, device=device)
     length = len(_core.moveaxis(x, axis, 0))
     return _core.take(x, _core.random_permutation(x.device, length, _key(key)), axis)

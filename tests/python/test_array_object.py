@@ -79,6 +79,20 @@ def test_numpys_ways_to_name_a_dtype():
         assert_equal(plait.asarray([1], dtype=name), np.ones(1, name))
 
 
+@pytest.mark.parametrize(
+    "operation",
+    [
+        lambda x, n: x.reshape(2 * n, 1),
+        lambda x, n: plait.histogram(x, n, np.array([0, 6])).counts,
+        lambda x, n: plait.nn.max_pool1d(x[None], n),
+        lambda x, n: plait.random.permutation(plait.random.key(n), n),
+    ],
+)
+def test_numpys_integers_are_integers(operation):
+    x = plait.arange(6.0)
+    assert operation(x, np.int64(3)).tolist() == operation(x, 3).tolist()
+
+
 def test_bfloat16():
     ml_dtypes = pytest.importorskip("ml_dtypes")
     a = np.array([1.5, -3, 257], ml_dtypes.bfloat16)

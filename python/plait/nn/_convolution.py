@@ -1,6 +1,6 @@
 """Convolution and pooling. An input is (batch, channels, sizes...), or has no batch."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import TypeAlias
 
 from plait import _core
@@ -11,7 +11,7 @@ Sizes: TypeAlias = int | Sequence[int]
 
 
 def for_each_axis(rank: int, *options: Sizes) -> list[Sequence[int]]:
-    lists = [(each,) * rank if isinstance(each, int) else each for each in options]
+    lists = [each if isinstance(each, Sized) else (each,) * rank for each in options]
     if any(len(each) != rank for each in lists):
         raise ValueError(f"each option needs one size or {rank}")
     return lists
