@@ -1,7 +1,8 @@
 """Random numbers from explicit keys. A key is an integer, or an integer array of rank 0.
 
 There is no hidden state: one key always gives the same numbers, so use `split` or `fold_in` to get
-a key for each draw.
+a key for each draw. A distribution's parameters may be arrays, which broadcast, and each element of
+the result is drawn on its own.
 """
 
 import operator
@@ -39,10 +40,14 @@ def _device(device: DeviceLike, *operands: object) -> DeviceLike:
 
 
 def _shape(shape: Shape | None, *parameters: Operand) -> Shape:
-    if shape is not None:
-        return shape
+    return _widened((), *parameters) if shape is None else shape
+
+
+def _widened(shape: Shape, *parameters: Operand) -> Shape:
+    """The shape with a draw for each element of the result, so that none is repeated."""
     shaped = (each for each in parameters if not isinstance(each, (int, float)))
-    return broadcast_shapes(*(asarray(each).shape for each in shaped))
+    shapes = [each.shape if hasattr(each, "shape") else asarray(each).shape for each in shaped]
+    return broadcast_shapes(shape, *shapes) if any(shapes) else shape
 
 
 def _scaled(x: Array, scale: Operand, offset: Operand) -> Array:
@@ -79,6 +84,7 @@ def uniform(
     device: DeviceLike = None,
 ) -> Array:
     """Uniform from `low` to `high`. With the default bounds, 1 never occurs."""
+    shape = _widened(shape, low, high)
     x = _core.random_uniform(_device(device, key, low, high), dtype or float32, shape, _key(key))
     return _scaled(x, high - low, low)
 
@@ -94,6 +100,7 @@ def normal(
     device: DeviceLike = None,
 ) -> Array:
     """Normal with mean `loc` and standard deviation `scale`."""
+    shape = _widened(shape, loc, scale)
     x = _core.random_normal(_device(device, key, loc, scale), dtype or float32, shape, _key(key))
     return _scaled(x, scale, loc)
 
@@ -108,6 +115,7 @@ def exponential(
     device: DeviceLike = None,
 ) -> Array:
     """Exponential with mean `scale`."""
+    shape = _widened(shape, scale)
     x = _core.random_exponential(_device(device, key, scale), dtype or float32, shape, _key(key))
     return _scaled(x, scale, 0)
 

@@ -51,3 +51,17 @@ def test_bernoulli(device, p):
 def test_exponential(device):
     draws = np.asarray(plait.random.exponential(4, (DRAWS,)))
     assert scipy.stats.kstest(draws, scipy.stats.expon.cdf).pvalue > LEAST_P_VALUE
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter", "distribution"),
+    [
+        ("uniform", "high", scipy.stats.uniform(0, 2)),
+        ("normal", "loc", scipy.stats.norm(2)),
+        ("normal", "scale", scipy.stats.norm(0, 2)),
+        ("exponential", "scale", scipy.stats.expon(0, 2)),
+    ],
+)
+def test_an_array_of_parameters_gets_a_draw_for_each(name, parameter, distribution):
+    draws = getattr(plait.random, name)(5, **{parameter: plait.full(1000, 2.0)})
+    assert scipy.stats.kstest(np.asarray(draws), distribution.cdf).pvalue > LEAST_P_VALUE
