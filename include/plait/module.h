@@ -162,7 +162,9 @@ PLAIT_API plait_module plait_module_custom(plait_forward_function function, void
                                            const plait_module *children, const char *const *names,
                                            size_t count);
 
-/** Applies child number `index` of a container, given the weights and options of the container. */
+/** Applies child number `index` of a container, given the weights and options of the container.
+ *  With the same options a child drops the same elements, so to apply one again, give it another
+ *  `key`. Its running statistics start from `weights` each time. */
 PLAIT_API plait_tensor plait_module_forward_child(plait_module module, size_t index,
                                                   const plait_tensor *weights, plait_tensor x,
                                                   const plait_forward_options *options);

@@ -386,6 +386,23 @@ def test_modules_compute_as_pytorch_does(cases, models, training):
         assert_near(got, theirs.state_dict()[name])
 
 
+def test_a_child_that_is_applied_again(cases):
+    def thrice(call, x):
+        return plait.stack([call("child", x * factor) for factor in (1, 2, 3)])
+
+    drop = nn.Custom(thrice, child=nn.Dropout())
+    run = plait.compile(lambda x, key: drop({}, x, training=True, key=key))
+    is_kept = np.asarray(run(plait.ones(4000), 1)) != 0
+    assert abs(is_kept.all(0).mean() - 1 / 8) < 0.03
+
+    x, updated = floats(cases, (5, 2))[0], {}
+    ours, theirs = nn.Custom(thrice, child=nn.BatchNorm(2)), torch.nn.BatchNorm1d(2).double()
+    ours(ours.initialize(0), plait.asarray(x), training=True, updated=updated)
+    for factor in (1, 2, 3):
+        theirs(twin(x) * factor)
+    assert_near(updated["child.running_var"], theirs.running_var)
+
+
 def test_mistakes_are_explained():
     x = plait.ones((2, 3))
     net = nn.Sequential(first=nn.Linear(3, 4), broken=nn.Function(lambda x: 1 // 0))

@@ -1,6 +1,7 @@
 """Modules: descriptions of networks, whose weights are a dict that the user holds."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from plait._dtypes import DType, float32
 from plait._typing import Operand, Shape
 from plait.nn._convolution import Sizes, _pool_options, _slide_options
 from plait.nn._layers import explicit
-from plait.random import Key, _device, _key
+from plait.random import Key, _device, _key, fold_in
 
 
 @dataclass(frozen=True)
@@ -278,17 +279,25 @@ class Call:
     key: Array | None
     _handle: int
     _places: Mapping[str, int]
-    _weights: Sequence[Array]
+    _weights: list[Array]
     _updated: list[Array | None]
+    _turns: Counter[str]
 
     def __call__(self, name: str, x: Operand | None = None, /) -> Array:
-        """Applies the child of that name. A `Weight` needs no `x`."""
+        """Applies the child of that name. A `Weight` needs no `x`.
+
+        A child that is applied again drops other elements, and goes on from its new statistics.
+        """
+        child, turn = self._places[name], self._turns[name]
+        self._turns[name] += 1
+        # Negative, since each child folds in its own place.
+        key = fold_in(self.key, -turn) if turn and self.key is not None else self.key
         result, *new = _core.module_forward(
-            self._handle, self._places[name], self._weights, x, self.training, self.key, self.dtype
+            self._handle, child, self._weights, x, self.training, key, self.dtype
         )
         for place, array in enumerate(new):
             if array is not None:
-                self._updated[place] = array
+                self._weights[place] = self._updated[place] = array
         return result
 
 
@@ -301,7 +310,9 @@ class Custom(Module):
         def body(handle: int, training: int, dtype: DType | None) -> Callable[..., Iterable[Any]]:
             def run(x: Array, key: Array | None, *weights: Array) -> Iterable[Any]:
                 updated: list[Array | None] = [None] * len(weights)
-                call = Call(bool(training), dtype, key, handle, places, weights, updated)
+                call = Call(
+                    bool(training), dtype, key, handle, places, list(weights), updated, Counter()
+                )
                 return function(call, x), *updated
 
             return run
