@@ -419,6 +419,10 @@ def test_mistakes_are_explained():
         nn.Conv(3, 4, (3,), groups=2)
     with pytest.raises(ValueError, match="positive"):
         nn.Conv(3, 4, (3,), stride=0)
+    with pytest.raises(TypeError, match="each spatial axis"):
+        nn.Conv(3, 4, 3)
+    with pytest.raises(TypeError, match="not a module"):
+        nn.Sequential(plait.relu)
 
 
 def test_one_hot():

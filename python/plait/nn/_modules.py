@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,6 +85,12 @@ class Module:
         return result
 
 
+def _spatial_rank(kernel_size: Sequence[int]) -> int:
+    if not isinstance(kernel_size, Sized):
+        raise TypeError("kernel_size needs a size for each spatial axis, such as (3,) or (3, 3)")
+    return len(kernel_size)
+
+
 class Linear(Module):
     """Applies `linear`, with "weight" of shape (out, in) and "bias" of (out,)."""
 
@@ -107,7 +113,7 @@ class Conv(Module):
         groups: int = 1,
         bias: bool = True,
     ) -> None:
-        options = _slide_options(len(kernel_size), groups, stride, padding, dilation, 0)
+        options = _slide_options(_spatial_rank(kernel_size), groups, stride, padding, dilation, 0)
         super().__init__(_core.module_conv(in_channels, out_channels, kernel_size, bias, *options))
 
 
@@ -128,7 +134,7 @@ class ConvTranspose(Module):
         bias: bool = True,
     ) -> None:
         options = _slide_options(
-            len(kernel_size), groups, stride, padding, dilation, output_padding
+            _spatial_rank(kernel_size), groups, stride, padding, dilation, output_padding
         )
         sizes = (in_channels, out_channels, kernel_size)
         super().__init__(_core.module_conv_transpose(*sizes, bias, *options))
@@ -146,7 +152,7 @@ class MaxPool(Module):
         dilation: Sizes = 1,
         ceil_mode: bool = False,
     ) -> None:
-        lists = _pool_options(len(kernel_size), kernel_size, stride, padding, dilation)
+        lists = _pool_options(_spatial_rank(kernel_size), kernel_size, stride, padding, dilation)
         super().__init__(_core.module_max_pool(*lists, ceil_mode, False))
 
 
@@ -162,7 +168,7 @@ class AvgPool(Module):
         ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> None:
-        lists = _pool_options(len(kernel_size), kernel_size, stride, padding, 1)
+        lists = _pool_options(_spatial_rank(kernel_size), kernel_size, stride, padding, 1)
         super().__init__(_core.module_avg_pool(*lists, ceil_mode, not count_include_pad))
 
 
@@ -255,6 +261,9 @@ class Weight(Module):
 
 
 def _container(body: object, children: Mapping[str, Module]) -> tuple[int, object]:
+    for name, child in children.items():
+        if not isinstance(child, Module):
+            raise TypeError(f"child {name!r} is not a module: put a function in nn.Function")
     handles = [child._handle for child in children.values()]
     needs = body, [child._needs for child in children.values()]
     return _core.module_container(body, handles, list(children)), needs
