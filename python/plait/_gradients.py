@@ -82,6 +82,8 @@ def value_and_grad(
             replaced = dict(zip(places, unflatten(structure, iter(arrays)), strict=True))
             value = function(*(replaced.get(i, arg) for i, arg in enumerate(args)), **kwargs)
             if has_aux:
+                if not isinstance(value, (tuple, list)) or len(value) != 2:
+                    raise TypeError("with has_aux, the function must give a pair")
                 value, extra = value
                 extras.append(extra)
             if not isinstance(value, (Array, float)):

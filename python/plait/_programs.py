@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, overload
 from plait import _core
 from plait._array import Array
 from plait._devices import chosen_default
-from plait._trees import flatten, leaves_like, unflatten
+from plait._trees import constants_like, flatten, leaves_like, unflatten
 from plait._typing import name_set
 
 Result = TypeVar("Result")
@@ -28,6 +28,13 @@ def _is_input(value: object) -> bool:
     if isinstance(value, (Array, float, complex)):
         return True
     return hasattr(value, "__array__") or (type(value) is int and -(2**63) <= value < 2**63)
+
+
+def _next_state(structure: Any, tree: Any) -> list[Any]:
+    for old, new in constants_like(structure, tree):
+        if new is not old and (isinstance(new, Array) or new != old):
+            raise TypeError(f"only the arrays of a state can change, and {old!r} is not one")
+    return leaves_like(structure, tree)
 
 
 class _Program:
@@ -50,7 +57,7 @@ class _Program:
                 pair = function(unflatten(state[0], leaves), *args, **kwargs)
                 if not isinstance(pair, tuple) or len(pair) != 2:
                     raise TypeError("a function with state must give (new state, outputs)")
-                new_state, result = leaves_like(state[0], pair[0]), pair[1]
+                new_state, result = _next_state(state[0], pair[0]), pair[1]
             outputs: list[Array] = []
             found.structure = flatten(result, outputs)
             if len(outputs) > counts[2]:

@@ -41,16 +41,25 @@ def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:
     return container(*items) if hasattr(container, "_fields") else container(items)
 
 
-def leaves_like(structure: Any, tree: Any) -> list[Any]:
-    """What `tree` has at the leaves of `structure`. The order of a dict does not matter."""
-    if structure is LEAF:
-        return [tree]
+def _match(structure: Any, tree: Any) -> Iterator[tuple[Any, Any]]:
+    """Each leaf or constant of `structure`, and what `tree` has there. A dict's order is free."""
+    if structure is LEAF or structure[0] is None:
+        yield structure, tree
+        return
     container, keys, children = structure
-    if container is None:
-        return []
     if container is dict and isinstance(tree, dict) and tree.keys() == set(keys):
         tree = [tree[key] for key in keys]
     elif container is dict or not isinstance(tree, (tuple, list)) or len(tree) != len(children):
         raise ValueError(f"expected a {container.__name__} of {keys or len(children)} here")
-    pairs = zip(children, tree, strict=True)
-    return [leaf for child, item in pairs for leaf in leaves_like(child, item)]
+    for child, item in zip(children, tree, strict=True):
+        yield from _match(child, item)
+
+
+def leaves_like(structure: Any, tree: Any) -> list[Any]:
+    """What `tree` has at the leaves of `structure`."""
+    return [item for end, item in _match(structure, tree) if end is LEAF]
+
+
+def constants_like(structure: Any, tree: Any) -> list[tuple[Any, Any]]:
+    """Each constant of `structure`, and what `tree` has in its place."""
+    return [(end[1], item) for end, item in _match(structure, tree) if end is not LEAF]

@@ -107,6 +107,16 @@ def test_misuse():
         plait.compile(lambda y: y if y[0] > 0 else -y)(x)
     with pytest.raises(ValueError, match="twice"):
         plait.compile(lambda state: (state, None), state=[x, x])()
+    with pytest.raises(TypeError, match="pair"):
+        plait.grad(plait.sin, has_aux=True)(x)
+
+
+def test_only_the_arrays_of_a_state_change():
+    state = [plait.ones(2), 3]
+    plait.compile(lambda state: ([state[0] * state[1], 3], None), state=state)()
+    assert state[0].tolist() == [3, 3]
+    with pytest.raises(TypeError, match="3 is not one"):
+        plait.compile(lambda state: ([state[0], state[1] + 1], None), state=state)()
 
 
 def test_compile_traces_once_for_each_shape(device):
