@@ -3,6 +3,7 @@
 #include "autograd/rules_elementwise.h"
 #include "ops/arrange.h"
 #include "ops/maths.h"
+#include "ops/product.h"
 #include "ops/rule.h"
 #include "ops/scan.h"
 #include "ops/split/placing.h"
@@ -34,47 +35,10 @@ static Node *count_true(Node *condition, const Node *reduction) {
     return op_reduce(OP_ADD, op_cast(condition, dtype_computed(reduction->dtype)), reduction->axes);
 }
 
-/* For each element, the product of the others along `axis`, from that of the axis's halves
- * multiplied together. Dividing the whole product would go wrong at a zero, an infinity or an
- * underflow. */
-static Node *others_along(Node *x, int axis) {
-    if (!x || x->dims[axis] == 1)
-        return x ? op_full(node_device(x), x->dtype, node_shape(x), weak_int(1)) : NULL;
-    int64_t half = x->dims[axis] / 2;
-    Node *first = op_part_along(x, axis, 0, half);
-    Node *second = op_part_along(x, axis, half, 2 * half);
-    Node *odd_one = op_part_along(x, axis, 2 * half, PLAIT_OPEN);
-    Node *others =
-        others_along(op_concat((Node *[]){op_mul(first, second), odd_one}, 2, axis), axis);
-    Node *of_pairs = op_part_along(others, axis, 0, half);
-    return op_concat((Node *[]){op_mul(of_pairs, second), op_mul(of_pairs, first),
-                                op_part_along(others, axis, half, PLAIT_OPEN)},
-                     3, axis);
-}
-
-/* As in plait_prod(), a zero among the others gives 0, even if the rest of them overflow. */
-static Node *absorbed_others(Node *x, int axis) {
-    Node *others = others_along(x, axis);
-    Node *is_zero = op_cast(equals(x, 0), PLAIT_I32);
-    Node *is_absorbed = op_binary(OP_LESS, is_zero, op_reduce(OP_ADD, is_zero, 1U << axis));
-    Node *zero_or_nan = op_reduce(OP_ADD, times(x, 0), 1U << axis);
-    return with_gradient_of(others,
-                            op_where(both(is_absorbed, op_isnan(others)), zero_or_nan, others));
-}
-
-static Node *through_product(const Node *y, Node *x, Node *g) {
-    Node *wide = op_widen(x);
-    for (int axis = 0; axis < y->rank; axis++) {
-        if (!mask_has(y->axes, axis)) continue;
-        g = op_mul(g, absorbed_others(wide, axis));
-        wide = op_reduce(OP_MUL, wide, 1U << axis);
-    }
-    return op_cast(g, x->dtype);
-}
-
 static Node *through_reduce(Node *y, Node *x, Node *g) {
     if (y->op == OP_ADD) return op_broadcast(g, node_shape(x));
-    if (y->op == OP_MUL) return through_product(y, x, g);
+    if (y->op == OP_MUL)
+        return op_cast(op_mul(g, op_product_of_others(op_widen(x), y->axes)), x->dtype);
     Node *wins = op_binary(OP_OR, op_binary(OP_EQUAL, x, y), op_binary(OP_NOT_EQUAL, x, x));
     return op_where(wins, op_cast(op_div(g, count_true(wins, y)), x->dtype), weak_int(0));
 }

@@ -60,10 +60,4 @@ static inline Node *non_zero(Node *x) {
     return replaced(x, equals(x, 0), 1);
 }
 
-/* The factors of a product, with those that a zero `absorbs` made zeros too. Factors are multiplied
- * in blocks, and one that overflowed would turn the zero into NaN. Signs and NaN are kept. */
-static inline Node *absorbed_factors(Node *x, Node *absorbs) {
-    return op_stop_gradient(op_where(absorbs, op_mul(x, weak_int(0)), x));
-}
-
 #endif

@@ -1,5 +1,5 @@
 #include "ops/maths.h"
-#include "ops/rule.h"
+#include "ops/product.h"
 
 int64_t reduced_count(const Node *x, uint32_t axes) {
     int64_t count = 1;
@@ -41,10 +41,8 @@ static Node *accumulate(ScalarOp op, Node *x, uint32_t axes) {
 }
 
 static Node *product(ScalarOp op, Node *x, uint32_t axes) {
-    Node *plain = accumulate(op, x, axes);
-    if (!plain || !dtype_is_inexact(x->dtype) || reduced_count(x, axes) < 3) return plain;
-    Node *has_zero = op_reduce(OP_OR, equals(x, 0), axes);
-    return with_gradient_of(plain, op_reduce(op, absorbed_factors(x, has_zero), axes));
+    (void)op;
+    return op_product(op_accumulator(x), axes);
 }
 
 static Node *logic(ScalarOp op, Node *x, uint32_t axes) {

@@ -1,7 +1,7 @@
 #include "ops/scan.h"
 
 #include "ops/maths.h"
-#include "ops/rule.h"
+#include "ops/product.h"
 #include "ops/sorting/keys.h"
 #include "ops/split/placing.h"
 #include "schedule/evaluate.h"
@@ -40,28 +40,26 @@ Node *op_scan(ScalarOp op, Node *x, int axis) {
     return node;
 }
 
-static Node *scan_runs(ScalarOp op, Node *x, Node *starts, int axis) {
+static Node *combine_runs(const Gathering *runs, ScalarOp op, Node *x) {
     if (!x) return NULL;
-    Node *parts[] = {computed(x), op_broadcast(starts, node_shape(x))};
-    scan_pairwise(join_runs, op, parts, COUNT_OF(parts), axis);
+    Node *parts[] = {computed(x), op_broadcast(runs->starts, node_shape(x))};
+    scan_pairwise(join_runs, op, parts, COUNT_OF(parts), __builtin_ctz(runs->axes));
     return op_cast(parts[0], x->dtype);
 }
 
 Node *op_scan_runs(ScalarOp op, Node *x, Node *starts, int axis) {
-    Node *plain = scan_runs(op, x, starts, axis);
-    if (!plain || op != OP_MUL || !dtype_is_inexact(x->dtype)) return plain;
-    Node *follows_zero = scan_runs(OP_OR, equals(x, 0), starts, axis);
-    return with_gradient_of(plain, scan_runs(op, absorbed_factors(x, follows_zero), starts, axis));
+    if (!x) return NULL;
+    const Gathering runs = {combine_runs, x->dims[axis], 1U << axis, starts};
+    return op == OP_MUL ? gathered_product(&runs, x) : combine_runs(&runs, op, x);
+}
+
+static Node *combine_running(const Gathering *running, ScalarOp op, Node *x) {
+    return op_scan(op, x, __builtin_ctz(running->axes));
 }
 
 static Node *running_product(Node *x, int axis) {
-    Node *plain = op_scan(OP_MUL, x, axis);
-    if (!plain || !dtype_is_inexact(x->dtype) || x->count == 0 || x->dims[axis] < 3) return plain;
-    Node *places = op_positions_along(node_device(x), x->rank, axis, x->dims[axis]);
-    Node *first_zero =
-        op_reduce(OP_MIN, op_where(equals(x, 0), places, weak_int(x->dims[axis] - 1)), 1U << axis);
-    Node *factors = absorbed_factors(x, op_binary(OP_LESS, first_zero, places));
-    return with_gradient_of(plain, op_scan(OP_MUL, factors, axis));
+    return x ? gathered_product(&(Gathering){combine_running, x->dims[axis], 1U << axis, NULL}, x)
+             : NULL;
 }
 
 static Node *true_positions_by_parts(Node *mask, plait_dtype dtype) {

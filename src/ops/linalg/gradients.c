@@ -2,6 +2,7 @@
 #include "ops/linalg/gradients.h"
 
 #include "ops/linalg/factorisations.h"
+#include "ops/product.h"
 #include "ops/rule.h"
 
 static Node *halved(Node *x) {
@@ -51,7 +52,7 @@ static Node *through_inv(Node *const *x) {
 static Node *cofactors(Node *a) {
     Svd svd;
     if (!a || op_svd(a, SVD_REDUCED, &svd) != PLAIT_OK) return NULL;
-    Node *others = reduce_vectors(OP_MUL, with_diagonal(as_row(svd.s), weak_int(1)));
+    Node *others = op_product_of_others(svd.s, 1U << (svd.s->rank - 1));
     Node *phase = op_conj(op_det(op_matmul(svd.u, svd.vh)));
     return op_mul(per_matrix(phase), op_matmul(op_mul(svd.u, as_row(others)), svd.vh));
 }
