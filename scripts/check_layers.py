@@ -10,6 +10,7 @@ from pathlib import Path
 
 # The folders of src/, lowest first.
 LAYERS = [
+    "shared",
     "core",
     "kernel",
     "codegen",
@@ -21,7 +22,7 @@ LAYERS = [
     "autograd",
     "nn",
 ]
-# Libraries of their own, which may use only their own headers and the public ones.
+# Libraries of their own, which may use only their own headers, the shared and the public.
 LIBRARIES = ["src/io", "src/mpi"]
 # All the folders with C in them. Outside the core, only public headers may be used,
 FOLDERS = ["include", "src", "python", "cli", "examples", "bench", "tests"]
@@ -59,10 +60,10 @@ def objection(source: Path, header: Path) -> str | None:
         return "a public header may use only public headers"
     if not source.is_relative_to("src"):
         return "only public headers may be used here" if header.is_relative_to("src") else None
-    if header.is_relative_to("include"):
+    if header.is_relative_to("include") or header.is_relative_to("src/shared"):
         return None
     if not is_core(source):
-        return "only its own and the public headers may be used here"
+        return "only its own, the shared and the public headers may be used here"
     if not header.is_relative_to("src"):
         return "the library may not use its users' headers"
     own, other = source.parts[1], header.parts[1]

@@ -2,17 +2,9 @@
 #ifndef PLAIT_CORE_COMMON_H
 #define PLAIT_CORE_COMMON_H
 
-#include <plait/base.h>
+#include "shared/macros.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
-
-/* Returns the status of `call` from the enclosing function unless it is PLAIT_OK. */
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        plait_status tried_ = (call);                                                              \
-        if (tried_ != PLAIT_OK) return tried_;                                                     \
-    } while (0)
 
 static inline int64_t min_i64(int64_t a, int64_t b) {
     return a < b ? a : b;

@@ -20,8 +20,6 @@ static const Format FORMATS[] = {
     [PLAIT_FILE_PNG] = {".png", picture_load, picture_save},
     [PLAIT_FILE_JPEG] = {".jpeg", picture_load, picture_save}};
 
-enum { LARGEST_STRUCT = 4096 };
-
 /* Sets of formats. */
 enum {
     NPY_ONLY = 1 << PLAIT_FILE_NPY,
@@ -109,24 +107,10 @@ plait_tensor plait_load_npy(plait_device device, const char *path) {
     return load_one(__func__, (Contents){.device = device}, path, NPY_ONLY);
 }
 
-/* Copies a size-prefixed struct over zeros. It may come from an earlier or a later version. */
-static plait_status take_options(void *ours, size_t our_size, const void *theirs) {
-    if (!theirs) return PLAIT_OK;
-    const size_t size = *(const size_t *)theirs;
-    if (size <= sizeof size || size > LARGEST_STRUCT)
-        return FAIL(PLAIT_ERROR_ARGUMENT, "the options' size is not set");
-    for (size_t i = our_size; i < size; i++) {
-        if (((const char *)theirs)[i])
-            return FAIL(PLAIT_ERROR_UNSUPPORTED, "the options set a field that this version lacks");
-    }
-    memcpy(ours, theirs, size < our_size ? size : our_size);
-    return PLAIT_OK;
-}
-
 plait_tensor plait_load_image(plait_device device, const char *path,
                               const plait_load_image_options *options) {
     Contents contents = {.device = device};
-    plait_status status = take_options(&contents.image_options, sizeof *options, options);
+    plait_status status = sized_struct_take(&contents.image_options, sizeof *options, options);
     const int channels = contents.image_options.channels;
     if (channels < 0 || channels > 4)
         status = FAIL(PLAIT_ERROR_ARGUMENT, "an image has 1 to 4 channels, not %d", channels);
@@ -195,7 +179,7 @@ static plait_status save_image(const char *path, plait_tensor image,
     plait_save_image_options options = {0};
     TRY(plait_status_of(image));
     TRY(check_path(path));
-    TRY(take_options(&options, sizeof options, given));
+    TRY(sized_struct_take(&options, sizeof options, given));
     if (choose_format(path, &options.format) != PLAIT_OK || !(IMAGES >> options.format & 1)) {
         return FAIL(PLAIT_ERROR_ARGUMENT,
                     "the format must be PNG or JPEG, or the name end in .png, .jpg or .jpeg");

@@ -2,6 +2,8 @@
 #ifndef IO_IO_H
 #define IO_IO_H
 
+#include "../shared/macros.h"
+
 #include <plait/io.h>
 #include <plait/tensor.h>
 
@@ -9,19 +11,14 @@
 #error "Tensors are written as they lie in memory, and the formats are little-endian."
 #endif
 
-#define COUNT_OF(list) (sizeof(list) / sizeof *(list))
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        plait_status tried = (call);                                                               \
-        if (tried != PLAIT_OK) return tried;                                                       \
-    } while (0)
 
 /* failure.c */
 
 void report(plait_status status, const char *format, ...) PRINTF_LIKE(2);
 /* Sets plait_last_error(), and gives `status`. */
 #define FAIL(status, ...) (report(status, __VA_ARGS__), status)
+#include "../shared/sized_struct.h"
 #define DAMAGED(...) FAIL(PLAIT_ERROR_FILE, __VA_ARGS__)
 #define NO_MEMORY() FAIL(PLAIT_ERROR_MEMORY, "out of host memory")
 /* Gives `status`. If that is a failure, first puts the tensor's name before the latest error. */

@@ -284,5 +284,5 @@ plait_status plait_mpi_replicas(plait_communicator communicator, plait_replicas 
                                  .sum = sum_of_replicas,
                                  .first = first_of_replicas,
                                  .context = (void *)(uintptr_t)communicator.id};
-    return about_call(__func__, give_struct(replicas, &full, sizeof full));
+    return about_call(__func__, sized_struct_give(replicas, &full, sizeof full));
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MESSAGE_BYTES = 2048, DEFAULT_TIMEOUT = 600, LARGEST_STRUCT = 4096 };
+enum { MESSAGE_BYTES = 2048, DEFAULT_TIMEOUT = 600 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Communicator *live;
@@ -127,21 +127,6 @@ void release_at_exit(void) {
     if (own_mpi) atexit(release_all);
 }
 
-static plait_status check_size(const void *given, size_t own_size, size_t *shared) {
-    if (!given) return FAIL(PLAIT_ERROR_ARGUMENT, "the struct is NULL");
-    const size_t size = *(const size_t *)given;
-    *shared = size < own_size ? size : own_size;
-    if (size > sizeof size && size <= LARGEST_STRUCT) return PLAIT_OK;
-    return FAIL(PLAIT_ERROR_ARGUMENT, "the struct's `size` is %zu: set it to its sizeof", size);
-}
-
-plait_status give_struct(void *theirs, const void *ours, size_t our_size) {
-    size_t size = 0;
-    TRY(check_size(theirs, our_size, &size));
-    memcpy((size_t *)theirs + 1, (const size_t *)ours + 1, size - sizeof size);
-    return PLAIT_OK;
-}
-
 static plait_status settle_transport(Communicator *communicator, plait_transport given) {
     static const char *const NAMES[] = {"auto", "mpi", "nccl"};
     const char *wish = getenv("PLAIT_MPI_TRANSPORT");
@@ -174,14 +159,8 @@ static plait_status settle_timeout(Communicator *communicator, double given) {
 }
 
 static plait_status configure(Communicator *communicator, const plait_communicator_options *given) {
-    plait_communicator_options options = {0};
-    size_t size = 0;
-    if (given) TRY(check_size(given, sizeof options, &size));
-    for (size_t i = size; given && i < given->size; i++) {
-        if (((const char *)given)[i])
-            return FAIL(PLAIT_ERROR_UNSUPPORTED, "the options set a field that this version lacks");
-    }
-    if (given) memcpy(&options, given, size);
+    plait_communicator_options options;
+    TRY(sized_struct_take(&options, sizeof options, given));
     TRY(settle_timeout(communicator, options.timeout_seconds));
     TRY(settle_transport(communicator, options.transport));
     communicator->host = plait_device_open("cpu");
@@ -270,7 +249,7 @@ plait_status plait_communicator_describe(plait_communicator communicator,
                                     .nccl_calls = found->nccl_calls};
     memcpy(full.reason, found->reason, sizeof full.reason - 1);
     communicator_leave(found);
-    return about_call(__func__, give_struct(info, &full, sizeof full));
+    return about_call(__func__, sized_struct_give(info, &full, sizeof full));
 }
 
 plait_status plait_communicator_release(plait_communicator communicator) {

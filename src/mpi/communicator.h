@@ -2,18 +2,13 @@
 #ifndef MPI_COMMUNICATOR_H
 #define MPI_COMMUNICATOR_H
 
+#include "../shared/macros.h"
 #include "wire.h"
 
 #include <plait/mpi.h>
 #include <plait/plait.h>
 
 #include <stdatomic.h>
-
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        plait_status tried = (call);                                                               \
-        if (tried != PLAIT_OK) return tried;                                                       \
-    } while (0)
 
 enum { TEXT_BYTES = 512, CARD_ID_BYTES = 16, VOTE_COUNT = 6 };
 
@@ -55,11 +50,9 @@ typedef struct Communicator {
 plait_tensor refuse(plait_status status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 #define FAIL(status, ...) (refuse(status, __VA_ARGS__), status)
+#include "../shared/sized_struct.h"
 /* Gives `status`. If that is a failure, first puts `name` before the latest error. */
 plait_status about_call(const char *name, plait_status status);
-
-/* Fills a size-prefixed struct of the caller's. */
-plait_status give_struct(void *theirs, const void *ours, size_t our_size);
 
 /* Claims it for one call, unless it is invalid, busy or broken. */
 plait_status communicator_enter(plait_communicator handle, Communicator **communicator);

@@ -2,6 +2,7 @@
 
 #include "ops/split/partition.h"
 #include "schedule/evaluate.h"
+#include "shared/sized_struct.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -153,39 +154,10 @@ void take_back(plait_tensor *handles, size_t count) {
     error_restore(error);
 }
 
-enum { LARGEST_STRUCT = 4096 };
-
-/* How much of a size-prefixed struct both the caller and this version know. */
-static plait_status shared_size(const void *theirs, size_t our_size, size_t *size) {
-    if (!theirs) return FAIL(PLAIT_ERROR_ARGUMENT, "the struct is NULL");
-    memcpy(size, theirs, sizeof *size);
-    if (*size <= sizeof *size || *size > LARGEST_STRUCT) {
-        return FAIL(PLAIT_ERROR_ARGUMENT,
-                    "the struct's `size` is %zu: set it to the struct's sizeof", *size);
-    }
-    if (*size > our_size) *size = our_size;
-    return PLAIT_OK;
-}
-
 plait_status struct_give(void *theirs, const void *ours, size_t our_size) {
-    size_t size = 0;
-    TRY(shared_size(theirs, our_size, &size));
-    memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size, size - sizeof size);
-    return PLAIT_OK;
+    return sized_struct_give(theirs, ours, our_size);
 }
 
 plait_status struct_take(void *ours, size_t our_size, const void *theirs) {
-    size_t size = 0;
-    memset(ours, 0, our_size);
-    if (!theirs) return PLAIT_OK;
-    TRY(shared_size(theirs, our_size, &size));
-    for (size_t i = size; i < *(const size_t *)theirs; i++) {
-        if (((const char *)theirs)[i])
-            return FAIL(PLAIT_ERROR_UNSUPPORTED,
-                        "the struct sets a field that Plait " PLAIT_VERSION " lacks");
-    }
-    memcpy(ours, theirs, size);
-    /* The copy may be taken in its turn, and must not claim more than it has. */
-    memcpy(ours, &size, sizeof size);
-    return PLAIT_OK;
+    return sized_struct_take(ours, our_size, theirs);
 }
