@@ -318,6 +318,7 @@ static void write_matmul_hooks(const Writer *writer) {
     WRITE(
         "const u32 TILE_DEPTH = %d;\nconst u32 THREAD_ROWS = %d;\nconst u32 THREAD_COLUMNS = %d;\n",
         tiling->tile_depth, tiling->thread_rows, tiling->thread_columns);
+    WRITE("const u32 BAND = %d;\n", fusion_band_width(product));
     WRITE("const bool USES_MATRICES = %s;\n", tiling->uses_matrices ? "true" : "false");
     WRITE("const bool HAS_WHOLE_SLABS = %s;\n", tiling->has_whole_slabs ? "true" : "false");
     if (tiling->uses_matrices) {

@@ -242,8 +242,7 @@ static int64_t matmul_splits(const Target *target, const Launch *launch) {
     return splits;
 }
 
-/* As BAND in matmul.pk. */
-static int band_width(const Term *product) {
+int fusion_band_width(const Term *product) {
     return plait_dtype_size(product->dtype) == 8 ? VECTOR_WIDTH / 2 : VECTOR_WIDTH;
 }
 
@@ -255,7 +254,7 @@ static void classify_operand(const Problem *problem, const Term *product, int si
     bool is_along_k = access->index_stride == 1 || access->strides[axis] != 1;
     int64_t stride = is_along_k ? access->index_stride : 1;
     int64_t size = is_along_k ? access->index_limit : problem->geometry->sizes[axis];
-    int width = tiling->uses_matrices ? 2 * VECTOR_WIDTH : band_width(product);
+    int width = tiling->uses_matrices ? 2 * VECTOR_WIDTH : fusion_band_width(product);
     while (width > 1 && !(stride == 1 && size % width == 0 &&
                           is_aligned(problem, access, is_along_k ? -1 : axis, width))) {
         width = width > VECTOR_WIDTH ? VECTOR_WIDTH : 1;
@@ -272,7 +271,7 @@ static void tile_matmul(const Problem *problem, Launch *launch) {
     const OperandKind first = fusion_operand_kind(problem->fusion);
     const Convolution *convolution = &problem->geometry->convolution;
     if (first == OPERAND_FILTERS) convolution_join_batch(convolution, launch);
-    tiling->width = choose_width(problem, tiling, band_width(product));
+    tiling->width = choose_width(problem, tiling, fusion_band_width(product));
     if (tiling->pass == PASS_COMBINE) {
         int64_t results = launch->extents[0] * launch->extents[1] * launch->extents[2];
         tiling->team = launch->depth <= 16 ? 1 : launch->depth <= 128 ? 8 : 32;

@@ -84,6 +84,9 @@ typedef struct {
     int64_t group_count;
 } Launch;
 
+/* How many neighbouring sums of a matrix product a thread keeps together: 16 bytes at most. */
+int fusion_band_width(const Term *product);
+
 /* The axes of `part` are those from bounds[part] up to bounds[part + 1]. */
 void fusion_part_bounds(const Fusion *fusion, int bounds[PART_COUNT + 1]);
 
