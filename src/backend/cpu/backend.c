@@ -222,6 +222,10 @@ static plait_status submit(Driver *driver, const Command *command) {
     return FAIL(PLAIT_ERROR_DEVICE, "the CPU has no command of kind %d", (int)command->kind);
 }
 
+static void trim(Driver *driver) {
+    cpu_fft_trim((Cpu *)driver, 0, 0);
+}
+
 static plait_status already_done(Driver *driver) {
     (void)driver;
     return PLAIT_OK;
@@ -255,6 +259,7 @@ const Backend CPU_BACKEND = {
     .unload = unload,
     .takes_matmul = takes_matmul,
     .takes_routine = takes_routine,
+    .trim = trim,
     .submit = submit,
     .flush = already_done,
     .wait = already_done,

@@ -36,8 +36,8 @@ static void settle(Cpu *cpu, int64_t saved, uint64_t now) {
     cpu->saved_nanoseconds = max_i64(balance, 0);
     if (balance == MAX_SAVED_NANOSECONDS) cpu->has_lost = false;
     if (balance >= 0) return;
-    /* A thread that has slept is often woken on its caller's processor, and soon moved. Leaving it
-     * alone for that would let it sleep again, and so on for ever. */
+    /* One loss is forgiven. A thread that has slept can be slow to start, and leaving it alone for
+     * that would only let it sleep again. */
     cpu->has_lost = !cpu->has_lost;
     if (cpu->has_lost) return;
     cpu->alone_until = now + (uint64_t)min_i64(-balance * ALONE_PER_LOST, MAX_ALONE_NANOSECONDS);
