@@ -283,8 +283,9 @@ static plait_status describe_kernel(Device *device, size_t index, plait_kernel_i
                     device->selector, device->kernels.in_order.count);
     }
     TRY(profiler_collect(device));
+    Kernel *kernel = device->kernels.in_order.items[index];
     /* Kept for good, since the caller may hold its pointers as long as the device. */
-    const Kernel *kernel = kernel_retain(device, device->kernels.in_order.items[index]);
+    if (!kernel->is_described) kernel_retain(device, kernel)->is_described = true;
     const plait_kernel_info full = {
         .name = kernel->name,
         .source = kernel->source.data,

@@ -27,7 +27,8 @@ typedef struct Kernel {
     ErrorId error; /* Why it could not be built. */
 
     size_t references;
-    bool is_timed; /* The profiler holds one of them. */
+    bool is_timed;     /* The profiler holds one of them. */
+    bool is_described; /* So does the user, who has seen its name and source. */
     struct Kernel *next_idle;
     struct Kernel *previous_idle;
     size_t index; /* In KernelCache.in_order. */
