@@ -1,6 +1,7 @@
 #include "runtime/catalog.h"
 
 #include "core/error.h"
+#include "core/system.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -12,19 +13,38 @@ static const Backend *const BACKENDS[] = {&CUDA_BACKEND, &VULKAN_BACKEND, &OPENC
                                           &WEBGPU_BACKEND, &CPU_BACKEND};
 enum { BACKEND_COUNT = COUNT_OF(BACKENDS) };
 
+static struct {
+    bool is_done;
+    unsigned fork_count;
+    Census census;
+} surveys[BACKEND_COUNT];
+
 static Census *census_alone(size_t backend) {
-    static Census censuses[BACKEND_COUNT];
-    static bool is_surveyed[BACKEND_COUNT];
-    if (!is_surveyed[backend]) BACKENDS[backend]->survey(&censuses[backend]);
-    is_surveyed[backend] = true;
-    return &censuses[backend];
+    if (!surveys[backend].is_done) {
+        surveys[backend].fork_count = system_fork_count();
+        BACKENDS[backend]->survey(&surveys[backend].census);
+        surveys[backend].is_done = true;
+    }
+    return &surveys[backend].census;
+}
+
+static size_t index_of(const Backend *backend) {
+    size_t index = 0;
+    while (BACKENDS[index] != backend) index++;
+    return index;
+}
+
+plait_status catalog_check_process(const Backend *backend) {
+    if (backend == &CPU_BACKEND || surveys[index_of(backend)].fork_count == system_fork_count())
+        return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_DEVICE,
+                "the %s back end was started before a fork, and the child cannot use it",
+                backend->name);
 }
 
 /* WebGPU cannot tell a card's memory, and gives the host's. Vulkan may know a card of that name. */
 static void correct_card_memory(DeviceFacts *card) {
-    size_t backend = 0;
-    while (BACKENDS[backend] != &VULKAN_BACKEND) backend++;
-    const Census *vulkan = census_alone(backend);
+    const Census *vulkan = census_alone(index_of(&VULKAN_BACKEND));
     for (const DeviceFacts *same = vulkan->devices; same < vulkan->devices + vulkan->count;
          same++) {
         if (strcmp(same->name, card->name) == 0) card->memory_bytes = same->memory_bytes;

@@ -19,6 +19,10 @@ plait_status catalog_choose(const char *name, DeviceChoice *choice);
 
 plait_status catalog_find(const plait_device_filter *filter, DeviceChoice *choice);
 
+/* Fails in a child of the process that started the back end's driver, whose threads it would wait
+ * for. */
+plait_status catalog_check_process(const Backend *backend);
+
 size_t catalog_backend_count(void);
 plait_status catalog_backend_at(size_t index, plait_backend_info *info);
 size_t catalog_device_count(void);

@@ -72,6 +72,7 @@ plait_status device_open(DeviceChoice choice, const plait_device_options *option
         *device = device_retain(known);
         return device_leave(known, PLAIT_OK);
     }
+    TRY(catalog_check_process(choice.backend));
     Device *fresh = calloc(1, sizeof *fresh);
     if (!fresh) return FAIL_HOST_MEMORY();
     fresh->choice = choice;
@@ -87,6 +88,7 @@ plait_status device_adopt(const Backend *backend, const plait_native_queue *queu
         return FAIL(PLAIT_ERROR_UNSUPPORTED, "the %s back end has no queue to take over",
                     backend->name);
     }
+    TRY(catalog_check_process(backend));
     Device *fresh = calloc(1, sizeof *fresh);
     if (!fresh) return FAIL_HOST_MEMORY();
     fresh->choice = (DeviceChoice){backend, ADOPTED_ORDINAL, &fresh->own_facts};

@@ -2,10 +2,6 @@
 #include "support/native.h"
 
 #include <sched.h>
-#ifndef _WIN32
-#include <sys/wait.h>
-#include <unistd.h>
-#endif
 
 enum {
     OUT_OF_ORDER = 1,
@@ -298,25 +294,6 @@ static void a_group_goes_on_while_a_member_is_busy(void) {
     plait_device_close(host);
 }
 
-/* With other options it would be a new device, on a driver whose threads are gone. */
-static void a_child_of_fork_is_refused(void) {
-#ifdef _WIN32
-    skip();
-#else
-    const pid_t child = fork();
-    if (child == 0) {
-        const plait_device_options options = {
-            .size = sizeof options, .no_fusion = true, .deterministic = true};
-        alarm(60);
-        _exit(plait_device_status(plait_device_open_with(target.info.selector, &options)) !=
-              PLAIT_ERROR_DEVICE);
-    }
-    int status = -1;
-    CHECK_EQUAL(waitpid(child, &status, 0), child);
-    CHECK_EQUAL(status, 0);
-#endif
-}
-
 int main(int argc, char **argv) {
     static const Test tests[] = {
         TEST(wrong_signatures_are_refused),
@@ -326,7 +303,6 @@ int main(int argc, char **argv) {
         TEST(queue_must_be_in_order),
         TEST(lent_queue_keeps_order_while_profiling),
         TEST(a_group_goes_on_while_a_member_is_busy),
-        TEST(a_child_of_fork_is_refused),
     };
     return native_run(argc, argv, &OPENCL, tests, sizeof tests / sizeof *tests);
 }

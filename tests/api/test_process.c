@@ -245,10 +245,9 @@ static void open_multiply_and_close(bool is_lazy) {
 
 /* A real GPU takes up to half a second to open. The first turns fill the drivers' own caches. */
 static void opening_again_and_again(void) {
-    const int full_turns = target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU ? 2000 : 100;
-    const int turns = target_is_cpu() ? 2000 : target.full ? full_turns : 2;
+    const int turns = target_is_cpu() || target.full ? 2000 : 2;
     if (!case_begin("%d openings", turns)) return;
-    for (int turn = 0; turn < turns / 10 + 2; turn++) open_multiply_and_close(turn % 2);
+    for (int turn = 0; turn < turns / 20 + 2; turn++) open_multiply_and_close(turn % 2);
     const Holdings before = holdings_of_process();
     for (int turn = 0; turn < turns; turn++) open_multiply_and_close(turn % 2);
     const Holdings after = holdings_of_process();
@@ -278,6 +277,27 @@ static void sum_in_a_forked_child(void) {
 static void fork_after_parallel_work(void) {
     static const Test cases[] = {TEST(sum_in_a_forked_child)};
     run_lazy_and_evaluated(cases, COUNT_OF(cases));
+}
+
+static bool is_refused_for_the_fork(plait_device device) {
+    return plait_device_status(device) == PLAIT_ERROR_DEVICE && strstr(plait_last_error(), "fork");
+}
+
+/* With other options it would be a new device, on a driver whose threads are gone. */
+static void a_forked_child_is_refused_a_gpu(void) {
+    if (target_is_cpu() || !case_begin("fork")) return;
+    const plait_device_options other = {.size = sizeof other, .no_fusion = true};
+    assert_true(sums_correctly(target.device, 100));
+    const pid_t child = fork();
+    assert_true(child >= 0);
+    if (child == 0) {
+        alarm(60);
+        const char *selector = target.info.selector;
+        const bool is_refused = is_refused_for_the_fork(plait_device_open(selector)) &&
+                                is_refused_for_the_fork(plait_device_open_with(selector, &other));
+        _exit(is_refused && !sums_correctly(target.device, 100) ? RAN : WRONG);
+    }
+    CHECK_EQUAL(wait_for(child), RAN);
 }
 
 typedef struct Worker {
@@ -336,9 +356,10 @@ static void threads_share_a_tensor(void) {
 }
 
 int main(int argc, char **argv) {
-    static const Test tests[] = {TEST(threads_share_a_tensor), TEST(disk_cache),
-                                 TEST(exit_with_work_queued), TEST(opening_again_and_again),
-                                 TEST(fork_after_parallel_work)};
+    static const Test tests[] = {
+        TEST(threads_share_a_tensor),   TEST(disk_cache),
+        TEST(exit_with_work_queued),    TEST(opening_again_and_again),
+        TEST(fork_after_parallel_work), TEST(a_forked_child_is_refused_a_gpu)};
     if (argc == 3 && strcmp(argv[1], "--compute") == 0) return child_computes(argv[2]);
     if (argc == 3 && strcmp(argv[1], "--leave") == 0) return child_leaves_work_queued(argv[2]);
     if (argc == 3 && strcmp(argv[1], "--exchange") == 0)

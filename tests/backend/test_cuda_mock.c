@@ -161,20 +161,10 @@ static void a_lost_device_leaks_nothing(void **state) {
     fail_each_call(ILLEGAL_ADDRESS, PLAIT_ERROR_DEVICE);
 }
 
-static void a_child_of_fork_is_refused(void **state) {
-    (void)state;
-    Driver *driver = NULL;
-    cuda_machine.fork_count++;
-    assert_int_equal(CUDA_BACKEND.open(0, &PORTABLE_FLOOR, &driver), PLAIT_ERROR_DEVICE);
-    assert_non_null(strstr(error_detail(), "fork"));
-    cuda_machine.fork_count--;
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_lent_stream_is_never_captured),
                                        cmocka_unit_test(a_lack_of_memory_leaks_nothing),
-                                       cmocka_unit_test(a_lost_device_leaks_nothing),
-                                       cmocka_unit_test(a_child_of_fork_is_refused)};
+                                       cmocka_unit_test(a_lost_device_leaks_nothing)};
     cuda_api = (CudaApi){MOCKS(INSTALL_MOCK)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,10 +34,10 @@ static int leave_work_queued(const Backend *backend, long round) {
     return EXIT_SUCCESS;
 }
 
-static int run_child(int (*child_main)(const Backend *, long), const Backend *backend, long round) {
+static int run_child(const Backend *backend, long round) {
     fflush(NULL);
     pid_t child = fork();
-    if (child == 0) exit(child_main(backend, round));
+    if (child == 0) exit(leave_work_queued(backend, round));
     int status = 0;
     if (child < 0 || waitpid(child, &status, 0) != child) return EXIT_FAILURE;
     if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIPPED) return EXIT_SKIPPED;
@@ -47,30 +46,16 @@ static int run_child(int (*child_main)(const Backend *, long), const Backend *ba
     return EXIT_FAILURE;
 }
 
-static int open_is_refused(const Backend *backend, long round) {
-    (void)round;
-    Driver *driver = NULL;
-    const plait_status status = backend->open(0, &PORTABLE_FLOOR, &driver);
-    _exit(status == PLAIT_ERROR_DEVICE && strstr(error_detail(), "fork") ? 0 : EXIT_FAILURE);
-}
-
-/* The child has none of the driver's threads, so it would wait for them for ever. */
-static int fork_after_use(const Backend *backend, long round) {
-    const int status = leave_work_queued(backend, round);
-    return status == EXIT_SUCCESS ? run_child(open_is_refused, backend, round) : status;
-}
-
 int main(int argc, char **argv) {
     long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 8;
     int status = EXIT_SKIPPED;
     for (size_t i = 0; i < RIG_BACKEND_COUNT; i++) {
         int result = EXIT_SUCCESS;
         for (long round = 0; round < rounds && result == EXIT_SUCCESS; round++) {
-            result = run_child(leave_work_queued, RIG_BACKENDS[i], round);
+            result = run_child(RIG_BACKENDS[i], round);
         }
         if (result == EXIT_SUCCESS) printf("%s: %ld clean exits\n", RIG_BACKENDS[i]->name, rounds);
         status = rig_combine(status, result);
     }
-    status = rig_combine(status, run_child(fork_after_use, &VULKAN_BACKEND, 0));
-    return rig_combine(status, run_child(fork_after_use, &WEBGPU_BACKEND, 0));
+    return status;
 }

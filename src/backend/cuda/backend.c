@@ -74,9 +74,6 @@ plait_status cuda_open(CudaCard card, CudaContext *context, Driver **driver) {
 
 static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
     (void)target;
-    if (cuda_machine.fork_count != system_fork_count())
-        return FAIL(PLAIT_ERROR_DEVICE,
-                    "CUDA was started before a fork, and the child cannot use it");
     CudaCard card = cuda_machine.cards[ordinal];
     CudaContext *context = NULL;
     TRY(CUDA_CALL(cuDevicePrimaryCtxRetain, &context, card.handle));

@@ -15,7 +15,6 @@ typedef struct {
 typedef struct {
     int driver_version; /* 1000 * major + 10 * minor, of the newest CUDA that it runs. */
     CudaCompiler compiler;
-    unsigned fork_count;
     size_t card_count;
     CudaCard cards[MAX_BACKEND_DEVICES];
     DeviceFacts facts[MAX_BACKEND_DEVICES];

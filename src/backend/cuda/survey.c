@@ -13,7 +13,6 @@ static bool start_driver(Census *census, int *card_count) {
         EXPLAIN(census->remedy, "with an NVIDIA GPU, install its driver, version 525 or later");
         return false;
     }
-    cuda_machine.fork_count = system_fork_count();
     CudaResult result = cuda_api.cuInit(0);
     if (result == CUDA_OK) result = cuda_api.cuDriverGetVersion(&cuda_machine.driver_version);
     if (result == CUDA_OK) result = cuda_api.cuDeviceGetCount(card_count);

@@ -95,7 +95,6 @@ plait_status opencl_start(OpenclDevice *device, Driver **driver) {
 
 static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
     (void)target;
-    TRY(opencl_check_process());
     OpenclDevice *opened = calloc(1, sizeof *opened);
     if (!opened) return FAIL_HOST_MEMORY();
     opened->adapter = &opencl_adapters[ordinal];

@@ -23,8 +23,6 @@ typedef struct {
 extern OpenclAdapter opencl_adapters[MAX_BACKEND_DEVICES];
 
 void opencl_survey(Census *census);
-/* Fails in a child of the process that started the drivers, whose threads it would wait for. */
-plait_status opencl_check_process(void);
 /* Fills in `adapter` and zeroed `facts`. Gives what makes the device unusable, or NULL. */
 const char *opencl_examine(ClDevice *device, OpenclAdapter *adapter, DeviceFacts *facts);
 

@@ -47,7 +47,6 @@ static plait_status adopt_queue(const plait_native_queue *queue, bool is_floor, 
                                 Driver **driver) {
     (void)is_floor;
     if (!opencl_api.is_loaded) return FAIL(PLAIT_ERROR_DEVICE, "no OpenCL 1.2 library was found");
-    TRY(opencl_check_process());
     plait_native_queue given = *queue;
     TRY(complete_queue(&given));
     OpenclAdapter adapter;

@@ -10,8 +10,6 @@
 
 OpenclAdapter opencl_adapters[MAX_BACKEND_DEVICES];
 
-static unsigned survey_fork_count;
-
 enum { MAX_PLATFORMS = 16 };
 
 /* These leave zero, or no text, when the driver does not answer. */
@@ -233,14 +231,7 @@ static uint32_t list_platforms(ClPlatform **platforms) {
     return count;
 }
 
-plait_status opencl_check_process(void) {
-    if (survey_fork_count == system_fork_count()) return PLAIT_OK;
-    return FAIL(PLAIT_ERROR_DEVICE,
-                "OpenCL was started before a fork, and the child cannot use it");
-}
-
 void opencl_survey(Census *census) {
-    survey_fork_count = system_fork_count();
     if (!opencl_api_load(census->reason, sizeof census->reason)) {
         snprintf(census->remedy, sizeof census->remedy,
                  "install the OpenCL loader (ocl-icd-libopencl1) and your GPU's OpenCL driver");

@@ -70,7 +70,6 @@ typedef struct {
 
 static Adapter adapters[MAX_BACKEND_DEVICES];
 static bool has_started;
-static unsigned forks_at_start;
 
 const Adapter *vulkan_adapter(size_t ordinal) {
     return &adapters[ordinal];
@@ -341,7 +340,6 @@ void vulkan_survey(Census *census) {
     VkInstance instance = vulkan_start(census);
     if (!instance) return;
     has_started = true;
-    forks_at_start = system_fork_count();
     VkPhysicalDevice handles[MAX_BACKEND_DEVICES];
     uint32_t count = MAX_BACKEND_DEVICES;
     if (vulkan.EnumeratePhysicalDevices(instance, &count, handles) < VK_SUCCESS) count = 0;
@@ -393,11 +391,6 @@ static void choose_features(const Adapter *adapter, const Target *target, Featur
 }
 
 plait_status vulkan_create_device(const Adapter *adapter, const Target *target, VkDevice *device) {
-    /* The driver's threads are gone, and a wait for them would never end. */
-    if (system_fork_count() != forks_at_start) {
-        return FAIL(PLAIT_ERROR_DEVICE,
-                    "Vulkan was started before a fork, and the child cannot use it");
-    }
     Features features;
     choose_features(adapter, target, &features);
     const char *extensions[EXTENSION_COUNT];

@@ -83,7 +83,6 @@ plait_status webgpu_start(WebgpuDevice *device, Driver **driver) {
 
 static plait_status open_device(size_t ordinal, const Target *target, Driver **driver) {
     (void)target;
-    TRY(webgpu_check_process());
     WebgpuDevice *device = calloc(1, sizeof *device);
     if (!device) return FAIL_HOST_MEMORY();
     const WebgpuAdapter *adapter = device->adapter = webgpu_adapter(ordinal);

@@ -30,8 +30,6 @@ typedef struct {
 
 void webgpu_survey(Census *census);
 const WebgpuAdapter *webgpu_adapter(size_t ordinal);
-/* Fails in a child of the process that made the instance. */
-plait_status webgpu_check_process(void);
 /* Completes an adapter that has only its first three members. False if it cannot run kernels. */
 bool webgpu_examine(WebgpuAdapter *adapter, DeviceFacts *facts);
 

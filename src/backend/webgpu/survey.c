@@ -12,13 +12,6 @@
 /* These are kept for the life of the process. */
 static WgpuInstance *instance;
 static WebgpuAdapter adapters[MAX_BACKEND_DEVICES];
-static unsigned forks_at_start;
-
-plait_status webgpu_check_process(void) {
-    if (system_fork_count() == forks_at_start) return PLAIT_OK;
-    return FAIL(PLAIT_ERROR_DEVICE,
-                "WebGPU was started before a fork, and the child cannot use it");
-}
 
 const WebgpuAdapter *webgpu_adapter(size_t ordinal) {
     return &adapters[ordinal];
@@ -151,7 +144,6 @@ void webgpu_survey(Census *census) {
                                  .apis = WGPU_INSTANCE_VULKAN_METAL_DX12,
                                  .flags = WGPU_INSTANCE_DISCARD_LABELS};
     instance = wgpu.CreateInstance(&(WgpuInstanceDescriptor){.next = &extras.chain});
-    forks_at_start = system_fork_count();
     if (instance) list_adapters(census);
     if (census->count) return;
     snprintf(census->reason, sizeof census->reason,
