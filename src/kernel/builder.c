@@ -54,6 +54,9 @@ static bool is_out_of_reach(const Builder *builder, IrValue value) {
     const Draft *draft = &builder->code.items[value];
     if (draft->instruction.op == IR_CONSTANT) return false;
     if (draft->hidden_until) return true;
+    if (builder->keeps_sides_apart && ir_is_float(draft->instruction.type)) {
+        return value < builder->last_branch;
+    }
     if (draft->instruction.op != IR_LOAD) return false;
     return value < builder->loop_start || value < builder->last_barrier ||
            value < builder->memories.items[draft->instruction.memory].last_write;

@@ -57,6 +57,7 @@ struct Builder {
     uint32_t group_size;
     plait_dtype matrix_dtype; /* Of the factors that have been loaded. */
     bool is_loose;            /* So is the float arithmetic that it emits. */
+    bool keeps_sides_apart;   /* A float is not reused across a branch. */
 
     LIST(Draft) code;
     LIST(DraftVariable) variables;

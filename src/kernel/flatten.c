@@ -6,6 +6,8 @@
  * stops that gradient. */
 #include "kernel/lower.h"
 
+#include <math.h>
+
 typedef struct {
     IrValue copy;
     IrValue guard; /* The condition whose select lies between it and every argument, if any. */
@@ -27,10 +29,14 @@ typedef struct {
     IrValue active; /* When the current instruction runs. */
 } Flattener;
 
+/* Whether it takes a zero cotangent to zero, whatever its operands are. */
 static bool is_linear(const Builder *builder, const IrInstruction *instruction) {
     IrOp op = instruction->op;
-    if (op == IR_MUL || op == IR_DIV) return builder_is_constant(builder, instruction->operands[1]);
-    return op != WHOLE_OP;
+    if (op != IR_MUL && op != IR_DIV) return op != WHOLE_OP;
+    const IrInstruction *factor = builder_at(builder, instruction->operands[1]);
+    if (factor->op != IR_CONSTANT) return false;
+    double value = fold_to_double(factor->type, factor->immediate);
+    return isfinite(value) && value != 0;
 }
 
 static Flat copy_arithmetic(Flattener *flattener, IrInstruction instruction) {

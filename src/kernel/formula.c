@@ -148,6 +148,8 @@ void formula_lower(Lowerer *lowerer, const Node *function, const plait_dtype *dt
         arguments[i] = (Value){VALUE_ARGUMENT, dtypes[i], .length = 1, .variable = i};
     }
     lowerer->failure.position = function->position;
+    /* Flattening guards the gradient of only what is computed inside a branch. */
+    lowerer->builder.keeps_sides_apart = !lowerer->is_trusted;
     Value result = lower_inline(lowerer, function, arguments, function->item_count);
     if (result.kind != VALUE_DATA || result.length != 1) {
         REJECT(lowerer, "'%s' must return a scalar, for plait_map()", function->name.text);

@@ -120,6 +120,24 @@ static void a_side_not_taken_does_not_spoil_the_gradient(void) {
     CHECK_OK(plait_kernel_release(softplus));
 }
 
+static void every_side_not_taken_is_guarded(void) {
+    static const struct {
+        const char *body;
+        double slope; /* At 4. It is 0 at 0 and at -1. */
+    } CASES[] = {{"return log(x) > 0 ? log(x) : 0;", 0.25},
+                 {"if (!(sqrt(x) > 1)) return 0; return sqrt(x);", 0.25},
+                 {"return x > 9 ? x * INFINITY : x < -9 ? x / 0 : x > 1 ? x : 0;", 1}};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        if (!case_begin("%s", CASES[i].body)) continue;
+        char source[128];
+        snprintf(source, sizeof source, "f32 f(f32 x) { %s }", CASES[i].body);
+        plait_kernel function = kernel_of(source);
+        CHECK_NEAR(gradient_of(total, &function, VECTOR(PLAIT_F32, 4, 0, -1)), 1e-6, CASES[i].slope,
+                   0, 0);
+        CHECK_OK(plait_kernel_release(function));
+    }
+}
+
 /* Given x, the result and its cotangent. */
 FUNCTION(scaled_by_result, plait_mul(x[1], x[2]))
 
@@ -142,6 +160,7 @@ int main(int argc, char **argv) {
                                  TEST(loops_arrays_and_constants),
                                  TEST(a_dtype_that_does_not_suit_is_placed),
                                  TEST(a_side_not_taken_does_not_spoil_the_gradient),
+                                 TEST(every_side_not_taken_is_guarded),
                                  TEST(a_rule_replaces_the_gradient)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }
