@@ -168,6 +168,8 @@ plait_dtype value_dtype(Lowerer *lowerer, Value value);
 /* Gives a literal the type `dtype`, and checks that other data has it. */
 Value value_coerce(Lowerer *lowerer, Value value, plait_dtype dtype);
 Value value_settle(Lowerer *lowerer, Value value);
+/* Ends the innermost IR_IF, and gives a literal that was computed in it, still as a literal. */
+Value value_leave_branch(Lowerer *lowerer, Value literal);
 /* value_coerce(), also repeating a scalar to `length` elements. */
 Value value_fit(Lowerer *lowerer, Value value, plait_dtype dtype, uint32_t length);
 /* Gives operands of `what` one type of `family`. If all are literals they stay so. */

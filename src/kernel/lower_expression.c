@@ -58,19 +58,24 @@ static Value lower_list(Lowerer *lowerer, const Node *list) {
     return result;
 }
 
-static bool speculate(Lowerer *lowerer, Value arm) {
-    size_t budget = (size_t)SPECULATION_BUDGET * arm.length;
+/* Takes `arm` out of the branch that has just computed it, if it is cheap enough to need none, or
+ * is a literal, whose type a variable would fix. */
+static bool take_out(Lowerer *lowerer, Value *arm) {
+    size_t budget = (size_t)SPECULATION_BUDGET * arm->length;
     if (lowerer->mode == MODE_FORMULA) budget = 0; /* Flattening must know what is conditional. */
-    if (arm.is_literal) budget = SIZE_MAX;
-    return builder_speculate(&lowerer->builder, budget);
+    if (arm->is_literal) budget = SIZE_MAX;
+    if (builder_speculate(&lowerer->builder, budget)) return true;
+    if (!arm->is_literal) return false;
+    *arm = value_leave_branch(lowerer, *arm);
+    return true;
 }
 
-/* The rest of a choice whose first operand `a` is already computed, without a branch. */
+/* The rest of a choice whose first operand `a` is already computed, and is in no branch. */
 static Value choose_after_cheap(Lowerer *lowerer, Value condition, Value a, const Node *otherwise) {
     Builder *builder = &lowerer->builder;
     builder_if(builder, builder_unary(builder, IR_NOT, IR_BOOL, condition.scalar));
     Value b = lower_data(lowerer, otherwise);
-    if (speculate(lowerer, b)) return value_select(lowerer, condition, a, b);
+    if (take_out(lowerer, &b)) return value_select(lowerer, condition, a, b);
     Value never = value_constant(lowerer, PLAIT_BOOL, false);
     Value result = value_keep(lowerer, value_select(lowerer, never, a, b));
     builder_else(builder);
@@ -86,7 +91,7 @@ static Value choose_by_branch(Lowerer *lowerer, Value condition, const Node *yes
     check_assume(lowerer, condition.scalar, true);
     Value a = lower_data(lowerer, yes);
     lowerer->facts.count = fact_count;
-    if (speculate(lowerer, a)) return choose_after_cheap(lowerer, condition, a, no);
+    if (take_out(lowerer, &a)) return choose_after_cheap(lowerer, condition, a, no);
     a = value_keep(lowerer, a);
     builder_else(builder);
     Value b = value_coerce(lowerer, lower_expression(lowerer, no), a.dtype);

@@ -5,8 +5,6 @@ static const struct {
     IrOp op;
     Family family;
 } OPERATORS[TOKEN_KIND_COUNT] = {
-    [TOKEN_LOGICAL_AND] = {IR_AND, FAMILY_BOOL},
-    [TOKEN_LOGICAL_OR] = {IR_OR, FAMILY_BOOL},
     [TOKEN_PLUS] = {IR_ADD, FAMILY_NUMBER},
     [TOKEN_MINUS] = {IR_SUB, FAMILY_NUMBER},
     [TOKEN_STAR] = {IR_MUL, FAMILY_NUMBER},
@@ -129,14 +127,38 @@ Value operator_binary(Lowerer *lowerer, TokenKind op, Value a, Value b) {
     return result;
 }
 
+/* Casts each literal that may be chosen, so that none is rounded or wrapped to 32 bits first. */
+static IrValue cast_choice(Lowerer *lowerer, plait_dtype dtype, IrValue literal) {
+    IrInstruction choice = *builder_at(&lowerer->builder, literal);
+    if (choice.op != IR_SELECT) {
+        return operator_cast(lowerer, dtype, value_of(lowerer, literal)).scalar;
+    }
+    Position outer = lower_enter(lowerer, NULL);
+    IrValue a = cast_choice(lowerer, dtype, choice.operands[1]);
+    IrValue b = cast_choice(lowerer, dtype, choice.operands[2]);
+    lower_exit(lowerer, outer);
+    return builder_select(&lowerer->builder, choice.operands[0], a, b);
+}
+
+static Value cast_choices(Lowerer *lowerer, plait_dtype dtype, Value literal) {
+    Value result;
+    IrValue *elements = value_start(lowerer, &result, dtype_computed(dtype), literal.length);
+    for (uint32_t i = 0; i < literal.length; i++) {
+        elements[i] = cast_choice(lowerer, dtype, value_at(literal, i));
+    }
+    return result;
+}
+
 Value operator_cast(Lowerer *lowerer, plait_dtype dtype, Value value) {
     value = value_require(lowerer, value, VALUE_DATA);
     bool is_number = FAMILY_NUMBER >> dtype & 1;
     bool saturates = dtype_is_float(value.dtype) && !dtype_is_float(dtype);
-    if (value.is_literal && is_number && !saturates && !value_is_constant(lowerer, value)) {
-        return value_coerce(lowerer, value, dtype);
+    if (value.is_literal && !value_is_constant(lowerer, value)) {
+        /* Coercion refuses what does not fit, so that an index cannot wrap into range. */
+        if (is_number && !saturates) return value_coerce(lowerer, value, dtype);
+        return cast_choices(lowerer, dtype, value);
     }
-    stays_literal(lowerer, &value, 1);
+    value.is_literal = false;
     if (value.dtype == dtype) return value;
     if (is_number && !saturates && value.dtype != PLAIT_BOOL) {
         return operator_map(lowerer, IR_CONVERT, dtype, &value, 1);

@@ -98,6 +98,7 @@ static IrValue retype_literal(Lowerer *lowerer, IrValue literal, IrType type, bo
     Builder *builder = &lowerer->builder;
     IrInstruction source = *builder_at(builder, literal);
     if (source.op == IR_SELECT) {
+        if (!stays_literal) lower_check_supported(lowerer, DTYPES[type]);
         Position outer = lower_enter(lowerer, NULL);
         IrValue a = retype_literal(lowerer, source.operands[1], type, stays_literal);
         IrValue b = retype_literal(lowerer, source.operands[2], type, stays_literal);
@@ -118,6 +119,45 @@ static Value retype(Lowerer *lowerer, Value literal, plait_dtype dtype, bool sta
             retype_literal(lowerer, value_at(literal, i), value_ir_type(dtype), stays_literal);
     }
     result.is_literal = stays_literal;
+    return result;
+}
+
+/* Sets a new variable to the condition of each choice in `literal`. */
+static void keep_conditions(Lowerer *lowerer, IrValue literal) {
+    Builder *builder = &lowerer->builder;
+    IrInstruction choice = *builder_at(builder, literal);
+    if (choice.op != IR_SELECT) return;
+    Position outer = lower_enter(lowerer, NULL);
+    builder_set(builder, builder_variables(builder, IR_BOOL, 1), 0, choice.operands[0]);
+    keep_conditions(lowerer, choice.operands[1]);
+    keep_conditions(lowerer, choice.operands[2]);
+    lower_exit(lowerer, outer);
+}
+
+/* Makes the same choices by those variables, of which `*next` is the first. */
+static IrValue choose_again(Builder *builder, IrValue literal, uint32_t *next) {
+    IrInstruction choice = *builder_at(builder, literal);
+    if (choice.op != IR_SELECT) return literal;
+    IrValue condition = builder_get(builder, (*next)++, 0);
+    IrValue a = choose_again(builder, choice.operands[1], next);
+    return select_literal(builder, condition, a, choose_again(builder, choice.operands[2], next));
+}
+
+Value value_leave_branch(Lowerer *lowerer, Value literal) {
+    Builder *builder = &lowerer->builder;
+    uint32_t next = (uint32_t)builder->variables.count;
+    for (uint32_t i = 0; i < literal.length; i++) keep_conditions(lowerer, value_at(literal, i));
+    builder_else(builder);
+    for (uint32_t variable = next; variable < builder->variables.count; variable++) {
+        builder_set(builder, variable, 0, builder_constant(builder, IR_BOOL, false));
+    }
+    builder_end(builder);
+    Value result;
+    IrValue *elements = value_start(lowerer, &result, literal.dtype, literal.length);
+    for (uint32_t i = 0; i < literal.length; i++) {
+        elements[i] = choose_again(builder, value_at(literal, i), &next);
+    }
+    result.is_literal = true;
     return result;
 }
 

@@ -96,6 +96,7 @@ TEST(what_the_target_lacks_is_named) {
         {"buffer f64 m; kernel(1) void k() { m[0] = 1; }",
          "1:36: the device lacks the feature f64"},
         {"buffer f32 m; kernel(1) void k() { m[0] = f32(f64(m[0])); }", "1:47: the device lacks"},
+        {"buffer u32 m; kernel(1) void k() { m[0] = high(m[0] ? 0.5 : 2); }", "1:43: the device"},
         {"kernel(256) void k() {}",
          "1:8: the kernel needs 256 threads in a group, and the device allows 128"},
         {"buffer u8 a, b, c, d, e; kernel(1) void k() {}", "1:23: the kernel needs 5 buffers"},

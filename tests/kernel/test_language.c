@@ -25,6 +25,19 @@ static const Program PROGRAMS[] = {
      "u32 y = seven < 0 ? 1 : seven < 8 ? 2 : 3; out[4] = i32(x) + i32(y);"
      "out[5] = i32(i64(seven) + -9223372036854775808 >> 62); out[6] = i32(1 << u32(seven));",
      {25, 4, 8, 0x0FFFFFFF, 3, -2, 128}},
+    {"a choice between literals adapts whatever its conditions do",
+     "auto marked(u32 i) { out[i] = 1; return 4; }",
+     "f32 sign = seven > 9 ? 1 : out[7] < 1 ? -1 : 0; out[0] = i32(sign);"
+     "u64 wide = seven > 0 ? (out[6] == 0 ? 1 << 40 : 2) : 3; out[1] = i32(high(wide));"
+     "out[2] = i32(4 * (seven > 0 ? (out[5] > 0 ? 1 : 2) : 0.5f));"
+     "u32 a = seven < 0 ? marked(6) : marked(7); out[3] = i32(a);"
+     "store(out, 4, i32(f32x2(2) * (seven < 0 ? (out[0] > 0 ? {1, 2} : 3) : {0.5, 1.5})));",
+     {-1, 256, 8, 4, 1, 3, 0, 1}},
+    {"a cast of a choice between literals is the cast of the one chosen", "",
+     "out[0] = i32(seven > 0 ? 16777217.0 : 0); out[1] = i32(bool(seven > 0 ? 1e-60 : 0));"
+     "out[2] = i32(bf16(seven > 0 ? 0xC0000000 : 1) / 0x1p24); out[3] = i8(seven < 0 ? 1 : 200);"
+     "out[4] = i32(f16(seven > 0 ? 2049.00001 : 0)); if (seven > 0 ? 1 << 32 : 0) out[5] = 1;",
+     {16777217, 1, 192, -56, 2050, 1}},
     {"arrays are values", "i32x2 swap(i32x2 a) { return {a.y, a.x}; }",
      "i32 a[4] = {1, 2, 3, seven}; auto b = a; b[0] = 9; b.w++; store(out, 0, a * 2 + b);"
      "i32 zeros[2], one[1] = 5; store(out, 4, swap({seven, one[0]}) + zeros);"
