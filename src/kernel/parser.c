@@ -15,8 +15,11 @@ static Node *parse_function(Parser *parser) {
     Node *function = parse_declarator(parser, NODE_FUNCTION, type, false);
     parser->parameter_count = 0;
     expect(parser, TOKEN_OPEN_PAREN);
-    (void)accept(parser, TOKEN_VOID);
-    parse_items(parser, function, parse_parameter, TOKEN_CLOSE_PAREN);
+    if (accept(parser, TOKEN_VOID)) {
+        expect(parser, TOKEN_CLOSE_PAREN);
+    } else {
+        parse_items(parser, function, parse_parameter, TOKEN_CLOSE_PAREN);
+    }
     function->body = parse_block(parser);
     return function;
 }
@@ -86,6 +89,9 @@ void module_override(Module *module, Failure *failure, Node *declaration, const 
     const Node *value = parse_expression(&parser);
     if (parser.token.kind != TOKEN_END) unexpected(&parser, "", "the end");
     *(declaration->kind == NODE_TYPEDEF ? &declaration->type : &declaration->right) = value;
+    if (declaration->counts_items && value->kind == NODE_LIST) {
+        declaration->length = new_constant(&parser, PLAIT_U32, value->item_count);
+    }
     declaration->is_overridden = true;
 }
 

@@ -1,4 +1,5 @@
 /* Expressions, which include types. */
+#include "core/dtype.h"
 #include "kernel/parser.h"
 
 static Node *parse_unary(Parser *parser);
@@ -35,9 +36,15 @@ Node *parse_enclosed(Parser *parser, TokenKind opener, TokenKind closer) {
     return node;
 }
 
-static bool names_dtype(const Node *node) {
+/* Such as f32 or f32x4. */
+static bool names_builtin_type(const Node *node) {
     for (plait_dtype dtype = PLAIT_BOOL; node->kind == NODE_NAME && dtype <= PLAIT_F64; dtype++) {
-        if (strcmp(node->name.text, plait_dtype_name(dtype)) == 0) return true;
+        size_t size = strlen(plait_dtype_name(dtype));
+        if (strncmp(node->name.text, plait_dtype_name(dtype), size) != 0) continue;
+        const char *rest = node->name.text + size;
+        bool has_vectors = dtype_computed(dtype) == dtype;
+        if (!*rest) return true;
+        if (has_vectors && rest[0] == 'x' && rest[1] >= '2' && rest[1] <= '4') return !rest[2];
     }
     return false;
 }
@@ -45,7 +52,7 @@ static bool names_dtype(const Node *node) {
 /* Whether the current token makes `(inner)` a cast. A sign does so only after a built-in type. */
 static bool follows_cast(const Parser *parser, const Node *inner) {
     TokenKind kind = parser->token.kind;
-    if (kind == TOKEN_MINUS || kind == TOKEN_PLUS) return names_dtype(inner);
+    if (kind == TOKEN_MINUS || kind == TOKEN_PLUS) return names_builtin_type(inner);
     if (kind == TOKEN_OPEN_PAREN) return inner->kind == NODE_NAME;
     bool may_be_type = inner->kind == NODE_NAME || inner->kind == NODE_CALL;
     return may_be_type && (kind == TOKEN_NAME || kind == TOKEN_NUMBER || kind == TOKEN_TRUE ||

@@ -41,6 +41,7 @@ Node *parse_initialised(Parser *parser, NodeKind kind, const Node *type) {
         if (counts_items && parser->token.kind != TOKEN_OPEN_BRACE) unexpected(parser, "'", "{");
         node->right = counts_items ? parse_primary(parser) : parse_expression(parser);
         if (counts_items) node->length = new_constant(parser, PLAIT_U32, node->right->item_count);
+        node->counts_items = counts_items;
     }
     return node;
 }

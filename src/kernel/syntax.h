@@ -62,6 +62,7 @@ struct Node {
     bool is_const;       /* A buffer, or a function's parameter. */
     bool is_assigned;    /* A function's parameter that its body seems to assign. */
     bool is_overridden;  /* A file-level constant or typedef. */
+    bool counts_items;   /* An array whose length is that of its list. */
     bool ends_in_return; /* A NODE_RETURN, or a block whose last statement does. */
     Position position;
     Name name;

@@ -83,6 +83,7 @@ TEST(mistakes_in_declarations_are_placed) {
         {"const u32 A = A; kernel(A) void k() {}", "1:15: 'A' is defined in terms of itself"},
         {"param u32 n; const u32 A = n; kernel(A) void k() {}", "1:24: 'A' is not known"},
         {"kernel(group_size) void k() {}", "1:8: the group size is defined in terms of itself"},
+        {"void f(void u32 a) {}", "1:13: expected ')', not 'u32'"},
         {"kernel(0) void k() {}", "1:16: the group size must be from 1"},
         {"shared u8 s[4]; kernel(1) void k() { s[0] = 1; }", "1:11: a shared array cannot hold u8"},
     };
