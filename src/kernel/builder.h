@@ -121,6 +121,9 @@ bool builder_is_unconditional(const Builder *builder, uint32_t level);
  * most `budget` instructions. */
 bool builder_speculate(Builder *builder, size_t budget);
 
+/* Sees that the code from `start` on never runs. None of its values may be used but constants. */
+void builder_discard(Builder *builder, IrValue start);
+
 /* An equal value that is cheaper than arithmetic `instruction`, or NO_VALUE. */
 IrValue simplify_instruction(Builder *builder, const IrInstruction *instruction);
 uint64_t simplify_possible_bits(const Builder *builder, const IrInstruction *instruction);

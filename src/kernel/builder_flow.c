@@ -145,3 +145,12 @@ bool builder_speculate(Builder *builder, size_t budget) {
     builder->depth--;
     return true;
 }
+
+/* Once it has no effects and nothing can reuse it, builder_finish() has no reason to keep it. */
+void builder_discard(Builder *builder, IrValue start) {
+    for (IrValue value = start; value < builder->code.count; value++) {
+        IrInstruction *instruction = &builder->code.items[value].instruction;
+        if (ir_has_effect(instruction->op)) instruction->op = STRUCK_OUT;
+    }
+    hide_from(builder, start);
+}

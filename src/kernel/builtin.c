@@ -9,6 +9,10 @@ Value builtin_look_up(Lowerer *lowerer, const Node *builtin) {
     return (Value){.kind = VALUE_FUNCTION, .node = builtin};
 }
 
+bool builtin_only_inspects(const Node *builtin) {
+    return builtin->builtin->only_inspects;
+}
+
 Value builtin_call(Lowerer *lowerer, const Node *builtin, Value *arguments, uint32_t count) {
     const Builtin *entry = builtin->builtin;
     lower_check_count(lowerer, builtin, (uint32_t)entry->arity, count);

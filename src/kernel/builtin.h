@@ -22,6 +22,7 @@ struct Builtin {
     IrOp op;
     unsigned detail;    /* A Family, a plait_feature or a choice, as `lower` likes. */
     plait_dtype result; /* If not that of the operands. */
+    bool only_inspects;
 };
 
 /* Each ends with a zeroed entry. */

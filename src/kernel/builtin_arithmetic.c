@@ -96,8 +96,8 @@ static Value loosen(Call call) {
 const Builtin BUILTIN_ARITHMETIC[] = {
     {"bitcast", bitcast, 2, .detail = FAMILY_NUMBER},
     {"join", join, 3, .detail = FAMILY_WIDE},
-    {"low", on_bits, 1, IR_LOW, FAMILY_WIDE, PLAIT_U32},
-    {"high", on_bits, 1, IR_HIGH, FAMILY_WIDE, PLAIT_U32},
+    {"low", on_bits, 1, IR_LOW, FAMILY_WIDE, .result = PLAIT_U32},
+    {"high", on_bits, 1, IR_HIGH, FAMILY_WIDE, .result = PLAIT_U32},
     {"mul_high", composable, 2, IR_MUL_HIGH, .detail = FAMILY_U32},
     {"leading_zeros", composable, 1, IR_LEADING_ZEROS, .detail = FAMILY_U32},
     {"min", arithmetic, 2, IR_MIN, .detail = FAMILY_NUMBER},
@@ -119,8 +119,8 @@ const Builtin BUILTIN_ARITHMETIC[] = {
     {"_round", arithmetic, 1, IR_ROUND, .detail = FAMILY_F32},
     {"_sqrt", arithmetic, 1, IR_SQRT, .detail = FAMILY_FLOAT},
     {"_divide", arithmetic, 2, IR_DIV, .detail = FAMILY_FLOAT},
-    {"_to_f16_bits", arithmetic, 1, IR_TO_F16_BITS, FAMILY_F32, PLAIT_U32},
-    {"_from_f16_bits", arithmetic, 1, IR_FROM_F16_BITS, FAMILY_U32, PLAIT_F32},
+    {"_to_f16_bits", arithmetic, 1, IR_TO_F16_BITS, FAMILY_F32, .result = PLAIT_U32},
+    {"_from_f16_bits", arithmetic, 1, IR_FROM_F16_BITS, FAMILY_U32, .result = PLAIT_F32},
     {"_shuffle_xor", arithmetic, 2, IR_SHUFFLE_XOR, .detail = FAMILY_U32},
     {0},
 };

@@ -134,7 +134,7 @@ typedef struct {
     bool *has_read_subgroup_size;           /* May be NULL. It outlasts a failure. */
     LIST(const Node *) memory_declarations; /* NULL for the table of faults. */
     uint32_t lengths_word;
-    bool notes_faults; /* In MODE_CHECKED, but for file-level declarations, which never run. */
+    bool notes_faults; /* In MODE_CHECKED, but for code that never runs. */
     uint32_t fault;    /* Then, the bool variable that a bad index sets. */
     LIST(Fact) facts;  /* In MODE_CHECKED. They decide checks. */
 } Lowerer;
@@ -295,6 +295,8 @@ Value texture_sample(Lowerer *lowerer, const Value *arguments);
 void builtin_declare_all(Module *library, Failure *failure);
 /* The value of a built-in name, which is a VALUE_FUNCTION if it takes arguments. */
 Value builtin_look_up(Lowerer *lowerer, const Node *builtin);
+/* Whether it needs only the type and length of its argument, as `typeof` does. */
+bool builtin_only_inspects(const Node *builtin);
 /* The arguments may be unread. */
 Value builtin_call(Lowerer *lowerer, const Node *builtin, Value *arguments, uint32_t count);
 

@@ -132,6 +132,23 @@ static Value cast(Lowerer *lowerer, Value type, const Node *call) {
     return type.length == 1 ? value : value_fit(lowerer, value, value.dtype, type.length);
 }
 
+/* As in C, the operand of `sizeof` and its like never runs. The library's own have no effects, and
+ * what they compute stays at hand for reuse. */
+static Value lower_argument(Lowerer *lowerer, const Node *function, const Node *argument) {
+    if (function->kind != NODE_BUILTIN) return lower_expression(lowerer, argument);
+    if (lowerer->is_trusted || lowerer->frame->is_library || !builtin_only_inspects(function)) {
+        return lower_unread(lowerer, argument);
+    }
+    const IrValue start = (IrValue)lowerer->builder.code.count;
+    const bool noted_faults = lowerer->notes_faults;
+    lowerer->notes_faults = false;
+    Value value = lower_unread(lowerer, argument);
+    lowerer->notes_faults = noted_faults;
+    lower_spend_on_search(lowerer, lowerer->builder.code.count - start);
+    builder_discard(&lowerer->builder, start);
+    return value;
+}
+
 Value lower_call(Lowerer *lowerer, const Node *call) {
     Value callee = lower_unread(lowerer, call->left);
     if (call->op == TOKEN_CLOSE_PAREN) value_require(lowerer, callee, VALUE_TYPE);
@@ -147,7 +164,7 @@ Value lower_call(Lowerer *lowerer, const Node *call) {
     }
     uint32_t count = 0;
     for (const Node *item = call->items; item; item = item->next) {
-        arguments[count++] = (is_builtin ? lower_unread : lower_expression)(lowerer, item);
+        arguments[count++] = lower_argument(lowerer, function, item);
     }
     return (is_builtin ? builtin_call : lower_inline)(lowerer, function, arguments, count);
 }

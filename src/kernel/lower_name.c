@@ -73,10 +73,10 @@ static Value define(Lowerer *lowerer, const Node *declaration, const Global *glo
     return value;
 }
 
-/* It may look at memory, as in typeof(m[0]), since nothing needs that load in the end. */
+/* It may load from memory, since a constant or a type cannot need that load in the end. */
 static Value define_without_effect(Lowerer *lowerer, const Node *declaration,
                                    const Global *global) {
-    const Builder *builder = &lowerer->builder;
+    Builder *builder = &lowerer->builder;
     const IrValue start = (IrValue)builder->code.count;
     const bool noted_faults = lowerer->notes_faults;
     lowerer->notes_faults = false;
@@ -87,6 +87,7 @@ static Value define_without_effect(Lowerer *lowerer, const Node *declaration,
         REJECT(lowerer, "declaring '%s' cannot write memory or meet a barrier",
                declaration->name.text);
     }
+    builder_discard(builder, start);
     return value;
 }
 

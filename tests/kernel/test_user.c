@@ -78,8 +78,8 @@ TEST(mistakes_are_found_without_a_device) {
         {"buffer f32 m; void f() {}", "1:12: 'm' is for a kernel"},
         {"const buffer f32 m; kernel(1) void k() {}", "1:36: a kernel needs a buffer"},
         {"buffer typeof(SUBGROUP_SIZE > 1 ? 1 : 1.0) m; kernel(1) void k() {}", "cannot depend"},
-        {"buffer u32 m; param typeof(atomic_or(m, 0, 1)) p; kernel(1) void k() {}",
-         "1:48: declaring 'p' cannot write memory"},
+        {"buffer u32 m; const u32 N = 0 * atomic_or(m, 0, 1); kernel(N) void k() {}",
+         "1:25: declaring 'N' cannot write memory"},
         {"f32 f(f32 x) { return y; }", "1:23: unknown name 'y'"},
     };
     for (size_t i = 0; i < COUNT_OF(SOURCES); i++) {
@@ -205,6 +205,10 @@ TEST(a_fault_is_raised_exactly_when_a_bad_access_runs) {
         {"u32 a[7]; a[-i32(i)] = 1;", true},
         {"u32 a[7]; a[i] = 1; out[0] = a[i] + (i == 2 ? a[2 * i] : 0);", false},
         {"if (i < count(m)) out[0] = m[i];", false},
+        {"typeof(m[i]) x = sizeof(m[9]); out[0] = x;", false},
+        {"typeof(m[i]) x = m[i];", true},
+        {"out[0] = i > 0 ? 1 : m[i] > 0 ? 2 : 3;", false},
+        {"out[0] = i == 0 ? 1 : m[i] > 0 ? 2 : 3;", true},
         {"out[0] = i == 2 ? m[i] : 0;", false},
         {"out[0] = u32(i < 3 && m[i] > 0);", false},
         {"out[0] = m[0]; out[0] = i == 2 ? m[i] : 0;", false},
@@ -235,6 +239,59 @@ TEST(declarations_that_look_at_memory_raise_no_fault) {
     ir_free(&ir);
     assert_int_equal(data[0], 1);
     assert_int_equal(table[FAULT_SLOT], 0);
+}
+
+TEST(what_is_only_inspected_does_not_run) {
+    const UserSource source = {
+        .text = "buffer i32 m; param i32 seven; i32x2 mark(u32 i) { m[i] = 1; return seven; }"
+                "kernel(1) void k() { typeof(mark(4)) a = seven;"
+                "m[0] = a + i32(length(mark(5)) + sizeof(m[6] + 1));"
+                "m[1] = highest(atomic_add(m, 7, 1)) - lowest(mark(6));"
+                "if (is_signed(mark(4)) && !is_float(mark(4))) m[2] = mark(3).y + m[4]; }"};
+    static const int32_t EXPECTED[8] = {13, -1, 7, 1};
+    int32_t data[8] = {0};
+    Ir ir = compile_user(&PORTABLE_FLOOR, source);
+    interpret(&ir, &MACHINES[FLOOR], &(Launch){{MEMORY(data)}, .params = {7, COUNT_OF(data)}});
+    ir_free(&ir);
+    assert_memory_equal(data, EXPECTED, sizeof data);
+}
+
+/* The interpreter fails a load that is out of range. */
+TEST(looking_at_memory_does_not_bring_a_load_forward) {
+    static const char *const TYPES[] = {"T", "typeof(m[9])", "typeof(ZERO)"};
+    for (size_t i = 0; i < COUNT_OF(TYPES); i++) {
+        const char *source =
+            text("buffer u32 m; typedef typeof(m[9]) T; const u32 ZERO = m[9] & 0;"
+                 "kernel(1) void k() { %s x = 1; if (count(m) > 9) x = m[9]; m[0] = x; }",
+                 TYPES[i]);
+        Ir ir = compile_user(&PORTABLE_FLOOR, (UserSource){.text = source});
+        uint32_t data[4] = {0};
+        interpret(&ir, &MACHINES[FLOOR], &(Launch){{MEMORY(data)}, .params = {COUNT_OF(data)}});
+        ir_free(&ir);
+        assert_int_equal(data[0], 1);
+    }
+}
+
+TEST(an_overriding_list_sets_a_length_that_was_left_open) {
+    static const struct {
+        const char *list;
+        uint32_t length, last;
+    } CASES[] = {{"{4, 5, 6}", 3, 6}, {"{7}", 1, 7}, {"8", 2, 8}};
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        const UserSource source = {
+            "const u32 TAPS[] = {1, 2}; buffer u32 m;"
+            "kernel(1) void k() { m[0] = length(TAPS); m[1] = TAPS[length(TAPS) - 1]; }",
+            &(plait_constant){"TAPS", CASES[i].list}, .constant_count = 1};
+        Ir ir = compile_user(&PORTABLE_FLOOR, source);
+        uint32_t data[2] = {0};
+        interpret(&ir, &MACHINES[FLOOR], &(Launch){.buffers = {MEMORY(data)}});
+        ir_free(&ir);
+        assert_int_equal(data[0], CASES[i].length);
+        assert_int_equal(data[1], CASES[i].last);
+    }
+    expect_refusal((UserSource){"const u32 TAPS[2] = {1, 2}; buffer u32 m; kernel(1) void k() {}",
+                                &(plait_constant){"TAPS", "{4, 5, 6}"}, .constant_count = 1},
+                   PLAIT_ERROR_KERNEL, "expected length 2, not 3");
 }
 
 TEST(checks_that_are_decided_cost_nothing) {
@@ -281,6 +338,7 @@ TEST(habits_from_c_work) {
     } CASES[] = {
         {"m[0] = 1.5f + 2e0F + 0x1p1f;", 5.5F},
         {"m[0] = (f32)n / 2 + 2 * (f32)-(i32)n + (T)n * (T)(n) + (f32)(u8)(n + 256);", 7.5F},
+        {"m[0] = ((f32x2)-i32(n)).y + f32(((boolx3)+n).z);", -2},
         {"const f32 x = 2; m[0] = (x) - 1 + (x) * (x);", 5},
         {"if (n & 1) m[0] = 1; if (!n) m[0] += 2; if (n && m[0]) m[0] += n ? 4 : 8;", 5},
         {"u32 k = n; do { k++; if (k == 4) continue; m[0] += f32(k); } while (k < 6);", 11},
@@ -342,6 +400,9 @@ int main(void) {
         cmocka_unit_test(every_access_is_checked),
         cmocka_unit_test(a_fault_is_raised_exactly_when_a_bad_access_runs),
         cmocka_unit_test(declarations_that_look_at_memory_raise_no_fault),
+        cmocka_unit_test(what_is_only_inspected_does_not_run),
+        cmocka_unit_test(looking_at_memory_does_not_bring_a_load_forward),
+        cmocka_unit_test(an_overriding_list_sets_a_length_that_was_left_open),
         cmocka_unit_test(checks_that_are_decided_cost_nothing),
         cmocka_unit_test(count_saturates_and_can_be_hidden),
         cmocka_unit_test(habits_from_c_work),
