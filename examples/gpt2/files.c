@@ -40,6 +40,13 @@ plait_status text_read(const char *path, Text *text) {
     return PLAIT_OK;
 }
 
+size_t text_line_at(Text text, const char *place) {
+    size_t line = 1;
+    for (const char *at = text.bytes; at < place; at++)
+        line += *at == '\n' || (*at == '\r' && at[1] != '\n');
+    return line;
+}
+
 /* By way of another file, since the old one may be the model's only copy, or a link to it. */
 plait_status text_write(const char *path, Text text) {
     char draft[sizeof(Path) + 8];
@@ -55,8 +62,12 @@ plait_status text_write(const char *path, Text text) {
 plait_status json_read_object(const char *path, cJSON **object) {
     Text text;
     plait_status status = text_read(path, &text);
-    *object = status == PLAIT_OK ? cJSON_Parse(text.bytes) : NULL;
+    const char *end = NULL;
+    *object = status == PLAIT_OK ? cJSON_ParseWithOpts(text.bytes, &end, true) : NULL;
+    if (status == PLAIT_OK && !cJSON_IsObject(*object)) {
+        status = FAIL("%s is not a JSON object in UTF-8: see line %zu", path,
+                      *object || !end ? 1 : text_line_at(text, end));
+    }
     free(text.bytes);
-    TRY(status);
-    return cJSON_IsObject(*object) ? PLAIT_OK : FAIL("%s is not a JSON object in UTF-8", path);
+    return status;
 }

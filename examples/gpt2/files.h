@@ -21,6 +21,9 @@ typedef struct {
 plait_status text_read(const char *path, Text *text);
 plait_status text_write(const char *path, Text text);
 
+/* The number, from 1, of the line that holds `place`. */
+size_t text_line_at(Text text, const char *place);
+
 /* The caller deletes the object, even after a failure. */
 plait_status json_read_object(const char *path, cJSON **object);
 

@@ -155,9 +155,14 @@ static plait_status write_config(const char *folder, const char *source) {
     return status;
 }
 
-static plait_status copy_if_present(const char *folder, const char *source, const char *name) {
+/* One that the source lacks is removed: it is another model's, and would be taken for this one's.
+ */
+static plait_status mirror_file(const char *folder, const char *source, const char *name) {
     const Path from = path_join(source, name), to = path_join(folder, name);
-    if (access(from.text, F_OK) != 0) return PLAIT_OK;
+    if (access(from.text, F_OK) != 0) {
+        if (remove(to.text) == 0 || errno == ENOENT) return PLAIT_OK;
+        return FAIL("cannot remove %s: %s", to.text, strerror(errno));
+    }
     Text text;
     plait_status status = text_read(from.text, &text);
     if (status == PLAIT_OK) status = text_write(to.text, text);
@@ -170,6 +175,6 @@ plait_status folder_write(const char *folder, const char *source, const Model *m
                                             "tokenizer_config.json", "generation_config.json"};
     TRY(write_weights(folder, model));
     for (size_t i = 0; i < sizeof UNCHANGED / sizeof UNCHANGED[0]; i++)
-        TRY(copy_if_present(folder, source, UNCHANGED[i]));
+        TRY(mirror_file(folder, source, UNCHANGED[i]));
     return write_config(folder, source);
 }

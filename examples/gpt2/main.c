@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define DIVERGED "the training has diverged: try a lower --rate"
+
 typedef struct {
     Options options;
     Model model;
@@ -26,6 +28,8 @@ static plait_status read_tokens(Run *run) {
     else
         run->text = (Text){strdup(options->prompt), strlen(options->prompt)};
     if (!run->text.bytes) return FAIL("out of memory");
+    if (options->command != TOKENIZE && strlen(run->text.bytes) < run->text.length)
+        return FAIL("%s has zero bytes: save it as plain text in UTF-8", options->text);
     if (tokenize(&run->vocabulary, run->text, &run->tokens) == PLAIT_OK) return PLAIT_OK;
     return FAIL("%s: %s", options->text ? options->text : "the prompt", plait_last_error());
 }
@@ -38,6 +42,10 @@ static plait_status read_model(Run *run) {
 
 static plait_status prepare_prompt(Run *run, int64_t new_tokens) {
     const Config *config = &run->model.config;
+    if (run->tokens.count == 0 && config->end_token >= config->vocabulary) {
+        return FAIL("the prompt is empty, and eos_token_id, %lld, is not in the vocabulary",
+                    (long long)config->end_token);
+    }
     if (run->tokens.count == 0) run->tokens.items[run->tokens.count++] = (int32_t)config->end_token;
     if (run->tokens.count + new_tokens <= config->context) return read_model(run);
     return FAIL("the prompt's %lld tokens and %lld new ones do not fit the model's context of %lld",
@@ -84,15 +92,27 @@ static plait_status train_on_batch(const Run *run, plait_trainer trainer, int64_
     TRY(status);
     printf("step %lld: loss %.6f\n", (long long)step + 1, loss);
     fflush(stdout);
-    return isfinite(loss) ? PLAIT_OK : FAIL("the training has diverged: try a lower --rate");
+    return isfinite(loss) ? PLAIT_OK : FAIL(DIVERGED);
+}
+
+/* A step's loss is that before its update, so none shows what the last update did. */
+static plait_status check_weights(const Model *model) {
+    plait_scope scope = plait_scope_begin();
+    plait_status status = PLAIT_OK;
+    double is_finite = 1;
+    for (size_t i = 0; i < weight_count(&model->config) && status == PLAIT_OK && is_finite; i++) {
+        plait_tensor each = plait_isfinite(plait_reshape(model->weights[i], PLAIT_SHAPE(-1)));
+        status = plait_read_scalar(plait_all(each, PLAIT_ALL_AXES), &is_finite);
+    }
+    plait_scope_end(scope);
+    TRY(status);
+    return is_finite ? PLAIT_OK : FAIL(DIVERGED);
 }
 
 static plait_status check_training_text(const Run *run) {
     const long long length = run->options.length, context = run->model.config.context;
     if (length > context)
         return FAIL("--length is %lld, but the model's context is %lld", length, context);
-    if (strlen(run->text.bytes) < run->text.length)
-        return FAIL("%s has zero bytes: save it as plain text in UTF-8", run->options.text);
     if (run->tokens.count > length) return PLAIT_OK;
     return FAIL("the text is too short: it has %lld tokens, and --length %lld needs %lld",
                 (long long)run->tokens.count, length, length + 1);
@@ -113,6 +133,7 @@ static plait_status finetune(Run *run) {
     plait_trainer_release(trainer);
     free(batch);
     TRY(status);
+    TRY(check_weights(&run->model));
     return folder_write(options->output, options->model, &run->model);
 }
 

@@ -28,5 +28,5 @@ plait_status start_training(Model *model, plait_dtype dtype, plait_trainer *trai
                                     key, &options);
     plait_release(key);
     model_release(model); /* Weights that only the trainer holds are updated in place. */
-    return plait_trainer_step_count(*trainer) < 0 ? PLAIT_ERROR_ARGUMENT : PLAIT_OK;
+    return plait_trainer_status(*trainer);
 }

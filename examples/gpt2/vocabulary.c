@@ -91,25 +91,32 @@ static bool add_merge(Vocabulary *vocabulary, const char *left, const char *righ
 }
 
 /* A line is two spellings with a space between them. */
-static bool add_line(Vocabulary *vocabulary, char *line) {
-    char *space = strchr(line, ' ');
-    if (space) *space = '\0';
-    return space && add_merge(vocabulary, line, space + 1);
+static bool add_line(Vocabulary *vocabulary, char *line, size_t length) {
+    char *space = memchr(line, ' ', length);
+    if (!space) return false;
+    const char ending = line[length];
+    *space = line[length] = '\0';
+    const bool is_valid = add_merge(vocabulary, line, space + 1);
+    line[length] = ending;
+    return is_valid;
 }
 
 static plait_status take_merges(const char *path, Text text, Vocabulary *vocabulary) {
+    static const char BLANKS[] = " \t\r\n";
     if (strlen(text.bytes) < text.length) return FAIL("%s is not text in UTF-8", path);
+    if (strspn(text.bytes, BLANKS) == text.length) return FAIL("%s is empty", path);
     size_t spaces = 0;
     for (size_t i = 0; i < text.length; i++) spaces += text.bytes[i] == ' ';
     vocabulary->merges = calloc(spaces + 1, sizeof(Merge));
     if (!vocabulary->merges) return FAIL("out of memory");
-    char *rest = NULL;
-    size_t number = 1;
-    for (char *line = strtok_r(text.bytes, "\r\n", &rest); line;
-         line = strtok_r(NULL, "\r\n", &rest), number++) {
-        if (strncmp(line, "#version", strlen("#version")) != 0 && !add_line(vocabulary, line))
+    for (char *line = text.bytes; *(line += strspn(line, BLANKS));) {
+        size_t length = strcspn(line, "\r\n");
+        while (strchr(BLANKS, line[length - 1])) length--;
+        if (strncmp(line, "#version", strlen("#version")) != 0 &&
+            !add_line(vocabulary, line, length))
             return FAIL("%s, line %zu: not two tokens of vocab.json that make a third", path,
-                        number);
+                        text_line_at(text, line));
+        line += length;
     }
     return PLAIT_OK;
 }
@@ -137,7 +144,7 @@ static plait_status read_one_file(const char *path, int64_t size, Vocabulary *vo
     for (const cJSON *item = merges->child; item; item = item->next) {
         bool is_valid =
             cJSON_IsString(item)
-                ? add_line(vocabulary, item->valuestring)
+                ? add_line(vocabulary, item->valuestring, strlen(item->valuestring))
                 : add_merge(vocabulary, cJSON_GetStringValue(cJSON_GetArrayItem(item, 0)),
                             cJSON_GetStringValue(cJSON_GetArrayItem(item, 1)));
         if (!is_valid) return FAIL("%s has a merge that is not two tokens that make a third", path);

@@ -42,6 +42,10 @@ if(TARGET spectrum)
     add_script_test(programs.spectrum spectrum.sh $<TARGET_FILE:spectrum>)
 endif()
 
+if(TARGET gpt2)
+    add_script_test(programs.gpt2_input gpt2_input.sh $<TARGET_FILE:gpt2>)
+endif()
+
 if(TARGET fashion_mnist)
     add_script_test(programs.fashion_mnist_input fashion_mnist_input.sh
                     $<TARGET_FILE:fashion_mnist>)
