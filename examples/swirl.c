@@ -12,8 +12,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In levels of 255. Back ends round sines differently, which moves a point by 1e-4 of a pixel. */
-static const double TOLERANCE = 0.05;
+/* Back ends round sines differently, which moves a point by up to this share of the picture's side.
+ */
+static const double ROUNDING = 1.9e-7;
+
+/* In levels of 255. */
+typedef struct {
+    double largest, allowed;
+} Difference;
 
 typedef struct {
     const char *devices;
@@ -81,7 +87,7 @@ static plait_status save_profile(plait_device group, plait_tensor picture, plait
 }
 
 static plait_status run(const Options *options, plait_device group, plait_device first,
-                        double *difference) {
+                        Difference *difference) {
     double speeds[PLAIT_MAX_MEMBERS];
     plait_status status = plait_group_bandwidths(group, speeds);
     if (status != PLAIT_OK) return status;
@@ -97,8 +103,10 @@ static plait_status run(const Options *options, plait_device group, plait_device
     plait_tensor result = swirl(copies, rows);
 
     plait_tensor error = plait_sub(plait_to_device(result, first), swirl(picture, centres));
-    status = plait_read_scalar(plait_max(plait_abs(error), PLAIT_ALL_AXES), difference);
-    *difference /= is_deep ? 257 : 1;
+    status = plait_read_scalar(plait_max(plait_abs(error), PLAIT_ALL_AXES), &difference->largest);
+    difference->largest /= is_deep ? 257 : 1;
+    const int64_t side = shape.dims[0] > shape.dims[1] ? shape.dims[0] : shape.dims[1];
+    difference->allowed = 255 * ROUNDING * (double)(side > 1024 ? side : 1024);
     if (status == PLAIT_OK) status = print_parts(group, result);
     if (status == PLAIT_OK && options->output) {
         plait_tensor levels = plait_astype(plait_round(result), is_deep ? PLAIT_U16 : PLAIT_U8);
@@ -130,7 +138,7 @@ int main(int argc, char **argv) {
               stderr);
         return 2;
     }
-    double difference = 0;
+    Difference difference = {0};
     plait_device group = plait_device_open(options.devices);
     plait_device first = plait_group_member(group, 0);
     plait_scope scope = plait_scope_begin();
@@ -141,8 +149,8 @@ int main(int argc, char **argv) {
     plait_device_close(first);
     plait_device_close(group);
     if (status != PLAIT_OK) return EXIT_FAILURE;
-    const bool is_right = difference <= TOLERANCE;
-    printf("largest difference from one device: %.1e of 255, %s\n", difference,
+    const bool is_right = difference.largest <= difference.allowed;
+    printf("largest difference from one device: %.1e of 255, %s\n", difference.largest,
            is_right ? "right" : "WRONG");
     return is_right ? EXIT_SUCCESS : EXIT_FAILURE;
 }

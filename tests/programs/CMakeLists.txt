@@ -46,6 +46,13 @@ if(TARGET gpt2)
     add_script_test(programs.gpt2_input gpt2_input.sh $<TARGET_FILE:gpt2>)
 endif()
 
+if(TARGET swirl AND TARGET plait_cli)
+    add_executable(checkerboard checkerboard.c)
+    target_link_libraries(checkerboard PRIVATE plait_io)
+    add_script_test(vulkan.swirl_input swirl_input.sh $<TARGET_FILE:swirl>
+                    $<TARGET_FILE:checkerboard> $<TARGET_FILE:plait_cli> vulkan)
+endif()
+
 if(TARGET fashion_mnist)
     add_script_test(programs.fashion_mnist_input fashion_mnist_input.sh
                     $<TARGET_FILE:fashion_mnist>)
