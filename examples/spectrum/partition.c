@@ -24,9 +24,22 @@ static char *trimmed(char *text) {
     return text;
 }
 
+/* The end of the field at `text`. A separator within quotes does not end it. */
+static char *field_end(char *text, const char *separators) {
+    text += strspn(text, " ");
+    for (char *closing; *text == '"' && (closing = strchr(text + 1, '"'));) text = closing + 1;
+    return text + strcspn(text, separators);
+}
+
 static int split(char *text, const char *separator, char **fields) {
     int count = 0;
-    while (text && count < MAX_FIELDS) fields[count++] = trimmed(strsep(&text, separator));
+    for (bool has_more = true; has_more && count < MAX_FIELDS;) {
+        char *end = field_end(text, separator);
+        has_more = *end != '\0';
+        *end = '\0';
+        fields[count++] = trimmed(text);
+        text = end + 1;
+    }
     return count;
 }
 
@@ -45,7 +58,7 @@ static plait_status take_row(void *context, char *text) {
     Table *table = context;
     if (strspn(text, ",; \t") == strlen(text)) return PLAIT_OK; /* A spreadsheet's empty row. */
     char *fields[MAX_FIELDS];
-    if (table->field_count == 0) table->separator[0] = text[strcspn(text, ",;\t")];
+    if (table->field_count == 0) table->separator[0] = *field_end(text, ",;\t");
     int count = split(text, table->separator, fields);
     if (table->field_count == 0) return take_header(table, fields, count);
     if (count != table->field_count)
@@ -53,8 +66,9 @@ static plait_status take_row(void *context, char *text) {
     double numbers[MAX_COLUMNS] = {0};
     for (int i = 0; i < MAX_COLUMNS && table->names[i]; i++) {
         const char *field = fields[table->columns[i]];
-        if (!parse_number(field, &numbers[i]) || numbers[i] <= 0)
-            return FAIL("%s, '%s', is not a positive number", table->names[i], field);
+        if (parse_number(field, &numbers[i]) && numbers[i] > 0) continue;
+        return FAIL("%s, '%s', is not a positive number%s", table->names[i], field,
+                    strchr(field, ',') ? ": use a decimal point, and no commas" : "");
     }
     Partition *partition = table->partition;
     for (Species *each = partition->species; each < partition->species + partition->count; each++) {

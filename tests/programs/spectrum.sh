@@ -71,6 +71,9 @@ cp -r tables saved
 printf '\xEF\xBB\xBF"Mass_u", "iso_id", "molecule_id"\r\n"28",1,5\r\n,,\r\n30.0, 11, 5' >saved/masses.csv
 sed -i 's/,/;/g' saved/q_05.csv
 same_result lines.par --partition saved/
+printf '%s\n' '"name; in full",mass_u,iso_id,molecule_id' '"CO, ""main"", 26",28,1,5' '5",30,11,5' \
+    >saved/masses.csv
+same_result lines.par --partition saved
 
 # malformed EDIT PATTERN: of the second record, after a blank line.
 malformed() {
@@ -89,6 +92,9 @@ refused 1 "no records" /dev/null
 refused 1 "cannot open absent.par" absent.par
 refused 1 "no mass for isotopologue 3 of molecule 5" lines.par --range 8999:9001
 refused 1 "cover 100 to 900 K, not 901 K" lines.par --temperature 901
+cp -r saved commas
+sed -i '2s/$/,5/' commas/q_05.csv
+refused 1 "q_05.csv, line 2: Q, '100,5', .*decimal point" lines.par --partition commas
 sed -i '4s/;500;/;200;/' saved/q_05.csv
 refused 1 "q_05.csv, line 4: the temperatures .* must rise" lines.par --partition saved
 sed -i 1d saved/q_05.csv
