@@ -1,15 +1,8 @@
 /* Tensors survive each file format, on each device. */
-#include "support/scratch.h"
-
-#include <plait/io.h>
+#include "test_files_support.h"
 
 static const plait_file_format FORMATS[] = {PLAIT_FILE_NPY, PLAIT_FILE_NPZ, PLAIT_FILE_NPZ_DEFLATED,
                                             PLAIT_FILE_SAFETENSORS};
-
-static plait_status save_one(const char *path, plait_file_format format, plait_tensor x) {
-    return plait_save(path, &(plait_archive){sizeof(plait_archive), format,
-                                             &(plait_named_tensor){"x", x}, 1, 0, 0});
-}
 
 static void check_same_bits(plait_tensor got, plait_tensor expected) {
     if (!CHECK_OK(plait_status_of(got))) return;
@@ -25,7 +18,7 @@ static void check_same_bits(plait_tensor got, plait_tensor expected) {
 
 static void check_round_trip(plait_file_format format, plait_tensor x) {
     plait_archive archive = {.size = sizeof archive};
-    if (!CHECK_OK(save_one("file", format, x)) ||
+    if (!CHECK_OK(save_as("file", format, x)) ||
         !CHECK_OK(plait_load(target.device, "file", &archive)))
         return;
     CHECK_EQUAL(archive.format, format);
@@ -55,7 +48,7 @@ static void every_dtype_and_size(void) {
                              format))
                 continue;
             if (dtype == (format == PLAIT_FILE_SAFETENSORS ? PLAIT_COMPLEX128 : PLAIT_BF16)) {
-                CHECK_STATUS(save_one("file", format, noise(dtype, shape)), PLAIT_ERROR_DTYPE);
+                CHECK_STATUS(save_as("file", format, noise(dtype, shape)), PLAIT_ERROR_DTYPE);
                 CHECK_MESSAGE(plait_dtype_name(dtype));
             } else {
                 check_round_trip(format, noise(dtype, shape));
@@ -118,14 +111,6 @@ static void names_and_metadata(void) {
     }
 }
 
-static void saving_over_the_source_keeps_both(void) {
-    CHECK_OK(plait_save_npy("file", counting(PLAIT_I32, 100000)));
-    plait_tensor old = plait_load_npy(target.device, "file");
-    CHECK_OK(plait_save_npy("file", plait_neg(old)));
-    CHECK_VALUES(part_of(old, 99998, 100000), 99998, 99999);
-    CHECK_VALUES(part_of(plait_load_npy(target.device, "file"), 99998, 100000), -99998, -99999);
-}
-
 static void f64_is_never_narrowed(void) {
     CHECK_OK(plait_save_npy("file", plait_float(0.1)));
     plait_tensor x = plait_load_npy(target.device, "file");
@@ -162,7 +147,6 @@ int main(int argc, char **argv) {
                                  TEST(views_lazy_values_and_scalars),
                                  TEST(fortran_order_byte_order_and_versions),
                                  TEST(names_and_metadata),
-                                 TEST(saving_over_the_source_keeps_both),
                                  TEST(f64_is_never_narrowed),
                                  TEST(files_past_four_gibibytes)};
     if (!scratch_enter()) return 1;

@@ -1,9 +1,6 @@
 /* Damaged files, limits, and saves that fail. */
-#include "support/scratch.h"
+#include "test_files_support.h"
 
-#include <plait/io.h>
-
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -26,12 +23,6 @@ static void check_refused(const char *path, plait_status status, const char *cau
     CHECK_EQUAL(archive.tensor_count, 0);
     CHECK_RANGE(target_stats().bytes_reserved, 0, before.bytes_reserved + (1 << 20));
     CHECK_EQUAL(target_stats().bytes_in_use, before.bytes_in_use);
-}
-
-static plait_status save_named(const char *path, const char *name, plait_tensor x) {
-    return plait_save(path, &(plait_archive){.size = sizeof(plait_archive),
-                                             .tensors = &(plait_named_tensor){name, x},
-                                             .tensor_count = 1});
 }
 
 #define NPY(descr, shape) "{'descr': " descr ", 'fortran_order': False, 'shape': " shape "}"
@@ -130,19 +121,10 @@ static void limits(void) {
     check_refused("file", PLAIT_ERROR_UNSUPPORTED, "limit of 100000000");
 }
 
-static size_t read_whole(const char *path, char *out, size_t room) {
-    FILE *file = fopen(path, "rb");
-    assert_non_null(file);
-    size_t size = fread(out, 1, room, file);
-    fclose(file);
-    assert_true(size < room);
-    return size;
-}
-
 static void every_truncation(void) {
     for (size_t i = 0; i < COUNT_OF(PATHS); i++) {
         char bytes[512];
-        CHECK_OK(save_named(PATHS[i], "x", VECTOR(PLAIT_F32, 1, 2, 3)));
+        CHECK_OK(save(PATHS[i], VECTOR(PLAIT_F32, 1, 2, 3)));
         for (size_t size = read_whole(PATHS[i], bytes, sizeof bytes); size-- > 0;) {
             assert_int_equal(truncate(PATHS[i], (off_t)size), 0);
             check_refused(PATHS[i], PLAIT_ERROR_FILE, "plait_load");
@@ -154,8 +136,7 @@ static void every_truncation(void) {
 static void check_spoilt_zip(plait_file_format format, size_t offset, uint32_t value,
                              const char *cause) {
     enum { END_RECORD_BYTES = 22, DIRECTORY_OFFSET = 16 };
-    plait_named_tensor named = {"x", ZEROS(PLAIT_F32, 20)};
-    CHECK_OK(plait_save("file", &(plait_archive){sizeof(plait_archive), format, &named, 1, 0, 0}));
+    CHECK_OK(save_as("file", format, ZEROS(PLAIT_F32, 20)));
     char bytes[512];
     size_t size = read_whole("file", bytes, sizeof bytes);
     uint32_t record;
@@ -185,7 +166,7 @@ static void save_end_records(uint32_t claim) {
         memcpy(records[i] + 12, &claim, sizeof claim);
     }
     const plait_shape shape = PLAIT_SHAPE(sizeof records);
-    CHECK_OK(save_named("file.npz", "x", plait_from_host(target.device, PLAIT_U8, shape, records)));
+    CHECK_OK(save("file.npz", plait_from_host(target.device, PLAIT_U8, shape, records)));
 }
 
 static void many_zip_end_records(void) {
@@ -211,16 +192,17 @@ static void bad_arguments(void) {
     CHECK_STATUS(plait_save_npy(NULL, x), PLAIT_ERROR_ARGUMENT);
     CHECK_STATUS(plait_save_npy("file", NO_TENSOR), PLAIT_ERROR_HANDLE);
     CHECK_STATUS(plait_load(target.device, "file", &(plait_archive){0}), PLAIT_ERROR_ARGUMENT);
-    CHECK_STATUS(save_named("file.txt", "x", x), PLAIT_ERROR_ARGUMENT);
-    CHECK_STATUS(save_named("file.npz", NULL, x), PLAIT_ERROR_ARGUMENT);
-    CHECK_STATUS(save_named("file.npz", "\xC0\x80", x), PLAIT_ERROR_ARGUMENT);
-    CHECK_STATUS(save_named("file.safetensors", "__metadata__", x), PLAIT_ERROR_ARGUMENT);
+    CHECK_STATUS(save("file.txt", x), PLAIT_ERROR_ARGUMENT);
+    CHECK_STATUS(save_named("file.npz", PLAIT_FILE_BY_NAME, NULL, x), PLAIT_ERROR_ARGUMENT);
+    CHECK_STATUS(save_named("file.npz", PLAIT_FILE_BY_NAME, "\xC0\x80", x), PLAIT_ERROR_ARGUMENT);
+    CHECK_STATUS(save_named("file.safetensors", PLAIT_FILE_BY_NAME, "__metadata__", x),
+                 PLAIT_ERROR_ARGUMENT);
     const plait_named_tensor twice[] = {{"x", x}, {"x", x}};
     plait_archive archive = {.size = sizeof archive, .tensors = twice, .tensor_count = 2};
     for (size_t i = 0; i < COUNT_OF(PATHS); i++)
         CHECK_STATUS(plait_save(PATHS[i], &archive), PLAIT_ERROR_ARGUMENT);
     CHECK_MESSAGE("\"x\" comes twice");
-    CHECK_OK(save_named("file.npz", "x", x));
+    CHECK_OK(save("file.npz", x));
     CHECK_ERROR(plait_load_npy(target.device, "file.npz"), PLAIT_ERROR_FILE);
     CHECK_MESSAGE("use plait_load");
 }
@@ -232,18 +214,13 @@ static void check_holds(const char *path, double value) {
     plait_archive_release(&archive);
 }
 
-static void die(int signal_number) {
-    (void)signal_number;
-    raise(SIGKILL);
-}
-
 /* A limit on the size of files stands for a full disk. Passing it also raises a signal. */
 static plait_status save_without_room(const char *path, plait_tensor x, void (*handler)(int)) {
     struct rlimit limit;
     getrlimit(RLIMIT_FSIZE, &limit);
     signal(SIGXFSZ, handler);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, limit.rlim_max});
-    plait_status status = save_named(path, "x", x);
+    plait_status status = save(path, x);
     setrlimit(RLIMIT_FSIZE, &limit);
     return status;
 }
@@ -252,10 +229,10 @@ static void interrupted_saves_keep_the_old_file(void) {
     plait_tensor large = evaluated(counting(PLAIT_F32, 1000));
     plait_tensor faulty = plait_take(large, VECTOR(PLAIT_I32, 1000), 0);
     for (size_t i = 0; i < COUNT_OF(PATHS); i++) {
-        CHECK_OK(save_named(PATHS[i], "x", VECTOR(PLAIT_F32, 7)));
+        CHECK_OK(save(PATHS[i], VECTOR(PLAIT_F32, 7)));
         CHECK_STATUS(save_without_room(PATHS[i], large, SIG_IGN), PLAIT_ERROR_FILE);
         CHECK_MESSAGE("File too large");
-        CHECK_STATUS(save_named(PATHS[i], "x", faulty), PLAIT_ERROR_INDEX);
+        CHECK_STATUS(save(PATHS[i], faulty), PLAIT_ERROR_INDEX);
         CHECK_EQUAL(scratch_remove(".plait-*"), 0);
         check_holds(PATHS[i], 7);
 

@@ -1,7 +1,5 @@
 /* PNG and JPEG files: round trips, damage and limits. The Python tests compare with Pillow. */
-#include "support/scratch.h"
-
-#include <plait/io.h>
+#include "test_files_support.h"
 
 #define LOAD(...)                                                                                  \
     (&(plait_load_image_options){.size = sizeof(plait_load_image_options), __VA_ARGS__})
@@ -43,10 +41,7 @@ static void damage_is_survived(void) {
         Array *image = array_random(PLAIT_U8, PLAIT_SHAPE(5, 9, 3), VALUES_ORDINARY);
         CHECK_OK(plait_save_image(PATHS[i], array_upload(image, target.device), NULL));
         unsigned char bytes[1024];
-        FILE *file = fopen(PATHS[i], "rb");
-        assert_non_null(file);
-        const size_t size = fread(bytes, 1, sizeof bytes, file);
-        fclose(file);
+        const size_t size = read_whole(PATHS[i], bytes, sizeof bytes);
         for (size_t at = 0; at < size; at++) {
             remove("y");
             write_bytes("y", "ab", bytes, at);

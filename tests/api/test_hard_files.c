@@ -1,12 +1,9 @@
 /* Files that other tensor libraries have misread or lost. The program runs itself as the process
  * that is killed. */
 #include "support/inputs.h"
-#include "support/scratch.h"
-
-#include <plait/io.h>
+#include "test_files_support.h"
 
 #include <limits.h>
-#include <signal.h>
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -33,13 +30,6 @@ static const char DEFLATED[] =
     "\0\0\0\0x.npyPK\5\6\0\0\0\0\1\0\1\0\x33\0\0\0~\0\0\0\0\0";
 
 static const char *const PATHS[] = {"file.npy", "file.npz", "file.safetensors"};
-
-static plait_status save(const char *path, plait_file_format format, plait_tensor x) {
-    return plait_save(path, &(plait_archive){.size = sizeof(plait_archive),
-                                             .format = format,
-                                             .tensors = &(plait_named_tensor){"x", x},
-                                             .tensor_count = 1});
-}
 
 static plait_tensor load(const char *path) {
     plait_archive archive = {.size = sizeof archive};
@@ -69,7 +59,7 @@ static void tiny_archives_have_zip64_fields(void) {
     write_bytes("file", "wb", DEFLATED, sizeof DEFLATED - 1);
     CHECK_VALUES(load("file"), 1, 2, 3);
     for (plait_file_format format = PLAIT_FILE_NPZ; format <= PLAIT_FILE_NPZ_DEFLATED; format++) {
-        CHECK_OK(save("file", format, F32(1, 2, 3)));
+        CHECK_OK(save_as("file", format, F32(1, 2, 3)));
         CHECK_VALUES(load("file"), 1, 2, 3);
     }
 }
@@ -84,13 +74,21 @@ static void check_refused_at_once(const char *path) {
 
 static void short_files_allocate_nothing(void) {
     for (size_t i = 0; i < COUNT_OF(PATHS); i++) {
-        CHECK_OK(save(PATHS[i], PLAIT_FILE_BY_NAME, input(counting(PLAIT_I32, 100000))));
+        CHECK_OK(save(PATHS[i], input(counting(PLAIT_I32, 100000))));
         assert_int_equal(truncate(PATHS[i], 399999), 0);
         check_refused_at_once(PATHS[i]);
     }
     write_npy("file", 1, "{'descr': '|u1', 'fortran_order': False, 'shape': (99999999,), }\n", "\1",
               1);
     check_refused_at_once("file");
+    /* The archive is whole, but the header of its entry claims too much. */
+    char archive[sizeof STORED];
+    memcpy(archive, STORED, sizeof archive);
+    char *shape = (char *)memchr(archive, '(', sizeof archive);
+    memcpy(shape, "(99999999,), } ", 15); // NOLINT(bugprone-not-null-terminated-result)
+    write_bytes("file", "wb", archive, sizeof archive - 1);
+    check_refused_at_once("file");
+    CHECK_MESSAGE("99999999");
     remove("file");
     append_framed("file", 8,
                   "{\"x\":{\"dtype\":\"U8\",\"shape\":[99999999],\"data_offsets\":[0,99999999]}}",
@@ -100,17 +98,12 @@ static void short_files_allocate_nothing(void) {
 
 static void saving_over_the_source_keeps_both(void) {
     for (size_t i = 0; i < COUNT_OF(PATHS); i++) {
-        CHECK_OK(save(PATHS[i], PLAIT_FILE_BY_NAME, input(counting(PLAIT_I32, 100000))));
+        CHECK_OK(save(PATHS[i], input(counting(PLAIT_I32, 100000))));
         plait_tensor old = load(PATHS[i]);
-        CHECK_OK(save(PATHS[i], PLAIT_FILE_BY_NAME, input(plait_neg(old))));
+        CHECK_OK(save(PATHS[i], input(plait_neg(old))));
         CHECK_VALUES(part_of(old, -2, PLAIT_OPEN), 99998, 99999);
         CHECK_VALUES(part_of(load(PATHS[i]), -2, PLAIT_OPEN), -99998, -99999);
     }
-}
-
-static void die(int cause) {
-    (void)cause;
-    raise(SIGKILL);
 }
 
 /* It is killed when the file is half written. No driver's cache of kernels is that large. */
@@ -120,13 +113,13 @@ static int child_saves(const char *selector, const char *path, bool is_lazy) {
     if (!is_lazy) plait_eval(x);
     signal(SIGXFSZ, die);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){2 * COUNT, 2 * COUNT});
-    return save(path, PLAIT_FILE_BY_NAME, x);
+    return save(path, x);
 }
 
 /* Each child opens the device, which on a GPU is slow. */
 static void a_killed_save_keeps_the_old_file(void) {
     for (size_t i = 0; i < (target.full || target_is_cpu() ? COUNT_OF(PATHS) : 1); i++) {
-        CHECK_OK(save(PATHS[i], PLAIT_FILE_BY_NAME, VECTOR(PLAIT_F32, 7)));
+        CHECK_OK(save(PATHS[i], VECTOR(PLAIT_F32, 7)));
         char *arguments[] = {own_path, inputs_are_lazy ? "--lazy" : "--evaluated",
                              target.info.selector, (char *)PATHS[i], NULL};
         pid_t child = 0;
