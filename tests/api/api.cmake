@@ -73,6 +73,17 @@ foreach(program ${programs})
     endforeach()
 endforeach()
 
+# Few machines have a locale with a decimal comma installed, but glibc can compile one from its source.
+find_program(PLAIT_LOCALEDEF localedef)
+if(PLAIT_LOCALEDEF AND EXISTS /usr/share/i18n/locales/de_DE AND NOT CMAKE_CROSSCOMPILING)
+    set(locales ${CMAKE_CURRENT_BINARY_DIR}/locales)
+    add_custom_command(OUTPUT ${locales}/de_DE/LC_NUMERIC
+                       COMMAND ${CMAKE_COMMAND} -E make_directory ${locales}
+                       COMMAND ${PLAIT_LOCALEDEF} -i de_DE -f ISO-8859-1 ${locales}/de_DE)
+    target_sources(test_format PRIVATE ${locales}/de_DE/LC_NUMERIC)
+    target_compile_definitions(test_format PRIVATE LOCALE_FOLDER="${locales}")
+endif()
+
 # CMake would find this machine's C++ compiler, and not the target's.
 if(CMAKE_CROSSCOMPILING)
     return()

@@ -72,8 +72,17 @@ static void short_buffers_and_errors(void) {
 }
 
 static void a_decimal_comma_changes_nothing(void) {
+#ifdef LOCALE_FOLDER
+    setenv("LOCPATH", LOCALE_FOLDER, 1);
+    assert_non_null(setlocale(LC_NUMERIC, "de_DE"));
+#else
     if (!setlocale(LC_NUMERIC, "de_DE.UTF-8")) skip();
+#endif
+    assert_string_equal(localeconv()->decimal_point, ",");
     numbers();
+    plait_kernel kernel = plait_kernel_create("f32 f(f32 x) { return 1.5 * x + 2.5e-1; }", NULL);
+    CHECK_VALUES(plait_map(kernel, (plait_tensor[]){VECTOR(PLAIT_F32, 3)}, 1), 4.75);
+    plait_kernel_release(kernel);
     assert_non_null(setlocale(LC_NUMERIC, "C"));
 }
 
