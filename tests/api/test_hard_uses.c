@@ -154,12 +154,14 @@ static void sampling_keeps_small_fractions(void) {
     CHECK_VALUES(plait_sample(line, F32(0.001), NULL), 1);
 }
 
+/* Their options make the members three devices, even if the target is the CPU. */
 static void three_devices_share_few_elements(void) {
     plait_device_options options = target.options;
     options.deterministic = true;
+    const plait_device_options third = {.size = sizeof third, .no_vendor_libraries = true};
     const plait_device members[] = {target.device,
                                     plait_device_open_with(target.info.selector, &options),
-                                    plait_device_open("cpu")};
+                                    plait_device_open_with("cpu", &third)};
     plait_device group = plait_device_group(members, COUNT_OF(members));
     plait_tensor ten =
         input(plait_split_over(plait_ones(group, PLAIT_I32, PLAIT_SHAPE(10)), group, 0, NULL));

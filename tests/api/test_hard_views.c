@@ -47,6 +47,8 @@ typedef enum View {
 static const char *const VIEW_NAMES[] = {"later rows", "inner columns", "stepped",
                                          "reversed",   "transposed",    "broadcast"};
 
+static const plait_dtype DTYPES[] = {PLAIT_F32, PLAIT_U8, PLAIT_F16, PLAIT_I64};
+
 static plait_tensor base(plait_dtype dtype, int64_t rows, int64_t columns) {
     return given(
         array_upload(array_random(dtype, PLAIT_SHAPE(rows, columns), VALUES_SMALL), target.device));
@@ -63,8 +65,9 @@ static plait_tensor view_of(View view, plait_dtype dtype, int64_t rows, int64_t 
     }
 }
 
-static void check_view(const Operation *operation, View view, plait_dtype dtype, int64_t length) {
-    plait_tensor x = view_of(view, dtype, length > 300 ? 2 : 20, length), results[2];
+static void check_view(const Operation *operation, View view, plait_dtype dtype, int64_t rows,
+                       int64_t length) {
+    plait_tensor x = view_of(view, dtype, rows, length), results[2];
     operation->apply(NULL, &x, &results[0]);
     const Array *got = array_download(results[0]);
     plait_tensor copy = evaluated(x);
@@ -76,7 +79,6 @@ static void check_view(const Operation *operation, View view, plait_dtype dtype,
 static void views_act_as_their_copies(void) {
     static const int64_t lengths[] = {3,   4,    32,   33,   128,  129,   256,
                                       257, 1024, 1025, 4096, 4097, 16384, 16385};
-    static const plait_dtype dtypes[] = {PLAIT_F32, PLAIT_U8, PLAIT_F16, PLAIT_I64};
     const bool is_software = target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU;
     cases_thin(is_software ? 30 : 20);
     for (size_t i = 0; i < COUNT_OF(OPERATIONS) * VIEW_COUNT * COUNT_OF(lengths) * 2; i++) {
@@ -84,16 +86,35 @@ static void views_act_as_their_copies(void) {
         const Operation *operation = &OPERATIONS[form % COUNT_OF(OPERATIONS)];
         const View view = (View)(form / COUNT_OF(OPERATIONS) % VIEW_COUNT);
         const size_t size = form / COUNT_OF(OPERATIONS) / VIEW_COUNT;
-        const plait_dtype dtype = dtypes[(form + view + size / 2) % COUNT_OF(dtypes)];
+        const plait_dtype dtype = DTYPES[(form + view + size / 2) % COUNT_OF(DTYPES)];
         inputs_are_lazy = i % 2;
         if (case_sample(10, "%s of %s %s, %lld long, %s", operation->name, VIEW_NAMES[view],
                         plait_dtype_name(dtype), (long long)lengths[size],
                         inputs_are_lazy ? "lazy" : "evaluated"))
-            check_view(operation, view, dtype, lengths[size]);
+            check_view(operation, view, dtype, lengths[size] > 300 ? 2 : 20, lengths[size]);
+    }
+}
+
+/* Past the size at which the CPU starts a second thread, and a GPU fits its kernels to the work. */
+static void large_views_act_as_their_copies(void) {
+    const bool is_real_gpu = !target_is_cpu() && target.info.kind != PLAIT_DEVICE_SOFTWARE_GPU;
+    if (target.variant != VARIANT_PLAIN && !target.full) skip();
+    cases_thin(target.variant == VARIANT_PLAIN ? 4 : 12);
+    for (size_t i = 0; i < COUNT_OF(OPERATIONS) * VIEW_COUNT; i++) {
+        const Operation *operation = &OPERATIONS[i / VIEW_COUNT];
+        const View view = (View)(i % VIEW_COUNT);
+        const plait_dtype dtype = DTYPES[(i + i / VIEW_COUNT) % COUNT_OF(DTYPES)];
+        inputs_are_lazy = (i + i / VIEW_COUNT) / COUNT_OF(DTYPES) % 2;
+        /* The Gram matrix of so many rows would take gigabytes. */
+        if (operation->apply != gram &&
+            case_sample(8, "%s of large %s %s, %s", operation->name, VIEW_NAMES[view],
+                        plait_dtype_name(dtype), inputs_are_lazy ? "lazy" : "evaluated"))
+            check_view(operation, view, dtype, is_real_gpu ? 32769 : 1025, 129);
     }
 }
 
 int main(int argc, char **argv) {
-    static const Test tests[] = {TEST(views_act_as_their_copies)};
+    static const Test tests[] = {TEST(views_act_as_their_copies),
+                                 TEST(large_views_act_as_their_copies)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }

@@ -157,14 +157,24 @@ static void distributions(void) {
     }
 }
 
-/* One draw in 2^24 of an f32 uniform is 0, whose logarithm a careless normal would take. */
-static void many_normals_are_finite(void) {
-    bool quick = target.info.kind == PLAIT_DEVICE_DISCRETE_GPU || target.full;
-    for (int key = 0; key < (quick ? 16 : 1); key++) {
-        plait_tensor normals =
-            plait_random_normal(target.device, PLAIT_F32, PLAIT_SHAPE(1 << 22), plait_int(key));
-        CHECK_VALUES(plait_all(plait_isfinite(normals), PLAIT_ALL_AXES), true);
-        plait_release(normals);
+/* One f32 draw in 2^24 is at each end of the interval, where a careless logarithm is infinite.
+ * These keys begin with such draws. */
+static void the_extreme_draws_stay_finite(void) {
+    static const struct {
+        int64_t key;
+        double uniform;
+    } ends[] = {{12121362, 0}, {16390493, 1 - 0x1p-24}};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        const plait_tensor key = plait_int(ends[i].key);
+        const plait_shape one = PLAIT_SHAPE(1);
+        const Array *words = stream(PLAIT_SHAPE(2), ends[i].key);
+        CHECK_EQUAL(ldexp(words->at[0].whole >> 8, -24), ends[i].uniform);
+        const double wait = -log1p(-ends[i].uniform);
+        const double angle = 2 * M_PI * ldexp(words->at[1].whole >> 8, -24);
+        CHECK_VALUES(plait_random_uniform(target.device, PLAIT_F32, one, key), ends[i].uniform);
+        CHECK_NEAR(plait_random_exponential(target.device, PLAIT_F32, one, key), 1e-5, wait);
+        CHECK_NEAR(plait_random_normal(target.device, PLAIT_F32, one, key), 1e-5,
+                   sqrt(2 * wait) * cos(angle));
     }
 }
 
@@ -182,6 +192,6 @@ static void bad_arguments(void) {
 int main(int argc, char **argv) {
     static const Test tests[] = {
         TEST(known_answers), TEST(streams_follow_the_definition), TEST(folded_keys),
-        TEST(distributions), TEST(many_normals_are_finite),       TEST(bad_arguments)};
+        TEST(distributions), TEST(the_extreme_draws_stay_finite), TEST(bad_arguments)};
     return run_on_devices(argc, argv, VARIANTS_USUAL, tests, COUNT_OF(tests));
 }
