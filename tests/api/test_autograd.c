@@ -191,12 +191,10 @@ static void failures(void) {
     CHECK_VALUES(gradient_of(sum_of_squares, NULL, x), 2, 4);
 }
 
-FUNCTION(whole_product, plait_prod(x[0], PLAIT_ALL_AXES))
-
 static void products_that_division_would_get_wrong(void) {
-    CHECK_VALUES(gradient_of(whole_product, NULL, VECTOR(PLAIT_F32, INFINITY, 2)), 2, INFINITY);
-    CHECK_VALUES(gradient_of(whole_product, NULL, VECTOR(PLAIT_F32, 0x1p-100, 0x1p-100, 0x1p100)),
-                 1, 1, 0);
+    CHECK_VALUES(gradient_of(product, NULL, VECTOR(PLAIT_F32, INFINITY, 2)), 2, INFINITY);
+    CHECK_VALUES(gradient_of(product, NULL, VECTOR(PLAIT_F32, 0x1p-100, 0x1p-100, 0x1p100)), 1, 1,
+                 0);
 }
 
 FUNCTION(thrice_the_cotangent, plait_mul(x[2], plait_int(3)))

@@ -12,7 +12,7 @@ static void indices_out_of_range(void) {
         char what[32];
         snprintf(what, sizeof what, "indices %zu", i);
         check_status(what, array_download(plait_take(x, indices[i], 0))->status, PLAIT_ERROR_INDEX);
-        if (i > 3 && !target_is_cpu()) continue;
+        if (i > 3 && !target_is_cpu() && !target.full) continue;
         CHECK_READ(plait_take_along_axis(x, indices[i], 0), PLAIT_ERROR_INDEX);
         CHECK_READ(plait_scatter(x, indices[i], plait_int(9), 0), PLAIT_ERROR_INDEX);
         CHECK_READ(plait_scatter_add(x, indices[i], plait_int(9), 0), PLAIT_ERROR_INDEX);
@@ -99,8 +99,7 @@ static void one_bad_result_among_many(void) {
     CHECK_OK(plait_eval_all(results, COUNT));
     CHECK_READ(results[BAD], PLAIT_ERROR_INDEX);
     for (int i = 0; i < COUNT; i++)
-        if (i != BAD) CHECK_ERROR(results[i], PLAIT_OK);
-    CHECK_VALUES(results[COUNT - 1], 7);
+        if (i != BAD) CHECK_VALUES(results[i], 7);
 }
 
 static void check_f64_refused(const char *what, plait_tensor x) {

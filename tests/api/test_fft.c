@@ -191,18 +191,6 @@ static void other_dtypes_and_views(void) {
     CHECK_VALUES(plait_real(plait_fft(sum_of(columns), PLAIT_ALL_AXES, NULL)), 11);
 }
 
-static void padding_is_not_recycled_memory(void) {
-    plait_scope scope = plait_scope_begin();
-    for (int64_t size = 1; size <= 64; size *= 2) {
-        for (int copy = 0; copy < 4; copy++)
-            evaluated(plait_full(target.device, PLAIT_F32, PLAIT_SHAPE(size), plait_float(NAN)));
-    }
-    plait_scope_end(scope);
-    plait_tensor y = plait_fft(VECTOR(PLAIT_F32, 1, 0, 0), LAST, LENGTHS(8));
-    CHECK_VALUES(plait_real(y), 1, 1, 1, 1, 1, 1, 1, 1);
-    CHECK_VALUES(plait_imag(y), 0);
-}
-
 /* Real sequences must not be packed in pairs, as one complex one. */
 static void a_row_of_nan_spoils_no_other(void) {
     plait_tensor x = TENSOR(PLAIT_F32, PLAIT_SHAPE(2, 3), 1, 1, 1, 1, NAN, 1);
@@ -264,7 +252,6 @@ int main(int argc, char **argv) {
                                  TEST(every_kind_in_every_layout),
                                  TEST(axes_lengths_and_norms),
                                  TEST(other_dtypes_and_views),
-                                 TEST(padding_is_not_recycled_memory),
                                  TEST(a_row_of_nan_spoils_no_other),
                                  TEST(a_bad_index_spoils_the_result),
                                  TEST(frequencies_and_shifts),

@@ -68,15 +68,6 @@ static void *download(plait_tensor x, int64_t count, size_t size) {
     return data;
 }
 
-/* A transpose goes through f32, which may change the bits of a 16-bit NaN. */
-static bool is_copy(Keys keys, int64_t place, const char *element, bool is_transposed) {
-    uint64_t bits = 0;
-    memcpy(&bits, element, keys.size);
-    if (is_transposed && keys.size == 2 && keys.values[place] == INT64_MAX)
-        return value_of(keys.dtype, bits) == INT64_MAX;
-    return memcmp(element, keys.bytes + (size_t)place * keys.size, keys.size) == 0;
-}
-
 /* Each row of positions must rise strictly by (key, position), which only the stable order does. */
 static void check_sort(Keys keys, int axis, bool is_descending) {
     const plait_tensor x = upload(keys);
@@ -94,7 +85,9 @@ static void check_sort(Keys keys, int axis, bool is_descending) {
             is_right = before == keys.values[from] ? order[i - stride] < order[i]
                                                    : (before < keys.values[from]) != is_descending;
         }
-        if (is_right && is_copy(keys, from, sorted + (size_t)i * keys.size, stride > 1)) continue;
+        if (is_right && memcmp(sorted + (size_t)i * keys.size,
+                               keys.bytes + (size_t)from * keys.size, keys.size) == 0)
+            continue;
         case_fail("%s %lld is wrong", is_right ? "key" : "position", (long long)i);
         break;
     }

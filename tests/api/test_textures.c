@@ -157,7 +157,9 @@ static void imported_memory_may_change(void) {
     if (!has_textures() || !case_begin("imported")) return;
     plait_native_buffer buffer = {.size = sizeof buffer};
     void *pointer = NULL;
-    if (plait_host_allocate(target.device, 4, &pointer, &buffer) != PLAIT_OK) return;
+    const plait_status status = plait_host_allocate(target.device, 4, &pointer, &buffer);
+    if (status == PLAIT_ERROR_UNSUPPORTED) skip();
+    if (!CHECK_OK(status)) return;
     plait_tensor image =
         plait_from_native(target.device, PLAIT_U8, PLAIT_SHAPE(4, 1), &buffer, NULL, NULL);
     for (int i = 5; i < 8; i++) {
@@ -263,14 +265,15 @@ static void mistakes_in_kernels(void) {
         {"texture(2, 1) i32 t;", "", "u8, f16 or f32"},
         {"texture(1, 1) u8 t;", "o[0] = f32(t[0]);", "not a texture"},
         {"texture(1, 1) u8 t;", "o[0] = f32(count(t));", "not a texture"},
-        {"texture(1, 1) u8 t;", "t[0] = 1;", ""},
+        {"texture(1, 1) u8 t;", "t[0] = 1;", "cannot be assigned"},
         {"texture(2, 1) u8 t;", "o[0] = sample_texture(t, 0.5, 0, 0, 0);", "for each axis"},
         {"texture(1, 1) u8 t;", "o[0] = sample_texture(t, 0.5, thread_id, 0, 0);", "FILTER_"},
         {"", "o[0] = sample_texture(o, 0.5, 0, 0, 0);", "expected a texture"},
         {"texture(1, 1) u8 a; texture(1, 1) u8 b; texture(1, 1) u8 c; texture(1, 1) u8 d;"
          "texture(1, 1) u8 e;",
          "", "at most 4 textures"}};
-    for (size_t i = 0; i < COUNT_OF(CASES) && case_begin("mistake %zu", i); i++) {
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        if (!case_begin("mistake %zu", i)) continue;
         char source[256];
         snprintf(source, sizeof source, "%s buffer f32 o; kernel(1) void k() { %s }", CASES[i][0],
                  CASES[i][1]);
