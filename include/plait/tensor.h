@@ -62,7 +62,7 @@ PLAIT_API plait_tensor plait_zeros(plait_device device, plait_dtype dtype, plait
 PLAIT_API plait_tensor plait_ones(plait_device device, plait_dtype dtype, plait_shape shape);
 
 /** start, start + step, ... up to but not including `stop`, converted to `dtype`. Fails if `step`
- *  is 0. */
+ *  is 0, or if an integer `dtype` cannot hold them all. */
 PLAIT_API plait_tensor plait_arange(plait_device device, plait_dtype dtype, int64_t start,
                                     int64_t stop, int64_t step);
 

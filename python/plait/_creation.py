@@ -7,6 +7,7 @@ from plait._array import Array
 from plait._conversion import asarray
 from plait._devices import DeviceLike
 from plait._dtypes import DType, float32
+from plait._promotion import iinfo
 from plait._typing import Operand, Scalar, Shape, choose
 
 
@@ -47,7 +48,11 @@ def arange(
     if _dtypes.kind_rank(dtype) > 1:
         return _core.arange_float(device, dtype, first, last, stride)
     # The bounds pass 64 bits with a sign, but arithmetic that wraps gives each value that fits.
-    steps = _core.arange(device, _dtypes.uint64, 0, len(range(first, last, stride)), 1)
+    values = range(first, last, stride)
+    for end in (*values[:1], *values[-1:]) if _dtypes.kind_rank(dtype) == 1 else ():
+        if not iinfo(dtype).min <= end <= iinfo(dtype).max:
+            raise TypeError(f"the integer {end} does not fit in {dtype}")
+    steps = _core.arange(device, _dtypes.uint64, 0, len(values), 1)
     return _core.astype(steps * (stride % 2**64) + first % 2**64, dtype)
 
 

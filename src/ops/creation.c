@@ -75,6 +75,10 @@ Node *op_arange(Device *device, plait_dtype dtype, int64_t start, int64_t stop, 
         step > 0 ? (uint64_t)stop - (uint64_t)start : (uint64_t)start - (uint64_t)stop;
     uint64_t count =
         is_empty ? 0 : (distance - 1) / (step > 0 ? (uint64_t)step : -(uint64_t)step) + 1;
+    const int64_t last = (int64_t)((uint64_t)start + (count - 1) * (uint64_t)step);
+    if (!is_empty && dtype_is_integer(dtype) &&
+        !(op_convert(weak_int(start), dtype) && op_convert(weak_int(last), dtype)))
+        return NULL;
     Node *values =
         op_positions(device, PLAIT_SHAPE(count > INT64_MAX ? INT64_MAX : (int64_t)count));
     /* The product may wrap, and then the sum wraps back. */

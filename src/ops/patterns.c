@@ -74,6 +74,24 @@ static Node *progression(Node *positions, plait_dtype dtype, Node *start, Node *
     return with_element(values, positions, 0, start);
 }
 
+/* Of whole numbers, in arithmetic that wraps, which gives each value that fits. */
+static Node *whole_progression(Node *positions, plait_dtype dtype, double first, double second) {
+    if (!positions || positions->count == 0) return op_cast(positions, dtype);
+    if (positions->count == 1) second = first;
+    const double last = first + (double)(positions->count - 1) * (second - first);
+    const double limit = ldexp(1, 8 * (int)plait_dtype_size(dtype) - dtype_is_signed(dtype));
+    const double ends[] = {first, last};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        if (ends[i] >= (dtype_is_signed(dtype) ? -limit : 0) && ends[i] < limit) continue;
+        return REFUSE(PLAIT_ERROR_DTYPE, "the integer %.17g does not fit in %s", ends[i],
+                      plait_dtype_name(dtype));
+    }
+    const plait_dtype wide = dtype == PLAIT_U64 ? PLAIT_U64 : PLAIT_I64;
+    Node *start = op_cast(weak_float(first), wide);
+    Node *stride = op_sub(op_cast(weak_float(second), wide), start);
+    return op_cast(op_add(op_mul(op_cast(positions, wide), stride), start), dtype);
+}
+
 static Node *arange_float(Device *device, plait_dtype dtype, double start, double stop,
                           double step) {
     if (!device) return NULL;
@@ -84,13 +102,10 @@ static Node *arange_float(Device *device, plait_dtype dtype, double start, doubl
     const bool has_start = step > 0 ? start < stop : start > stop;
     const int64_t count = (int64_t)fmin(fmax(ceil(steps), has_start), 0x1p62);
     Node *positions = op_positions(device, PLAIT_SHAPE(count));
-    if (!dtype_is_integer(dtype)) {
-        return op_cast(progression(positions, dtype, weak_float(start), weak_float(step), count),
-                       dtype);
-    }
-    Node *first = op_cast(weak_float(start), PLAIT_I64);
-    Node *stride = op_sub(op_cast(weak_float(start + step), PLAIT_I64), first);
-    return op_cast(op_add(op_mul(positions, stride), first), dtype);
+    if (dtype_is_integer(dtype))
+        return whole_progression(positions, dtype, trunc(start), trunc(start + step));
+    return op_cast(progression(positions, dtype, weak_float(start), weak_float(step), count),
+                   dtype);
 }
 
 static Node *weak_part(Node *bound, Part part) {

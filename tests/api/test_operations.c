@@ -330,9 +330,11 @@ static void creation(void) {
                      HOST_CALL(CALL(BROADCAST, .shape = shape), fill.array));
         CHECK_VALUES(plait_zeros(target.device, dtype, shape), 0);
         CHECK_VALUES(plait_ones(target.device, dtype, shape), 1);
-        Array *steps = array_new(PLAIT_I64, PLAIT_SHAPE(1000));
-        for (int64_t i = 0; i < steps->size; i++) steps->at[i].whole = 5000 - 7 * i;
-        check_tensor("arange", plait_arange(target.device, dtype, 5000, -1994, -7),
+        const bool is_byte = plait_dtype_size(dtype) == 1;
+        const int64_t start = is_byte ? 126 : 7000;
+        Array *steps = array_new(PLAIT_I64, PLAIT_SHAPE(is_byte ? 19 : 1001));
+        for (int64_t i = 0; i < steps->size; i++) steps->at[i].whole = start - 7 * i;
+        check_tensor("arange", plait_arange(target.device, dtype, start, -1, -7),
                      array_convert(steps, dtype));
         CHECK_EQUAL(plait_size_of(plait_arange(target.device, dtype, 3, 3, 1)), 0);
         CHECK_EQUAL(plait_size_of(plait_arange(target.device, dtype, 3, 9, -1)), 0);

@@ -64,8 +64,10 @@ static plait_tensor node_on_device(const Node *node, plait_device device,
     const Array *value = node->value;
     if (node->kind == NODE_FULL)
         return plait_full(device, value->dtype, value->shape, plait_bool(true));
-    if (node->kind == NODE_ARANGE)
-        return plait_reshape(plait_arange(device, value->dtype, 0, value->size, 1), value->shape);
+    if (node->kind == NODE_ARANGE) {
+        plait_tensor steps = plait_arange(device, PLAIT_I32, 0, value->size, 1);
+        return plait_reshape(plait_astype(steps, value->dtype), value->shape);
+    }
     plait_tensor x[MOST_OPERANDS] = {0};
     for (int i = 0; i < MOST_OPERANDS; i++)
         if (node->operands[i] != NO_NODE) x[i] = tensors[node->operands[i]];
