@@ -85,6 +85,14 @@ def test_einsum(cases):
             assert_equal(plait.einsum(text, *xs), np.einsum(text, *arrays))
 
 
+@pytest.mark.parametrize("subscripts", ["i,j->", "i,i,i->i", "i,i,i->"])
+def test_einsum_rounds_to_a_narrow_dtype_once(device, subscripts):
+    large, small = np.full(1000, 300, "float16"), np.full(1000, 1e-4, "float16")
+    operands = [large] * subscripts.count(",") + [small]
+    got = plait.einsum(subscripts, *map(plait.asarray, operands))
+    assert_close(got, np.einsum(subscripts, *map(wide, operands)), "float16", ulps=1)
+
+
 def test_products(cases):
     for _ in cases(30):
         dtype, batch = cases.dtype(INEXACT), cases.shape(0, 2)
@@ -174,6 +182,21 @@ def test_lstsq(cases):
         assert_near(result.solution, expected, a.dtype.name, scale=4)
         misses = np.abs(a @ expected - b) ** 2
         assert_near(result.residuals, misses.sum(-2), real_name(a), scale=16)
+
+
+@pytest.mark.usefixtures("factorises")
+def test_a_determinant_keeps_its_digits_between_extremes(device):
+    pivots = np.array([2.0**100] * 20 + [3, 5] + [2.0**-100] * 20, "float32")
+    assert_close(linalg.det(plait.asarray(np.diag(pivots))), 15, "float32")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "large", "small"), [("float32", 1e10, 1e-25), ("float64", 1e80, 1e-150)]
+)
+def test_small_values_survive_beside_a_large_one(dtype, large, small):
+    a = np.array([large, small], dtype)
+    assert_close(linalg.svdvals(plait.asarray(np.diag(a))) / a, np.ones(2, dtype))
+    assert_close(linalg.eigvalsh(plait.asarray(np.diag(a))) / a[::-1], np.ones(2, dtype))
 
 
 @needs_lapack

@@ -209,6 +209,18 @@ static plait_status multiply_cheapest_pair(Contraction *contraction) {
     return status_of(product.node);
 }
 
+/* Whether there is more to do than one sum or one product, each of which rounds once. */
+static bool has_partial_results(const Contraction *contraction) {
+    if (contraction->count != 2) return contraction->count > 2;
+    for (size_t i = 0; i < contraction->count; i++) {
+        const Labels *labels = &contraction->factors[i].labels;
+        for (int axis = 0; axis < labels->count; axis++) {
+            if (contraction->uses[labels->of_axis[axis]] == 1) return true;
+        }
+    }
+    return false;
+}
+
 static plait_status contract(Contraction *contraction, plait_dtype dtype) {
     for (size_t i = 0; i < contraction->count; i++) {
         Factor *factor = &contraction->factors[i];
@@ -219,9 +231,12 @@ static plait_status contract(Contraction *contraction, plait_dtype dtype) {
         for (int axis = 0; axis < factor->labels.count; axis++)
             contraction->sizes[factor->labels.of_axis[axis]] = factor->node->dims[axis];
     }
+    const bool widens = dtype_is_float(dtype) && has_partial_results(contraction);
     for (size_t i = 0; i < contraction->count; i++) {
-        sum_alone(contraction, &contraction->factors[i]);
-        TRY(status_of(contraction->factors[i].node));
+        Factor *factor = &contraction->factors[i];
+        if (widens) factor->node = op_widen(factor->node);
+        if (factor->node) sum_alone(contraction, factor);
+        TRY(status_of(factor->node));
     }
     while (contraction->count > 1) TRY(multiply_cheapest_pair(contraction));
     return PLAIT_OK;
@@ -239,5 +254,5 @@ Node *op_contract(Factor *factors, size_t count, const Labels *result) {
     for (int label = 0; label < MAX_LABELS; label++) contraction.sizes[label] = 1;
     count_uses(&contraction, result, 1);
     if (contract(&contraction, dtype) != PLAIT_OK) return NULL;
-    return spread(&contraction, &factors[0], result);
+    return op_cast(spread(&contraction, &factors[0], result), dtype);
 }

@@ -1,8 +1,8 @@
 /* LU, and what is built on it and on triangles: solvers, the inverse and the determinant. */
 #include "ops/linalg/factorisations.h"
 #include "ops/linalg/gradients.h"
+#include "ops/product.h"
 
-#include <float.h>
 #include <math.h>
 
 typedef struct {
@@ -98,39 +98,21 @@ static Node *idle_pivots(const Node *x, int64_t count) {
     return op_arange(node_device(x), PLAIT_I32, 1, count + 1, 1);
 }
 
-typedef struct {
-    Node *product, *sign, *log_magnitude;
-    Node *log_least; /* Of the smallest product of any of the factors. */
-} Determinant;
-
-static plait_status find_determinant(Node *x, Determinant *found) {
+/* Vectors whose products are the determinants: the pivots, negated where rows were swapped. */
+static Node *determinant_factors(Node *x) {
     Lu lu;
-    TRY(factorise(x, &lu));
+    if (factorise(x, &lu) != PLAIT_OK) return NULL;
     /* A solver may pass over a NaN when it chooses pivots, and so leave it off the diagonal. */
     Node *has_nan = op_expand_dims(reduce_vectors(OP_OR, reduce_vectors(OP_OR, op_isnan(x))), -1);
     Node *diagonal = op_where(has_nan, weak_float(NAN), op_diagonal(lu.triangles, 0));
     Node *is_swap = op_binary(OP_NOT_EQUAL, lu.pivots, idle_pivots(x, rows_of(x)));
-    Node *factors = op_where(is_swap, op_unary(OP_NEG, diagonal), diagonal);
-    Node *is_singular = reduce_vectors(OP_OR, equals(diagonal, 0));
-    found->product = reduce_vectors(OP_MUL, factors);
-    found->sign = op_where(is_singular, weak_int(0), reduce_vectors(OP_MUL, op_sign(factors)));
-    Node *logarithms = op_unary(OP_LOG, op_unary(OP_ABS, diagonal));
-    found->log_magnitude = reduce_vectors(OP_ADD, logarithms);
-    found->log_least = reduce_vectors(OP_ADD, op_binary(OP_MIN, logarithms, weak_int(0)));
-    return PLAIT_OK;
+    return op_where(is_swap, op_neg(diagonal), diagonal);
 }
 
-/* The product is more accurate, but may overflow, or lose digits as a subnormal, on its way to a
- * result within the range. */
 Node *op_det(Node *x) {
-    Determinant found;
-    if (find_determinant(x, &found) != PLAIT_OK) return NULL;
-    const double least_normal = dtype_part(x->dtype) == PLAIT_F64 ? DBL_MIN : FLT_MIN;
-    Node *is_sound =
-        op_binary(OP_AND, op_binary(OP_LESS, weak_float(log(least_normal)), found.log_least),
-                  op_binary(OP_LESS, larger_part(found.product), weak_float(INFINITY)));
-    Node *from_logarithm = op_mul(found.sign, op_unary(OP_EXP, found.log_magnitude));
-    return with_rule(RULE_DET, &x, op_where(is_sound, found.product, from_logarithm));
+    Node *factors = determinant_factors(x);
+    if (!factors) return NULL;
+    return with_rule(RULE_DET, &x, only_column(op_product(factors, 1U << (factors->rank - 1))));
 }
 
 static Node *det(Node *x) {
@@ -138,10 +120,11 @@ static Node *det(Node *x) {
 }
 
 static plait_status slogdet(Node *x, Node **results) {
-    Determinant found;
-    TRY(find_determinant(x, &found));
-    results[0] = found.sign;
-    results[1] = found.log_magnitude;
+    Node *factors = determinant_factors(x);
+    TRY(status_of(factors));
+    results[0] = op_where(reduce_vectors(OP_OR, equals(factors, 0)), weak_int(0),
+                          reduce_vectors(OP_MUL, op_sign(factors)));
+    results[1] = reduce_vectors(OP_ADD, op_unary(OP_LOG, magnitude(factors)));
     return differentiate_by(RULE_SLOGDET, &x, results);
 }
 

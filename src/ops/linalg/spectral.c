@@ -2,6 +2,7 @@
 #include "ops/linalg/factorisations.h"
 #include "ops/linalg/gradients.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 /* Their workspaces hold several squares of this, and are counted in 32 bits. */
@@ -29,6 +30,21 @@ static plait_status check_limits(const Node *x, bool gives_vectors) {
                 node_bytes(x), room);
 }
 
+/* safe_scale(), but it scales down no further than it must, so that small elements survive. */
+static Node *matrix_scale(Node *largest) {
+    if (!largest) return NULL;
+    const bool is_wide = largest->dtype == PLAIT_F64;
+    const int bias = (is_wide ? DBL_MAX_EXP : FLT_MAX_EXP) - 1;
+    const int highest_exponent = (bias + 1) / 4 - 1;
+    Node *shift = weak_int(dtype_precision(largest->dtype) - 1);
+    Node *bits = op_bitcast(largest, is_wide ? PLAIT_I64 : PLAIT_I32);
+    Node *biased =
+        op_sub(weak_int(2 * bias + highest_exponent), op_binary(OP_SHIFT_RIGHT, bits, shift));
+    Node *down = op_bitcast(op_binary(OP_SHIFT_LEFT, biased, shift), largest->dtype);
+    Node *scale = safe_scale(largest);
+    return op_where(is_under(scale, 1), down, scale);
+}
+
 /* Given NaN, some libraries print or never finish; and not all guard against overflow. */
 static plait_status prepare(MatrixTask task, Node *x, bool gives_vectors, Iteration *iteration) {
     x = op_stop_gradient(x);
@@ -37,7 +53,7 @@ static plait_status prepare(MatrixTask task, Node *x, bool gives_vectors, Iterat
     Node *largest = reduce_matrices(x->count ? OP_MAX : OP_ADD, larger_part(x));
     Node *is_finite = op_isfinite(largest);
     if (x->count) TRY(refuse_matrices(op_unary(OP_NOT, is_finite), "holds NaN or an infinity"));
-    *iteration = (Iteration){routine_for(task, x), .scale = as_column(safe_scale(largest))};
+    *iteration = (Iteration){routine_for(task, x), .scale = as_column(matrix_scale(largest))};
     iteration->routine.gives_vectors = gives_vectors;
     iteration->bindings[MATRIX] = other_order(op_mul(x, as_column(iteration->scale)));
     iteration->bindings[OUTCOME] = new_outcomes(x);
