@@ -1,6 +1,7 @@
 /* Moments, which are taken about the mean, and counts. */
 #include "ops/arrange.h"
 #include "ops/maths.h"
+#include "ops/scatter.h"
 #include "ops/sorting.h"
 #include "ops/split/placing.h"
 
@@ -61,19 +62,21 @@ static Node *standard_deviation(Node *x, uint32_t axes, double correction) {
     return in_dtype_of(op_unary(OP_SQRT, wide_variance(x, axes, correction)), x);
 }
 
-/* The mean third or fourth power of the standard scores, which cannot overflow as the powers of the
- * deviations might. A spread within the rounding of the mean counts as none, and gives NaN. */
+/* The mean third or fourth power of the standard scores. A spread within the rounding of the mean
+ * counts as none, and gives NaN. */
 static Node *standard_moment(Node *x, uint32_t axes, int order) {
     if (dtype_is_complex(x->dtype)) return refuse_dtype(x->dtype);
     Node *sample = as_sample(x, axes);
     Node *mean = op_mean(sample, axes);
     Node *centred = op_sub(sample, mean);
+    /* In this unit, which cancels out, the squares neither overflow nor underflow. */
+    Node *unit = op_mean(magnitude(op_stop_gradient(centred)), axes);
     /* An odd moment feels the error of the mean in full. */
-    centred = op_sub(centred, op_mean(centred, axes));
+    centred = op_div(op_sub(centred, op_mean(centred, axes)), unit);
     Node *spread = op_unary(OP_SQRT, op_mean(op_mul(centred, centred), axes));
     if (!spread) return NULL;
     Node *noise =
-        op_mul(op_unary(OP_ABS, mean), weak_float(ldexp(1, 1 - dtype_precision(spread->dtype))));
+        times(op_div(magnitude(mean), unit), ldexp(1, 1 - dtype_precision(spread->dtype)));
     Node *scores =
         op_div(centred, op_where(op_binary(OP_LESS, noise, spread), spread, weak_float(NAN)));
     Node *squares = op_mul(scores, scores);
@@ -108,10 +111,10 @@ static Node *covariance(Node *x, double correction) {
                        x);
 }
 
-/* Floats are added a stretch at a time, into a row each, and then the rows are summed: one running
- * total would stop growing when it is 2^24 times its terms. */
-static Node *sum_by_place(Node *places, Node *weights, int64_t length) {
-    enum { SHORTEST_STRETCH = 1024 };
+enum { SHORTEST_STRETCH = 1 << 10, LONGEST_NARROW_STRETCH = 1 << 14 };
+
+/* Floats are added a stretch at a time, into a row each, and then the rows are summed. */
+static Node *sum_in_stretches(Node *places, Node *weights, int64_t length) {
     const int64_t stretch = next_power_of_two(max_i64(length, SHORTEST_STRETCH));
     const int64_t row_count = max_i64(ceil_div(places->count, stretch), 1);
     Device *device = node_device(places);
@@ -124,6 +127,32 @@ static Node *sum_by_place(Node *places, Node *weights, int64_t length) {
     Node *sums = op_reshape(op_scatter_along(OP_ADD, zeros, places, weights, 0),
                             PLAIT_SHAPE(row_count, length));
     return op_cast(op_drop_axes(op_reduce(OP_ADD, sums, 1), 1, false), weights->dtype);
+}
+
+/* One running total in f32 drifts, and stops growing when it is 2^24 times its terms. The CPU keeps
+ * it in f64. Elsewhere, terms are sorted by place if there are too many places for short stretches.
+ */
+static Node *sum_by_place(Node *places, Node *weights, int64_t length) {
+    if (dtype_part(weights->dtype) == PLAIT_F64) return sum_in_stretches(places, weights, length);
+    if (dtype_is_complex(weights->dtype)) {
+        Node *real = op_part(weights, PART_REAL);
+        Node *imaginary = op_part(weights, PART_IMAGINARY);
+        if (!real || !imaginary) return NULL;
+        return op_complex(sum_by_place(places, real, length),
+                          sum_by_place(places, imaginary, length));
+    }
+    Device *device = node_device(places);
+    const bool has_doubles =
+        device_is_native(device) && target_has(&device->target, PLAIT_FEATURE_F64);
+    if (!has_doubles && min_i64(length, places->count) <= LONGEST_NARROW_STRETCH)
+        return sum_in_stretches(places, weights, length);
+    Node *zeros =
+        op_full(device, has_doubles ? PLAIT_F64 : PLAIT_F32, PLAIT_SHAPE(length), weak_int(0));
+    Node *terms = zeros ? op_cast(weights, zeros->dtype) : NULL;
+    if (!terms) return NULL;
+    return op_cast(has_doubles ? op_scatter(OP_ADD, zeros, terms, places, 0)
+                               : scatter_sorted_sums(zeros, terms, places, 0),
+                   weights->dtype);
 }
 
 /* Each member sums its own rows, which are nearly as many as its terms. */

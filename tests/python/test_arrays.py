@@ -93,6 +93,30 @@ def test_progressions(cases):
         assert_close(got, expected, name, ulps=1, scale=1e-3 * abs(stop - start))
 
 
+@pytest.mark.parametrize("kind", [int, float])
+def test_arange_refuses_what_its_dtype_cannot_hold(kind):
+    for dtype, *bounds in [
+        ("uint8", 250, 257, 1),
+        ("uint8", -1, 3, 1),
+        ("int8", 0, -130, -1),
+        ("int32", 0, 2**32, 2**31),
+        ("uint64", 1, -2, -1),
+        ("int64", 0, 2**64, 2**62),
+        ("uint64", 0, 2**65, 2**63),
+    ]:
+        with pytest.raises(TypeError, match=r"the integer -?[\d.e+]+ does not fit"):
+            plait.arange(*map(kind, bounds), dtype=getattr(plait, dtype))
+    for dtype, *bounds in [
+        ("uint8", 255, -1, -1),
+        ("uint8", 300, 300, 1),
+        ("uint8", 7, 1000, 1000),
+        ("int8", -128, 300, 255),
+        ("uint64", 0, 2**64, 2**62),
+    ]:
+        got = plait.arange(*map(kind, bounds), dtype=getattr(plait, dtype))
+        assert_equal(got, np.array(list(range(*bounds)), dtype))
+
+
 @pytest.mark.parametrize("name", ["maximum", "minimum"])
 def test_scattered_extremes(cases, name):
     for _ in cases(24):
@@ -130,6 +154,23 @@ def test_moments(cases):
         for moment in ("skew", "kurtosis") if a.dtype.kind != "c" else ():
             expected = getattr(scipy.stats, moment)(wide(a), -1)
             assert_close(getattr(plait, moment)(x, axis=-1), expected, name, 32, 3)
+
+
+@pytest.mark.parametrize("name", ["skew", "kurtosis"])
+def test_standard_moments_do_not_depend_on_scale(cases, name):
+    a = cases.rng.gamma(2, size=1000).astype("float32")
+    scales = np.exp2([[-90], [0], [60], [90]], dtype="float32")
+    got = getattr(plait, name)(plait.asarray(a * scales), axis=1)
+    assert_close(got, [getattr(scipy.stats, name)(wide(a))] * 4, "float32", ulps=32, scale=1)
+
+
+@pytest.mark.many_kernels
+@pytest.mark.parametrize("weight", [np.float32(0.1), np.complex64(0.1 - 0.3j)])
+def test_a_crowded_bin_among_many_does_not_drift(device, weight):
+    count = 20_000
+    places = np.where(np.arange(count) % 100, 7, np.arange(count))
+    got = plait.bincount(plait.asarray(places), plait.asarray(np.full(count, weight)))
+    assert_close(got, np.bincount(places) * wide(weight), weight.dtype.name, ulps=8)
 
 
 def test_histograms(cases):

@@ -146,6 +146,14 @@ def test_median(cases):
         assert_close(plait.median(x, **options), np.median(a, **options), ulps=1, **tolerance)
 
 
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_large_integers_cancel_in_a_median(device, dtype):
+    top = np.iinfo(dtype).max
+    pairs = [(top, 3 - top), (top - 3, -top), (top, top), (-top - 1, -top), (-1, 0), (top, 0)]
+    got = plait.median(plait.asarray(np.array(pairs, dtype)), axis=1)
+    assert_close(got, [(a + b) / 2 for a, b in pairs], "float32")
+
+
 def test_quantile(cases):
     for _ in cases(40):
         x, a, options, tolerance = statistic_case(cases)

@@ -31,18 +31,27 @@ static plait_dtype float_dtype(const Node *x) {
 }
 
 static Node *column(Node *rows, int64_t place) {
-    return op_widen(op_slice_axis(rows, 1, (plait_range){place, place + 1, 1}));
+    return op_part_along(rows, 1, place, place + 1);
 }
 
 /* NaN sorts last. */
 static Node *unless_nan(Node *rows, Node *result) {
     if (!dtype_is_float(rows->dtype)) return result;
-    Node *last = column(rows, rows->dims[1] - 1);
+    Node *last = op_widen(column(rows, rows->dims[1] - 1));
     return op_cast(op_where(op_isnan(last), last, result), rows->dtype);
 }
 
+/* Integers are added before they are rounded, since large ones may cancel. */
 static Node *midpoint(Node *a, Node *b) {
     Node *half = weak_float(0.5);
+    if (a && dtype_is_integer(a->dtype)) {
+        Node *differing = op_binary(OP_XOR, a, b);
+        Node *below =
+            op_add(op_binary(OP_AND, a, b), op_binary(OP_SHIFT_RIGHT, differing, weak_int(1)));
+        return op_add(op_widen(below), op_mul(op_binary(OP_AND, differing, weak_int(1)), half));
+    }
+    a = op_widen(a);
+    b = op_widen(b);
     Node *sum = op_add(a, b);
     return op_where(op_isfinite(sum), op_mul(sum, half), op_add(op_mul(a, half), op_mul(b, half)));
 }
@@ -55,7 +64,7 @@ static Node *median(Node *x, plait_axes axes) {
     const int64_t length = rows->dims[1];
     Node *middle = column(rows, length / 2);
     if (length % 2 == 0) middle = midpoint(column(rows, length / 2 - 1), middle);
-    return op_reshape(unless_nan(rows, middle), reduced);
+    return op_reshape(unless_nan(rows, op_widen(middle)), reduced);
 }
 
 /* Works from the nearer end, so it is exact at both and never leaves [a, b]. A gap that is not
