@@ -1,13 +1,10 @@
 #include "npz.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Deflate needs at least 2 bits for its longest match, of 258 bytes. */
 enum { MOST_EXPANSION = 1032 };
-
-#define BAD_ZIP "the zip archive is truncated or damaged"
 
 static bool is_folder(const zip_stat_t *entry) {
     size_t length = strlen(entry->name);
@@ -15,7 +12,9 @@ static bool is_folder(const zip_stat_t *entry) {
 }
 
 static plait_status describe(zip_t *zip, uint64_t index, zip_stat_t *entry) {
-    if (zip_stat_index(zip, index, ZIP_FL_ENC_GUESS, entry) == 0) return PLAIT_OK;
+    const char *stored_name = zip_get_name(zip, index, ZIP_FL_ENC_RAW);
+    if (stored_name && zip_stat_index(zip, index, ZIP_FL_ENC_GUESS, entry) == 0)
+        return npz_check_name(stored_name);
     return zip_failure(zip_get_error(zip), BAD_ZIP);
 }
 
@@ -96,51 +95,13 @@ static plait_status load_entries(zip_t *zip, uint64_t file_bytes, Contents *cont
     return PLAIT_OK;
 }
 
-/* Where a zip's end record may lie, and the ZIP64 locator that may come just before it. */
-enum { END_BYTES = 22, DIRECTORY_SIZE_AT = 12, LOCATOR_BYTES = 20, MOST_COMMENT = 65536 };
-
-static uint64_t claimed_directory_bytes(const char *tail, size_t bytes, uint64_t file_bytes) {
-    uint64_t total = 0;
-    for (size_t at = 0; at + END_BYTES <= bytes; at++) {
-        if (memcmp(tail + at, "PK\5\6", 4) != 0) continue;
-        uint32_t size;
-        memcpy(&size, tail + at + DIRECTORY_SIZE_AT, sizeof size);
-        bool is_zip64 = at >= LOCATOR_BYTES && memcmp(tail + at - LOCATOR_BYTES, "PK\6\7", 4) == 0;
-        total += is_zip64 || size > file_bytes ? file_bytes : size;
-    }
-    return total;
-}
-
-/* libzip reads a whole directory for each end record that it finds, which can take minutes. There
- * may honestly be several, when an array holds the bytes of other archives. */
-static plait_status check_end_records(Input *input) {
-    enum { TAIL_BYTES = LOCATOR_BYTES + END_BYTES + MOST_COMMENT, SPARE_BYTES = 4 << 20 };
-    size_t bytes = input->size < TAIL_BYTES ? (size_t)input->size : TAIL_BYTES;
-    char *tail = malloc(TAIL_BYTES);
-    if (!tail) return NO_MEMORY();
-    input->position = input->size - bytes;
-    Stream stream = input_stream(input);
-    plait_status status = stream_read(&stream, tail, bytes, "the end of the zip archive");
-    if (status == PLAIT_OK &&
-        claimed_directory_bytes(tail, bytes, input->size) > 4 * input->size + SPARE_BYTES)
-        status = DAMAGED("its zip end records claim directories of over four times its size");
-    free(tail);
-    return status;
-}
-
 plait_status npz_load(Input *input, Contents *contents) {
-    TRY(check_end_records(input));
-    int code = 0;
-    zip_t *zip = zip_fdopen(input->descriptor, 0, &code);
-    if (!zip) {
-        zip_error_t error;
-        zip_error_init_with_code(&error, code);
-        plait_status status = zip_failure(&error, BAD_ZIP);
-        zip_error_fini(&error);
-        return status;
-    }
-    input->descriptor = -1; /* libzip has taken it. */
-    plait_status status = load_entries(zip, input->size, contents);
-    zip_discard(zip);
+    ZipSource source = {.input = *input};
+    zip_error_init(&source.error);
+    zip_t *zip = NULL;
+    plait_status status = npz_open(&source, &zip);
+    if (status == PLAIT_OK) status = load_entries(zip, input->size, contents);
+    if (zip) zip_discard(zip);
+    zip_error_fini(&source.error);
     return status;
 }

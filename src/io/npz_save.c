@@ -100,6 +100,7 @@ static zip_int64_t serve_file(void *context, void *data, zip_uint64_t length,
 static plait_status add_entry(zip_t *zip, Entry *entry, bool is_deflated) {
     NpyHeader header;
     TRY(npy_make_header(entry->named->tensor, &header));
+    TRY(npz_check_name(entry->named->name));
     if (strlen(entry->named->name) > MOST_NAME_BYTES)
         return FAIL(PLAIT_ERROR_UNSUPPORTED, "npz limits a name to %d bytes", MOST_NAME_BYTES);
     size_t size = strlen(entry->named->name) + sizeof NPZ_SUFFIX;
@@ -144,7 +145,7 @@ static plait_status write_archive(Saver *saver, Entry *entries, const plait_arch
 
 plait_status npz_save(Output *output, const plait_archive *archive) {
     /* libzip writes no archive without entries. One is only its closing record. */
-    static const char EMPTY[22] = "PK\5\6";
+    static const char EMPTY[ZIP_END_BYTES] = ZIP_END_MAGIC;
     if (archive->tensor_count == 0) return output_write(output, EMPTY, sizeof EMPTY);
     Entry *entries = calloc(archive->tensor_count, sizeof *entries);
     if (!entries) return NO_MEMORY();

@@ -162,7 +162,6 @@ static void save_end_records(uint32_t claim) {
     static unsigned char records[2000][22];
     for (size_t i = 0; i < COUNT_OF(records); i++) {
         memcpy(records[i], (const char[]){'P', 'K', 5, 6}, 4);
-        records[i][4] = 1; /* Of another disk, so that none passes for the file's own. */
         memcpy(records[i] + 12, &claim, sizeof claim);
     }
     const plait_shape shape = PLAIT_SHAPE(sizeof records);
@@ -171,8 +170,6 @@ static void save_end_records(uint32_t claim) {
 
 static void many_zip_end_records(void) {
     save_end_records(40000);
-    check_refused("file.npz", PLAIT_ERROR_FILE, "end records");
-    save_end_records(100);
     plait_archive archive = {.size = sizeof archive};
     CHECK_OK(plait_load(target.device, "file.npz", &archive));
     CHECK_EQUAL(archive.tensor_count, 1);

@@ -111,6 +111,37 @@ def test_zip_archives_of_other_makers(tmp_path):
             plait.load(path)
 
 
+@pytest.mark.parametrize("save", [plait.save, lambda path, arrays: np.savez(path, **arrays)])
+def test_an_array_may_look_like_the_end_of_a_zip_archive(tmp_path, save):
+    arrays = {"x": np.full(20000, int.from_bytes(b"PK\5\6", "little"), "int32")}
+    save(tmp_path / "file.npz", arrays)
+    assert_all_equal(plait.load(tmp_path / "file.npz"), arrays)
+
+
+@pytest.mark.parametrize(
+    ("comment", "after"), [(b"x" * 65535, b""), (b"PK\5\6" * 9, b""), (b"", b"padding")], ids=len
+)
+def test_what_follows_a_zip_archive_is_passed_over(tmp_path, comment, after):
+    path = tmp_path / "file.npz"
+    np.savez(path, x=np.arange(3))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.comment = comment
+    path.write_bytes(path.read_bytes() + after)
+    assert_all_equal(plait.load(path), {"x": np.arange(3)})
+
+
+def test_odd_characters_in_the_names_of_npz(tmp_path):
+    path, arrays = tmp_path / "file.npz", {"a\1b": np.arange(3)}
+    np.savez(path, **arrays)
+    with pytest.raises(NotImplementedError, match="control character 0x01"):
+        plait.load(path)
+    with pytest.raises(NotImplementedError, match="control character 0x01"):
+        plait.save(path, arrays)
+    path.write_bytes(path.read_bytes().replace(b"a\1b", "aéb".encode("cp437")))
+    with np.load(path) as expected:
+        assert_all_equal(plait.load(path), dict(expected))
+
+
 def test_more_entries_than_plain_zip_can_count(tmp_path):
     x = plait.asarray([7])
     plait.save(tmp_path / "file.npz", dict.fromkeys(map(str, range(1 << 16)), x))
