@@ -91,6 +91,16 @@ plait_status archive_check_text(const plait_archive *archive, plait_status cause
     return status;
 }
 
+plait_status archive_check_struct(const plait_archive *archive) {
+    if (archive && archive->size >= sizeof *archive) return PLAIT_OK;
+    return FAIL(PLAIT_ERROR_ARGUMENT, "the archive is NULL, or its size is not set");
+}
+
+plait_status archive_take(plait_archive *archive, const plait_archive *given) {
+    TRY(archive_check_struct(given));
+    return sized_struct_take(archive, sizeof *archive, given);
+}
+
 plait_tensor plait_archive_find(const plait_archive *archive, const char *name) {
     if (!archive || !name)
         return plait_error(PLAIT_ERROR_ARGUMENT, "plait_archive_find: an argument is NULL");
@@ -100,6 +110,14 @@ plait_tensor plait_archive_find(const plait_archive *archive, const char *name) 
     }
     report(PLAIT_ERROR_ARGUMENT, "plait_archive_find: there is no tensor \"%.200s\"", name);
     return error_tensor(PLAIT_ERROR_ARGUMENT);
+}
+
+const char *plait_archive_note(const plait_archive *archive, const char *key) {
+    for (size_t i = 0; archive && key && archive->metadata && i < archive->metadata_count; i++) {
+        const plait_metadata *note = &archive->metadata[i];
+        if (note->key && strcmp(note->key, key) == 0) return note->value;
+    }
+    return NULL;
 }
 
 void plait_archive_release(plait_archive *archive) {

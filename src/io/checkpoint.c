@@ -10,14 +10,6 @@ static plait_status about_call(const char *function, plait_status status) {
     return status == PLAIT_OK ? status : FAIL(status, "%s: %s", function, plait_last_error());
 }
 
-const char *plait_archive_note(const plait_archive *archive, const char *key) {
-    for (size_t i = 0; archive && key && archive->metadata && i < archive->metadata_count; i++) {
-        const plait_metadata *note = &archive->metadata[i];
-        if (note->key && strcmp(note->key, key) == 0) return note->value;
-    }
-    return NULL;
-}
-
 /* Tensors and their names, in the two arrays that a trainer takes. */
 typedef struct State {
     const char **names;
@@ -67,10 +59,11 @@ plait_status plait_save_checkpoint(const char *path, plait_trainer trainer,
     return about_call(__func__, status);
 }
 
-static plait_status restore(plait_trainer trainer, const plait_archive *archive, State *state) {
-    TRY(archive_check_struct(archive));
-    const char *version = plait_archive_note(archive, PLAIT_CHECKPOINT_KEY);
-    if (!version || !archive->tensors)
+static plait_status restore(plait_trainer trainer, const plait_archive *given, State *state) {
+    plait_archive archive;
+    TRY(archive_take(&archive, given));
+    const char *version = plait_archive_note(&archive, PLAIT_CHECKPOINT_KEY);
+    if (!version || !archive.tensors)
         return DAMAGED("it is not a checkpoint, with tensors and a note \"" PLAIT_CHECKPOINT_KEY
                        "\"");
     if (strcmp(version, VERSION) != 0) {
@@ -78,12 +71,12 @@ static plait_status restore(plait_trainer trainer, const plait_archive *archive,
                     "the checkpoint has version %.20s, and this release reads version %s", version,
                     VERSION);
     }
-    TRY(state_reserve(state, archive->tensor_count));
-    for (size_t i = 0; i < archive->tensor_count; i++) {
-        state->names[i] = archive->tensors[i].name;
-        state->tensors[i] = archive->tensors[i].tensor;
+    TRY(state_reserve(state, archive.tensor_count));
+    for (size_t i = 0; i < archive.tensor_count; i++) {
+        state->names[i] = archive.tensors[i].name;
+        state->tensors[i] = archive.tensors[i].tensor;
     }
-    return plait_trainer_restore(trainer, state->names, state->tensors, archive->tensor_count);
+    return plait_trainer_restore(trainer, state->names, state->tensors, archive.tensor_count);
 }
 
 plait_status plait_restore_checkpoint(plait_trainer trainer, const plait_archive *archive) {

@@ -37,11 +37,6 @@ static plait_status check_path(const char *path) {
     return path && *path ? PLAIT_OK : FAIL(PLAIT_ERROR_ARGUMENT, "there is no path");
 }
 
-plait_status archive_check_struct(const plait_archive *archive) {
-    if (archive && archive->size >= sizeof *archive) return PLAIT_OK;
-    return FAIL(PLAIT_ERROR_ARGUMENT, "the archive is NULL, or its size is not set");
-}
-
 static plait_status recognise(Input input, plait_file_format *format) {
     if (input.size == 0) return DAMAGED("it is empty");
     char start[9] = {0};
@@ -152,8 +147,8 @@ static plait_status check_contents(const plait_archive *archive) {
 
 static plait_status save(const char *path, const plait_archive *given) {
     TRY(check_path(path));
-    TRY(archive_check_struct(given));
-    plait_archive archive = *given;
+    plait_archive archive;
+    TRY(archive_take(&archive, given));
     TRY(choose_format(path, &archive.format));
     TRY(check_contents(&archive));
     Output output;

@@ -113,10 +113,9 @@ plait_archive contents_archive(const Contents *contents);
 /* Checks that all strings are UTF-8, and that no name or key comes twice. */
 plait_status archive_check_text(const plait_archive *archive, plait_status cause);
 bool is_utf8(const char *text);
-
-/* formats.c */
-
 plait_status archive_check_struct(const plait_archive *archive);
+/* Copies a caller's archive, which may not set a field that this version lacks. */
+plait_status archive_take(plait_archive *archive, const plait_archive *given);
 
 /* The formats. */
 

@@ -202,6 +202,16 @@ static void bad_arguments(void) {
     CHECK_OK(save("file.npz", x));
     CHECK_ERROR(plait_load_npy(target.device, "file.npz"), PLAIT_ERROR_FILE);
     CHECK_MESSAGE("use plait_load");
+
+    struct {
+        plait_archive known;
+        size_t added;
+    } later = {.known = {.size = sizeof later, .tensors = twice, .tensor_count = 1}};
+    CHECK_OK(plait_save("file.npz", &later.known));
+    later.added = 1;
+    CHECK_STATUS(plait_save("file.npz", &later.known), PLAIT_ERROR_UNSUPPORTED);
+    CHECK_STATUS(plait_restore_checkpoint((plait_trainer){0}, &later.known),
+                 PLAIT_ERROR_UNSUPPORTED);
 }
 
 static void check_holds(const char *path, double value) {

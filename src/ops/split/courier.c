@@ -20,7 +20,6 @@ static bool is_running(void) {
 }
 
 static void run_courier(void) {
-
     for (bool is_needed = true; is_needed;) {
         call_begin("plait_eval");
         is_needed = !is_process_ending && exchange_advance(&LETTING_OTHERS_IN);
