@@ -61,8 +61,9 @@ static plait_status emit_split(Emitter *emitter, const Draft *draft, const Launc
     emission.bindings[partials] = (Binding){slot, false, 0};
     Emission first = emission;
     first.bindings[partials] = (Binding){slot, true, draft->fusion->has_fault ? OWN_CHECK : 0};
-    /* An input that is overwritten in place keeps its faults, for the second pass to find. */
-    for (uint32_t i = 0; i < partials; i++) first.bindings[i].sources |= 1U << i;
+    /* The second pass finds each result's faults from the inputs, so one that is overwritten in
+     * place must still have its own, and no others. */
+    for (uint32_t i = 0; i < partials; i++) first.bindings[i].sources = 1U << i;
     TRY(emit_pass(emitter, draft, &launches[0], first));
     for (uint32_t i = 0; i < partials; i++) {
         if (emission.bindings[i].sources & OWN_CHECK)

@@ -67,6 +67,18 @@ static void index_errors_stick_to_descendants(void) {
     CHECK_VALUES(plait_take(x, VECTOR(PLAIT_I32, 2, 0), 0), 2, 0);
 }
 
+/* On a GPU the sum takes two passes, the first of which writes `shifted` over its input. */
+static void an_error_spares_the_sum_beside_it(void) {
+    enum { COUNT = 1 << 18 };
+    plait_tensor x = evaluated(ONES(PLAIT_F32, COUNT));
+    plait_tensor bad = evaluated(plait_take(VECTOR(PLAIT_F32, 1), VECTOR(PLAIT_I32, 1), 0));
+    plait_tensor shifted = plait_add(x, bad), sum = sum_of(x);
+    plait_release(x);
+    CHECK_OK(plait_eval_all((plait_tensor[]){shifted, sum}, 2));
+    CHECK_VALUES(sum, COUNT);
+    CHECK_READ(shifted, PLAIT_ERROR_INDEX);
+}
+
 static void one_bad_step_among_many(void) {
     enum { STEPS = 3000 };
     plait_tensor x = VECTOR(PLAIT_F32, 1, 2), first = VECTOR(PLAIT_I32, 0);
@@ -134,6 +146,7 @@ int main(int argc, char **argv) {
     static const Test tests[] = {TEST(indices_out_of_range),
                                  TEST(windows_out_of_range),
                                  TEST(index_errors_stick_to_descendants),
+                                 TEST(an_error_spares_the_sum_beside_it),
                                  TEST(one_bad_step_among_many),
                                  TEST(one_bad_result_among_many),
                                  TEST(f64_needs_the_feature),
