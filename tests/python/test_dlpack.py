@@ -48,6 +48,18 @@ def test_import_shares_memory(view, rng):
         assert_equal(x, seen)
 
 
+def test_a_gradient_does_not_follow_imported_memory():
+    a = np.arange(4, dtype="float32")
+    shared, x = plait.from_dlpack(a, copy=False), plait.zeros((2, 2), device="cpu")
+    ruled = plait.custom_gradient(lambda *_: shared.reshape(2, 2))(plait.sum)
+    _, (from_cotangent,) = plait.vjp(lambda x: x.reshape(4) + 1, (x,), shared)
+    from_rule = plait.grad(ruled)(x)
+    expected = a.reshape(2, 2).copy()
+    a[...] = 7
+    assert_equal(from_cotangent, expected)
+    assert_equal(from_rule, expected)
+
+
 def test_misaligned_input_is_copied():
     a = np.arange(41, dtype="uint8")[1:].view("int32")[::-2]
     assert_equal(plait.from_dlpack(a), a)
