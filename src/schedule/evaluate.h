@@ -18,9 +18,8 @@ plait_status evaluate_with(Exchange exchange, Node **nodes, size_t count);
 plait_status evaluate_on_devices(Node **nodes, size_t count);
 
 /* Evaluates `node`, which must not be on a group, so that its elements lie in order in the buffer
- * of `*holder`, from the byte
- * `*offset`, a multiple of 4. With `offset` NULL they start the buffer. The holder may be one of
- * the call's temporaries. */
+ * of `*holder`, from the byte `*offset`, a multiple of 4. With `offset` NULL they start the buffer.
+ * The holder may be one of the call's temporaries. */
 plait_status evaluate_in_order(Node *node, Node **holder, uint64_t *offset);
 
 /* A lazy copy of a tensor, which differentiation does not see. */

@@ -63,8 +63,8 @@ struct Value {
 
 /* One kernel, before its buffers are chosen. */
 typedef struct {
-    Fusion
-        *fusion; /* Cut off, as is `geometry`. NULL for the back end's `matmul`, or a `launch`. */
+    /* Only as long as fusion_bytes() and geometry_bytes() say. NULL for a `matmul` or `launch`. */
+    Fusion *fusion;
     Geometry *geometry;
     Matmul *matmul;
     const Node *launch;
