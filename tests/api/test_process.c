@@ -4,10 +4,16 @@
 #include <dirent.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#endif
 
 extern char **environ;
 
@@ -25,7 +31,19 @@ static bool sums_correctly(plait_device device, int64_t count) {
     return ran && sum == (double)count * (double)(count - 1) / 2;
 }
 
+/* Root could otherwise write to a read-only folder. */
+static void obey_permissions(void) {
+#ifdef __linux__
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, &header, held) != 0) return;
+    held[0].effective &= ~(1U << CAP_DAC_OVERRIDE);
+    syscall(SYS_capset, &header, held);
+#endif
+}
+
 static Outcome child_computes(const char *selector) {
+    obey_permissions();
     plait_device device = plait_device_open(selector);
     plait_device_stats stats = {.size = sizeof stats};
     bool right = sums_correctly(device, 100) && plait_device_measure(device, &stats) == PLAIT_OK;
@@ -181,8 +199,9 @@ static void disk_cache(void) {
     for_each_entry(folder, cut_in_half);
     for_each_entry(folder, forbid_writing);
     check_crowd();
+    check_child(BUILT_SOME);
     for_each_entry(folder, allow_writing);
-    /* Root can write there all the same, but nobody can make a folder inside a file. */
+    /* Nobody can make a folder inside a file. */
     for_each_entry(folder, erase);
     FILE *in_the_way = fopen(folder, "wx");
     assert_non_null(in_the_way);
@@ -309,12 +328,17 @@ typedef struct Worker {
 
 FUNCTION(total, sum_of(x[0]))
 
+enum { WORKERS = 8 };
+static atomic_int workers_ready;
+
 static void *work(void *argument) {
     Worker *worker = argument;
+    workers_ready++;
+    while (workers_ready < WORKERS) sched_yield();
     for (int turn = 0; turn < 30; turn++) {
         plait_scope scope = plait_scope_begin();
-        int offset = worker->number + 8 * turn;
-        if (turn == worker->number) plait_eval(worker->shared);
+        int offset = worker->number + WORKERS * turn;
+        if (turn == 3 + worker->number) plait_eval(worker->shared);
         plait_tensor x = plait_add(worker->shared, plait_int(offset));
         plait_tensor result = turn % 3 == 2 ? run_on(worker->program, x) : sum_of(x);
         double sum = 0, expected = 499500 + 1000 * offset;
@@ -331,14 +355,15 @@ static void eight_threads_on_a_cold_cache(void) {
     enter_empty_cache(&cache);
     const plait_device_options options = {.size = sizeof options, .deterministic = true};
     plait_device cold = plait_device_open_with(target.info.selector, &options);
-    Worker workers[8];
+    Worker workers[WORKERS];
+    workers_ready = 0;
     plait_tensor shared = input(plait_arange(cold, PLAIT_F32, 0, 1000, 1));
     plait_program program = plait_compile(total, NULL, 1, 0, 1);
-    for (int i = 0; i < 8; i++) {
+    for (int i = 0; i < WORKERS; i++) {
         workers[i] = (Worker){.shared = shared, .program = program, .number = i};
         assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
     }
-    for (int i = 0; i < 8; i++) {
+    for (int i = 0; i < WORKERS; i++) {
         assert_int_equal(pthread_join(workers[i].thread, NULL), 0);
         CHECK_EQUAL(workers[i].wrong, 0);
     }

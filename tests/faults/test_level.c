@@ -104,8 +104,20 @@ static void programs_gradients_and_errors(void) {
     check_level(make_and_drop, turns(1000));
 }
 
+/* Each has a plan of its own. The stride spreads them, so that the first few build every kernel. */
+static void add_in_a_new_shape(int64_t number) {
+    const int64_t length = 21001 + 2 * (number * 3091 % 5000);
+    plait_tensor x = plait_ones(target.device, PLAIT_F32, PLAIT_SHAPE(length));
+    CHECK_EQUAL(number_of(sum_of(plait_add(x, x))), 2 * length);
+    arrays_release();
+}
+
+static void five_thousand_shapes(void) {
+    check_level(add_in_a_new_shape, turns(5000));
+}
+
 int main(int argc, char **argv) {
     static const Test tests[] = {TEST(a_million_small_operations), TEST(ten_thousand_replays),
-                                 TEST(programs_gradients_and_errors)};
+                                 TEST(programs_gradients_and_errors), TEST(five_thousand_shapes)};
     return run_on_devices(argc, argv, VARIANT_PLAIN, tests, COUNT_OF(tests));
 }
