@@ -4,7 +4,7 @@
 #   make demo       install what is missing, then train a network on the best device
 #   make test       install what is missing, then run a sample of the tests. Software OpenCL and
 #                   WebGPU drivers get the part that docs/platforms.md states.
-#   make test-full  the same with every case
+#   make test-full  the same with the full tier (docs/developing.md)
 #   make install    install under PREFIX
 #   make lint       check format, layers and static analysis
 #   make bench      time Plait against its peers
