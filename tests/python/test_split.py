@@ -117,7 +117,7 @@ def as_planes(x):
 
 def sparse_product(x):
     columns = plait.place_like(plait.arange(x.size, device=x.device) % 32, x.reshape(-1))
-    return plait.csr_matmul([0, 9000, x.size], columns, x.reshape(-1), x[0])
+    return plait.csr_matmul([0, 9000, x.size], columns, x.reshape(-1), x[0]) / 4096
 
 
 LOCAL = {
@@ -132,7 +132,7 @@ LOCAL = {
     ),
 }
 NEARLY_LOCAL = {
-    "reduce": lambda x: x - plait.mean(x, axis=0) + plait.argmax(x),
+    "reduce": lambda x: x - plait.mean(x, axis=0) + plait.argmax(x) / x.size,
     "scan": lambda x: plait.cumulative_sum(x, axis=0) / 4096,
     "matmul": lambda x: x @ (x[:, :4].T @ x).T / 4096,
     "stencil": heat,
