@@ -53,7 +53,7 @@ plait_status callback_run(plait_function function, void *context, const HeldNode
     uint64_t scope = scope_begin();
     plait_status status = is_error_id(scope)
                               ? error_status(scope)
-                              : hand_over(PLAIT_OK, inputs->items, inputs->count, handles);
+                              : hand_over_views(PLAIT_OK, inputs->items, inputs->count, handles);
     if (status == PLAIT_OK) status = invoke(function, context, handles, handles + inputs->count);
     if (status == PLAIT_OK) status = collect(handles + inputs->count, outputs, allows_none);
     plait_status ended = scope_end(scope);

@@ -114,12 +114,6 @@ static plait_status pass_back(Differentiation *run, Node *node, Node *cotangent)
     return PLAIT_OK;
 }
 
-/* A gradient may be just a view of a cotangent that the user gave, whose memory may yet change. */
-static Node *copied_if_imported(Node *gradient) {
-    if (!buffer_is_imported(node_under_views(gradient)->buffer)) return gradient;
-    return op_apply(OP_CAST, gradient->dtype, gradient, NULL, NULL);
-}
-
 static plait_status run_backward(Differentiation *run) {
     TRY(held_create(&run->cotangents, run->tape.nodes.count));
     TRY(held_create(&run->joined, run->tape.nodes.count));
@@ -136,8 +130,8 @@ static plait_status run_backward(Differentiation *run) {
         Node *input = run->inputs.items[i];
         if (!is_on_tape(run, input)) continue;
         Node *gradient = cotangent_of(run, input);
-        gradient = gradient ? copied_if_imported(gradient) : op_zeros_like(input);
-        TRY(held_set(&run->gradients, i, op_place_like(gradient, input)));
+        TRY(held_set(&run->gradients, i,
+                     op_place_like(gradient ? gradient : op_zeros_like(input), input)));
     }
     return PLAIT_OK;
 }

@@ -64,14 +64,17 @@ plait_tensor call_return_view(Node *result) {
     return tensor;
 }
 
-/* An operation that had nothing to do, such as a sum of one element, gives back its operand. */
+/* An operation that had nothing to do, such as a sum of one element, gives back its operand, and a
+ * result must not follow that into memory that the user may change. */
+static Node *copied_if_imported(Node *x) {
+    if (!x || !x->reads_imported || !buffer_is_imported(node_under_views(x)->buffer)) return x;
+    plait_shape shape = node_shape(x);
+    return node_create(
+        &(NodeSpec){NODE_APPLY, OP_CAST, x->dtype, node_device(x), &shape, {x}, 0, false});
+}
+
 plait_tensor call_return(Node *result) {
-    if (result && result->reads_imported && buffer_is_imported(node_under_views(result)->buffer)) {
-        plait_shape shape = node_shape(result);
-        result = node_create(&(NodeSpec){
-            NODE_APPLY, OP_CAST, result->dtype, node_device(result), &shape, {result}, 0, false});
-    }
-    return call_return_view(result);
+    return call_return_view(copied_if_imported(result));
 }
 
 plait_device call_return_device(Device *device) {
@@ -130,12 +133,14 @@ Node **call_tensors(const plait_tensor *tensors, size_t count) {
     return NULL;
 }
 
-plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
-                       plait_tensor *handles) {
+static plait_status make_handles(plait_status status, Node *const *nodes, size_t count,
+                                 bool are_views, plait_tensor *handles) {
     size_t made_count = 0;
     for (; handles && status == PLAIT_OK && made_count < count; made_count++) {
+        Node *node = nodes[made_count];
         handles[made_count] =
-            nodes[made_count] ? tensor_create(make_ready(nodes[made_count])) : (plait_tensor){0};
+            node ? tensor_create(make_ready(are_views ? node : copied_if_imported(node)))
+                 : (plait_tensor){0};
         if (is_error_id(handles[made_count].id)) status = error_status(handles[made_count].id);
     }
     for (size_t i = 0; handles && status != PLAIT_OK && i < count; i++) {
@@ -143,6 +148,16 @@ plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
         handles[i] = (plait_tensor){error_latest()};
     }
     return status;
+}
+
+plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
+                       plait_tensor *handles) {
+    return make_handles(status, nodes, count, false, handles);
+}
+
+plait_status hand_over_views(plait_status status, Node *const *nodes, size_t count,
+                             plait_tensor *handles) {
+    return make_handles(status, nodes, count, true, handles);
 }
 
 void take_back(plait_tensor *handles, size_t count) {

@@ -43,6 +43,10 @@ Node **call_tensors(const plait_tensor *tensors, size_t count);
 plait_status hand_over(plait_status status, Node *const *nodes, size_t count,
                        plait_tensor *handles);
 
+/* The same for tensors that are meant to share imported memory, which hand_over() would copy. */
+plait_status hand_over_views(plait_status status, Node *const *nodes, size_t count,
+                             plait_tensor *handles);
+
 /* Undoes hand_over(), and leaves the latest error in each handle. */
 void take_back(plait_tensor *handles, size_t count);
 

@@ -202,5 +202,5 @@ plait_status plait_meshgrid(const plait_tensor *vectors, size_t count, bool is_c
     Node *nodes[PLAIT_MAX_RANK] = {NULL};
     plait_status status = count > 0 ? REQUIRE(grids) : PLAIT_OK;
     if (status == PLAIT_OK) status = meshgrid(vectors, count, is_cartesian, nodes);
-    return call_end(hand_over(status, nodes, count, grids));
+    return call_end(hand_over_views(status, nodes, count, grids));
 }

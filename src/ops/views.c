@@ -336,7 +336,7 @@ plait_status plait_split(plait_tensor x, int axis, const int64_t *sizes, size_t 
     Node **nodes = calloc(count ? count : 1, sizeof(Node *));
     plait_status status = count > 0 ? REQUIRE(parts) : PLAIT_OK;
     if (status == PLAIT_OK) status = split(call_tensor(x), axis, sizes, count, nodes);
-    status = hand_over(status, nodes, count, parts);
+    status = hand_over_views(status, nodes, count, parts);
     free(nodes);
     return call_end(status);
 }

@@ -60,6 +60,17 @@ def test_a_gradient_does_not_follow_imported_memory():
     assert_equal(from_rule, expected)
 
 
+def test_results_that_come_in_sets_do_not_follow_imported_memory():
+    a = np.ones(1, dtype="float32")
+    shared, x = plait.from_dlpack(a, copy=False), plait.ones((2, 1), device="cpu")
+    _, mean, variance = plait.nn.batch_norm(x, shared, shared)
+    results = [mean, variance, plait.top_k(shared, 1)[0]]
+    (view,) = plait.unstack(shared)
+    a[...] = 7
+    assert [float(plait.sum(result)) for result in results] == [1] * 3
+    assert float(view) == 7
+
+
 def test_misaligned_input_is_copied():
     a = np.arange(41, dtype="uint8")[1:].view("int32")[::-2]
     assert_equal(plait.from_dlpack(a), a)
