@@ -146,7 +146,7 @@ plait_status plait_module_initialize(plait_module module, plait_device device, p
     plait_status status = nodes ? initialize(found, call_device(device), dtype,
                                              as_key(call_tensor(key), "key"), nodes)
                                 : FAIL_HOST_MEMORY();
-    status = hand_over_views(status, nodes, count, weights);
+    status = hand_over(status, nodes, count, weights);
     /* One at a time, they share a few kernels. Left lazy, each would be drawn again by its users.
      */
     for (size_t i = 0; nodes && i < count && status == PLAIT_OK; i++) {
