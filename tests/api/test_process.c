@@ -262,6 +262,11 @@ static void open_multiply_and_close(bool is_lazy) {
     arrays_release();
 }
 
+static bool is_pocl(void) {
+    return target.info.kind == PLAIT_DEVICE_SOFTWARE_GPU &&
+           strncmp(target.info.selector, "opencl", 6) == 0;
+}
+
 /* A real GPU takes up to half a second to open. The first turns fill the drivers' own caches. */
 static void opening_again_and_again(void) {
     const int turns = target_is_cpu() || target.full ? 2000 : 2;
@@ -272,7 +277,11 @@ static void opening_again_and_again(void) {
     const Holdings after = holdings_of_process();
     CHECK_RANGE(after.descriptors, 0, before.descriptors);
     CHECK_RANGE(after.threads, 0, before.threads);
-    CHECK_RANGE(after.heap_bytes, 0, before.heap_bytes + (1 << 18));
+    if (is_pocl())
+        printf("SKIPPED on %s: the heap, where PoCL's compiler keeps a part of each program\n",
+               target.label);
+    else
+        CHECK_RANGE(after.heap_bytes, 0, before.heap_bytes + (1 << 18));
     printf("The heap grew by %g bytes\n", after.heap_bytes - before.heap_bytes);
 }
 
