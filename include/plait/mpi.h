@@ -37,8 +37,8 @@ typedef struct plait_communicator_options {
     /** With PLAIT_TRANSPORT_AUTO, the environment's PLAIT_MPI_TRANSPORT may say "mpi" or "nccl". */
     plait_transport transport;
     /** The longest wait for other ranks, which may be INFINITY. 0 stands for the environment's
-     *  PLAIT_MPI_TIMEOUT, or else 600. If it passes while NCCL is at work, the device is lost, so
-     *  that no unfinished result can be read. */
+     *  PLAIT_MPI_TIMEOUT, in whole seconds, or else 600. If it passes while NCCL is at work, the
+     *  device is lost, so that no unfinished result can be read. */
     double timeout_seconds;
 } plait_communicator_options;
 

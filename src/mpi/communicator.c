@@ -146,10 +146,11 @@ static plait_status settle_timeout(Communicator *communicator, double given) {
     const char *wish = given == 0 ? getenv("PLAIT_MPI_TIMEOUT") : NULL;
     if (wish && *wish) {
         char *rest = NULL;
-        given = strtod(wish, &rest);
-        if (*rest || !(given > 0)) {
+        /* A fraction would be read by the program's locale. */
+        given = (double)strtoll(wish, &rest, 10);
+        if (*rest || given <= 0) {
             return FAIL(PLAIT_ERROR_ARGUMENT,
-                        "PLAIT_MPI_TIMEOUT must be a positive number of seconds, not %.50s", wish);
+                        "PLAIT_MPI_TIMEOUT must be whole seconds, 1 or more, not %.50s", wish);
         }
     }
     if (!(given >= 0))

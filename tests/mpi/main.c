@@ -45,6 +45,21 @@ static void bad_communicators(void) {
     CHECK_OK(plait_communicator_release(failed));
 }
 
+static void the_timeout_in_the_environment(void) {
+    static const char *const wishes[] = {"1.5", "1,5", "0", "-3", "soon", "120"};
+    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
+        setenv("PLAIT_MPI_TIMEOUT", wishes[i], 1);
+        const plait_communicator own = plait_communicator_world(NULL);
+        if (i + 1 < COUNT_OF(wishes)) {
+            CHECK_STATUS(plait_communicator_status(own), PLAIT_ERROR_ARGUMENT);
+            CHECK_MESSAGE("whole seconds");
+        } else {
+            CHECK_EQUAL(info_of(own).timeout_seconds, 120);
+        }
+        CHECK_OK(plait_communicator_release(own));
+    }
+}
+
 static void a_child_of_fork_is_refused(void) {
     const pid_t child = fork();
     if (child == 0) {
@@ -85,6 +100,7 @@ int main(int argc, char **argv) {
                                  TEST(a_failed_step_fails_everywhere),
                                  TEST(a_users_communicator),
                                  TEST(bad_communicators),
+                                 TEST(the_timeout_in_the_environment),
                                  TEST(a_child_of_fork_is_refused),
                                  TEST(the_transport_follows_the_rule),
                                  TEST(split_tensors_come_back_replicated)};
