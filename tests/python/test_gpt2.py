@@ -186,6 +186,24 @@ def test_logits_and_greedy_text(folder, on, tmp_path):
     assert b"12 tokens, 2 traces" in result.stderr
 
 
+def tuned_by_pytorch(folder, rows, length, rate, in_bf16=False):
+    """Ten steps' losses, and the tuned model's function."""
+    (weights, forward), tokens = reference(folder), tokenize(folder, TEXT)
+    optimiser, losses = torch.optim.AdamW(weights, rate), []
+    for step in range(10):
+        starts = [(step * rows + i) * length % (len(tokens) - length) for i in range(rows)]
+        batch = torch.tensor([tokens[start : start + length + 1] for start in starts])
+        with torch.autocast("cpu", torch.bfloat16, enabled=in_bf16):
+            logits = forward(batch[:, :-1]).flatten(0, 1)
+        # PyTorch's f32 sum over 50,257 classes is coarse enough to make the weights drift.
+        loss = torch.nn.functional.cross_entropy(logits.double(), batch[:, 1:].flatten())
+        loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+        losses.append(loss.item())
+    return np.array(losses), forward
+
+
 @pytest.mark.many_kernels
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f32", 1e-3), ("bf16", 5e-2)])
 def test_fine_tuning(folder, on, tmp_path, dtype, tolerance):
@@ -196,22 +214,14 @@ def test_fine_tuning(folder, on, tmp_path, dtype, tolerance):
     printed = run("finetune", folder, *options, *sizes, *on).stdout
     losses = [float(line.split()[-1]) for line in printed.splitlines()]
 
-    (weights, forward), tokens = reference(folder), tokenize(folder, TEXT)
-    optimiser, expected = torch.optim.AdamW(weights, rate), []
-    for step in range(10):
-        starts = [(step * rows + i) * length % (len(tokens) - length) for i in range(rows)]
-        batch = torch.tensor([tokens[start : start + length + 1] for start in starts])
-        # PyTorch's f32 sum over 50,257 classes is coarse enough to make the weights drift.
-        logits = forward(batch[:, :-1]).flatten(0, 1).double()
-        loss = torch.nn.functional.cross_entropy(logits, batch[:, 1:].flatten())
-        loss.backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        expected.append(loss.item())
+    expected, forward = tuned_by_pytorch(folder, rows, length, rate)
+    if MODEL and dtype == "bf16":
+        # The published model's logits are near -100, where bf16 has steps of 0.5. PyTorch's own
+        # bf16 run shows how far from f32 that puts the losses.
+        rounded = tuned_by_pytorch(folder, rows, length, rate, in_bf16=True)[0]
+        tolerance += np.abs(rounded - expected).max()
     if MODEL:
-        print(
-            f"{dtype} losses {losses} differ by {np.abs(np.subtract(losses, expected)).max():.2g}"
-        )
+        print(f"{dtype} losses {losses} differ by {np.abs(losses - expected).max():.2g}")
     np.testing.assert_allclose(losses, expected, rtol=0, atol=tolerance)
 
     if dtype == "f32":
