@@ -21,7 +21,8 @@ expect_program() {
 
 expect_status 0 env -u DESTDIR "$cmake" --install "$build" --prefix "$scratch/installed"
 mv installed "$prefix"
-if grep -rIF -e "$build" -e "${here%/tests/programs}/" "$prefix"; then
+# Only where a path begins: a checkout at /plait is not named by "include/plait/".
+if grep -rIP "(^|[^\w.}]|-[IL])(\Q$build\E|\Q${here%/tests/programs}/\E)" "$prefix"; then
     fail "an installed file names the checkout"
 fi
 
