@@ -1,5 +1,7 @@
 """Indexing, rearranging, statistics and sparse products, against NumPy and SciPy."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -38,14 +40,9 @@ def random_key(cases, shape):
     return tuple(key)
 
 
-def check_refused(x, key, numpys_error):
-    try:
-        picked = np.asarray(x[key])
-    except IndexError:
-        return
-    # Only the indices that a kernel uses are checked, and an empty result uses none.
-    assert picked.size == 0
-    assert "out of bounds" in str(numpys_error)
+def picks_nothing(key):
+    arrays = [k for k in key if isinstance(k, np.ndarray)]
+    return any((k.sum() if k.dtype == bool else k.size) == 0 for k in arrays)
 
 
 def test_subscripts(cases):
@@ -56,7 +53,13 @@ def test_subscripts(cases):
         try:
             picked = a[key]
         except IndexError as refusal:
-            check_refused(x, ours, refusal)
+            # Indices that broadcast against an empty one are never used, and so not checked.
+            if picks_nothing(key) and "out of bounds" in str(refusal):
+                with contextlib.suppress(IndexError):
+                    assert np.asarray(x[ours]).size == 0
+                continue
+            with pytest.raises(IndexError):
+                np.asarray(x[ours])
             continue
         assert_equal(x[ours], picked)
         value, b = cases.array(a.dtype, cases.broadcastable(picked.shape), low=-4, high=4)
