@@ -1,9 +1,9 @@
 #include "ops/product.h"
 
+#include "ops/exponent.h"
 #include "ops/maths.h"
 #include "ops/rule.h"
 
-#include <float.h>
 #include <math.h>
 
 /* unit * 2^(whole + fraction). The parts of a product come from one product of units and two sums,
@@ -12,59 +12,40 @@ typedef struct {
     Node *unit, *whole, *fraction;
 } Logarithm;
 
-/* Where an f32 or an f64 keeps its exponent. */
-typedef struct {
-    plait_dtype real, bits;
-    int shift, bias;
-} Format;
-
-static Format format_of(const Node *x) {
-    return dtype_part(x->dtype) == PLAIT_F64
-               ? (Format){PLAIT_F64, PLAIT_I64, DBL_MANT_DIG - 1, DBL_MAX_EXP - 1}
-               : (Format){PLAIT_F32, PLAIT_I32, FLT_MANT_DIG - 1, FLT_MAX_EXP - 1};
-}
-
 static Node *clamped(Node *x, int limit) {
     return op_binary(OP_MIN, op_binary(OP_MAX, x, weak_int(-limit)), weak_int(limit));
 }
 
-/* Of an `exponent` that is smaller in size than the bias. */
-static Node *power_of_two(Node *exponent, Format format) {
-    Node *biased = op_add(op_cast(exponent, format.bits), weak_int(format.bias));
-    return op_bitcast(op_binary(OP_SHIFT_LEFT, biased, weak_int(format.shift)), format.real);
-}
-
 /* x * 2^exponent, in two steps, since that power need not be a float. */
-static Node *scaled(Node *x, Node *exponent, Format format) {
-    exponent = clamped(exponent, 2 * (format.bias - 1));
+static Node *scaled(Node *x, Node *exponent, plait_dtype real) {
+    exponent = clamped(exponent, 2 * (highest_exponent(real) - 1));
     Node *half = op_binary(OP_SHIFT_RIGHT, exponent, weak_int(1));
-    return op_mul(op_mul(x, power_of_two(half, format)),
-                  power_of_two(op_sub(exponent, half), format));
+    return op_mul(op_mul(x, op_power_of_two(half, real)),
+                  op_power_of_two(op_sub(exponent, half), real));
 }
 
 /* The whole part is the nearest one, so that the fraction of a factor near 1 stays accurate. */
-static Logarithm logarithm_of(Node *x, Format format, plait_dtype whole_dtype) {
-    Node *bits = op_bitcast(magnitude(times(magnitude(x), M_SQRT2)), format.bits);
-    Node *biased = op_binary(OP_SHIFT_RIGHT, bits, weak_int(format.shift));
-    Node *whole = clamped(op_sub(biased, weak_int(format.bias)), format.bias - 1);
-    Node *rest = magnitude(op_mul(x, power_of_two(op_neg(whole), format)));
+static Logarithm logarithm_of(Node *x, plait_dtype real, plait_dtype whole_dtype) {
+    Node *nearest = op_exponent_of(magnitude(times(magnitude(x), M_SQRT2)));
+    Node *whole = clamped(nearest, highest_exponent(real) - 1);
+    Node *rest = magnitude(op_mul(x, op_power_of_two(op_neg(whole), real)));
     Node *unit = dtype_is_complex(x->dtype) ? op_sign(x) : op_binary(OP_COPYSIGN, weak_int(1), x);
     return (Logarithm){unit, op_cast(whole, whole_dtype), op_unary(OP_LOG2, rest)};
 }
 
 /* `plain` is exact wherever it can be, so it stands unless its logarithm shows it to be wrong by
  * more than rounding. They are compared near 1, where neither can overflow. */
-static Node *checked(Node *plain, Logarithm product, Format format, int64_t factors) {
+static Node *checked(Node *plain, Logarithm product, plait_dtype real, int64_t factors) {
     if (!product.whole) return NULL;
     Node *carry =
         op_where(op_isfinite(product.fraction), op_unary(OP_ROUND, product.fraction), weak_int(0));
     Node *whole = op_add(product.whole, op_cast(carry, product.whole->dtype));
     Node *size = op_unary(OP_EXP, times(op_sub(product.fraction, carry), M_LN2));
     Node *rest = op_mul(product.unit, size);
-    Node *gap = magnitude(op_sub(scaled(plain, op_neg(whole), format), rest));
-    const double rounding = fmin(ldexp(8 + 4 * (double)factors, -format.shift), 0.25);
+    Node *gap = magnitude(op_sub(scaled(plain, op_neg(whole), real), rest));
+    const double rounding = fmin(ldexp(8 + 4 * (double)factors, 1 - dtype_precision(real)), 0.25);
     return op_where(either(is_under(gap, rounding), op_isnan(rest)), plain,
-                    scaled(rest, whole, format));
+                    scaled(rest, whole, real));
 }
 
 Node *gathered_product(const Gathering *gathering, Node *x) {
@@ -74,13 +55,13 @@ Node *gathered_product(const Gathering *gathering, Node *x) {
     Node *plain = gathering->combine(gathering, OP_MUL, wide);
     Node *factors = op_stop_gradient(wide);
     if (!plain || !factors) return NULL;
-    const Format format = format_of(factors);
-    const bool fits_i32 = gathering->most_factors < INT32_MAX / (2 * (format.bias + 1));
-    const Logarithm each = logarithm_of(factors, format, fits_i32 ? PLAIT_I32 : PLAIT_I64);
+    const plait_dtype real = dtype_part(factors->dtype);
+    const bool fits_i32 = gathering->most_factors < INT32_MAX / (2 * (highest_exponent(real) + 1));
+    const Logarithm each = logarithm_of(factors, real, fits_i32 ? PLAIT_I32 : PLAIT_I64);
     const Logarithm product = {gathering->combine(gathering, OP_MUL, each.unit),
                                gathering->combine(gathering, OP_ADD, each.whole),
                                gathering->combine(gathering, OP_ADD, each.fraction)};
-    Node *value = checked(op_stop_gradient(plain), product, format, gathering->most_factors);
+    Node *value = checked(op_stop_gradient(plain), product, real, gathering->most_factors);
     return op_cast(with_gradient_of(plain, value), x->dtype);
 }
 

@@ -1,8 +1,8 @@
 /* The factorisations that iterate: singular values and eigenvalues. */
+#include "ops/exponent.h"
 #include "ops/linalg/factorisations.h"
 #include "ops/linalg/gradients.h"
 
-#include <float.h>
 #include <inttypes.h>
 
 /* Their workspaces hold several squares of this, and are counted in 32 bits. */
@@ -33,14 +33,8 @@ static plait_status check_limits(const Node *x, bool gives_vectors) {
 /* safe_scale(), but it scales down no further than it must, so that small elements survive. */
 static Node *matrix_scale(Node *largest) {
     if (!largest) return NULL;
-    const bool is_wide = largest->dtype == PLAIT_F64;
-    const int bias = (is_wide ? DBL_MAX_EXP : FLT_MAX_EXP) - 1;
-    const int highest_exponent = (bias + 1) / 4 - 1;
-    Node *shift = weak_int(dtype_precision(largest->dtype) - 1);
-    Node *bits = op_bitcast(largest, is_wide ? PLAIT_I64 : PLAIT_I32);
-    Node *biased =
-        op_sub(weak_int(2 * bias + highest_exponent), op_binary(OP_SHIFT_RIGHT, bits, shift));
-    Node *down = op_bitcast(op_binary(OP_SHIFT_LEFT, biased, shift), largest->dtype);
+    const int goal = (highest_exponent(largest->dtype) + 1) / 4 - 1;
+    Node *down = op_power_of_two(op_sub(weak_int(goal), op_exponent_of(largest)), largest->dtype);
     Node *scale = safe_scale(largest);
     return op_where(is_under(scale, 1), down, scale);
 }
