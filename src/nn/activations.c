@@ -9,6 +9,8 @@ typedef enum { LEAKY_RELU, ELU, GELU, GELU_TANH, SILU, MISH, SOFTPLUS, LOGISTIC 
 #define GELU_CUBIC (GELU_LINEAR * 0.044715)
 /* From here on its slope is exactly 0 or 1, even in f64. Much further out, the cube overflows. */
 #define GELU_REACH 32
+/* From here up the slope of mish is exactly 1. Much further, its own derivatives overflow. */
+#define MISH_REACH 32
 
 static Node *negative_part(Node *x) {
     return replaced(x, exceeds(x, 0), 0);
@@ -63,6 +65,7 @@ static Node *slope_of_activation(Activation kind, Node *x, Node *parameter) {
         return gated_slope(gelu_polynomial(x, GELU_CUBIC), gelu_polynomial(x, 3 * GELU_CUBIC));
     case SILU: return gated_slope(x, x);
     case MISH:
+        x = op_binary(OP_MIN, x, weak_int(MISH_REACH));
         gate = op_unary(OP_TANH, op_softplus(x));
         return op_add(gate, op_mul(op_mul(x, op_logistic(x)), one_minus(op_mul(gate, gate))));
     case SOFTPLUS: return op_logistic(x);

@@ -181,11 +181,15 @@ static void an_lstm_costs_the_same_at_every_step(void) {
 
 FUNCTION(huber_from_zero, plait_huber_loss(x[0], ZEROS(PLAIT_F32, 2), NULL))
 FUNCTION(approximate_gelu, sum_of(plait_gelu_tanh(x[0])))
+FUNCTION(mish, sum_of(plait_mish(x[0])))
+FUNCTION(mish_slope, sum_of(gradient_of(mish, NULL, x[0])))
 
 static void empty_and_extreme_values(void) {
     if (!case_sample(4, "values")) return;
     CHECK_VALUES(gradient_of(approximate_gelu, NULL, VECTOR(PLAIT_F32, -3e38F, -1e15F, 3e38F, NAN)),
                  0, 0, 1, NAN);
+    CHECK_VALUES(gradient_of(mish, NULL, VECTOR(PLAIT_F32, -3e38F, 40, 3e38F, NAN)), 0, 1, 1, NAN);
+    CHECK_VALUES(gradient_of(mish_slope, NULL, VECTOR(PLAIT_F32, -3e38F, 3e38F)), 0, 0);
     CHECK_VALUES(gradient_of(huber_from_zero, NULL, VECTOR(PLAIT_F32, -INFINITY, 0.5)), -0.5, 0.25);
     CHECK_VALUES(plait_linear(ZEROS(PLAIT_F32, 2, 0), ZEROS(PLAIT_F32, 1, 0), VECTOR(PLAIT_F32, 3)),
                  3, 3);
