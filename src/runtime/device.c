@@ -166,9 +166,11 @@ plait_status device_wait(Device *device) {
     return device_leave(device, device->backend->wait(device->driver));
 }
 
-plait_status device_finish_software(Device *device) {
-    const bool is_software = device->choice.facts->kind == PLAIT_DEVICE_SOFTWARE_GPU;
-    return is_software ? device_wait(device) : PLAIT_OK;
+plait_status device_finish_software(Device *device, plait_status so_far) {
+    if (device->choice.facts->kind != PLAIT_DEVICE_SOFTWARE_GPU) return so_far;
+    const ErrorId error = so_far == PLAIT_OK ? 0 : error_latest();
+    const plait_status status = device_wait(device);
+    return error ? error_restore(error) : status;
 }
 
 static bool device_allows_vendor(const Device *device) {

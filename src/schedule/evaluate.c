@@ -127,9 +127,7 @@ plait_status evaluate_on_devices(Node **nodes, size_t count) {
     Device *device = node_device(nodes[0]);
     plait_status status = evaluate_on_one_device(nodes, taken);
     if (status == PLAIT_OK) status = evaluate_on_devices(nodes + taken, count - taken);
-    const ErrorId error = status == PLAIT_OK ? 0 : error_latest();
-    status = device_finish_software(device);
-    return error ? error_restore(error) : status;
+    return device_finish_software(device, status);
 }
 
 static plait_status list_parts(Node *const *nodes, size_t count, NodeList *parts) {

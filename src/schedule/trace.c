@@ -329,8 +329,7 @@ static plait_status bind_and_replay(Trace *trace, Node *const *arguments, Node *
         TRY(make_result(trace, i, &results[i]));
     if (!trace->device) return PLAIT_OK;
     TRY(batch_prepare(&trace->plan.batch));
-    TRY(batch_replay(&trace->plan.batch));
-    return device_finish_software(trace->device);
+    return device_finish_software(trace->device, batch_replay(&trace->plan.batch));
 }
 
 /* States are updated in place, so a run that fails on its way leaves them neither old nor new. */
