@@ -12,7 +12,8 @@ int __lsan_is_turned_off(void) { // NOLINT(bugprone-reserved-identifier)
     return 1;
 }
 
-/* With few launches the driver may still be compiling at exit, and with many it is running. */
+/* With few launches the driver may still be compiling at exit, and with many it is running. No back
+ * end makes that safe on a software driver: device_finish_software() waits, and so does this. */
 static int leave_work_queued(const Backend *backend, long round) {
     enum { GROUPS = 2048, BYTES = GROUPS * STEP_GROUP * 4 };
     static Census census;
@@ -29,6 +30,8 @@ static int leave_work_queued(const Backend *backend, long round) {
         rig_submit(&rig, launch_command(step, GROUPS, spans, 2, PARAMS(1)));
         CHECK(backend->flush(rig.driver));
     }
+    if (census.devices[rig.ordinal].kind == PLAIT_DEVICE_SOFTWARE_GPU)
+        CHECK(backend->wait(rig.driver));
     rig_submit(&rig, copy_command(spans));
     usleep((useconds_t)(round % 5 * 1000));
     return EXIT_SUCCESS;
