@@ -47,6 +47,11 @@ void system_guard_fork(Mutex *mutex);
 /* Calls `cleanup` when the calling thread ends. One function for the whole library. */
 void system_at_thread_exit(void (*cleanup)(void));
 
+/* If the calling thread calls exit(), `stop(NULL)` runs before every atexit() handler and static
+ * destructor, however late they were registered. It also runs if the thread just ends. Only glibc
+ * offers this; elsewhere it never runs. */
+void system_before_exit_handlers(void (*stop)(void *unused));
+
 /* Appends the folder for this user's caches to `path`. False if there is none. */
 bool system_cache_folder(Bytes *path);
 

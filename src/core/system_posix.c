@@ -125,6 +125,22 @@ void system_at_thread_exit(void (*cleanup)(void)) {
     pthread_setspecific(thread_exit_key, &thread_exit_key);
 }
 
+#ifdef __GLIBC__
+/* What runs the destructors of C++'s thread-local objects, which exit() calls first. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library);
+extern void *__dso_handle;
+// NOLINTEND(bugprone-reserved-identifier)
+
+void system_before_exit_handlers(void (*stop)(void *unused)) {
+    __cxa_thread_atexit_impl(stop, NULL, (void *)&__dso_handle);
+}
+#else
+void system_before_exit_handlers(void (*stop)(void *unused)) {
+    (void)stop;
+}
+#endif
+
 bool system_cache_folder(Bytes *path) {
     const char *cache = getenv("XDG_CACHE_HOME");
     const char *home = getenv("HOME");

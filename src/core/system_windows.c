@@ -123,6 +123,10 @@ void system_at_thread_exit(void (*cleanup)(void)) {
     FlsSetValue(thread_exit_slot, &thread_exit_slot);
 }
 
+void system_before_exit_handlers(void (*stop)(void *unused)) {
+    (void)stop;
+}
+
 bool system_cache_folder(Bytes *path) {
     const char *folder = getenv("LOCALAPPDATA");
     if (!folder || !*folder) return false;

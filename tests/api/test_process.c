@@ -59,8 +59,16 @@ int __lsan_is_turned_off(void) { // NOLINT(bugprone-reserved-identifier)
     return releases_nothing;
 }
 
-static Outcome child_leaves_work_queued(const char *selector) {
+/* A driver is at its most fragile while it compiles, which a cache would spare it. */
+static void prepare_to_leave(void) {
     releases_nothing = true;
+    setenv("MESA_SHADER_CACHE_DISABLE", "true", 1);
+    setenv("POCL_KERNEL_CACHE", "0", 1);
+    setenv("PLAIT_CACHE_DIR", "", 1);
+}
+
+static Outcome child_leaves_work_queued(const char *selector) {
+    prepare_to_leave();
     plait_tensor x = plait_ones(plait_device_open(selector), PLAIT_F32, PLAIT_SHAPE(1 << 16));
     for (int turn = 0; turn < 20; turn++) {
         x = plait_tanh(x);
@@ -69,10 +77,17 @@ static Outcome child_leaves_work_queued(const char *selector) {
     return RAN;
 }
 
+static plait_device members[2];
+
+static plait_device open_with_the_cpu(const char *selector) {
+    members[0] = plait_device_open(selector);
+    members[1] = plait_device_open("cpu");
+    return plait_device_group(members, 2);
+}
+
 static Outcome child_leaves_exchanges_queued(const char *selector) {
-    releases_nothing = true;
-    const plait_device members[] = {plait_device_open(selector), plait_device_open("cpu")};
-    plait_device group = plait_device_group(members, 2);
+    prepare_to_leave();
+    plait_device group = open_with_the_cpu(selector);
     plait_tensor x =
         plait_split_over(plait_ones(group, PLAIT_F32, PLAIT_SHAPE(1 << 16)), group, 0, NULL);
     for (int turn = 0; turn < 20; turn++) {
@@ -80,6 +95,35 @@ static Outcome child_leaves_exchanges_queued(const char *selector) {
         if (plait_eval(x) != PLAIT_OK) return WRONG;
     }
     return RAN;
+}
+
+static uint64_t launches_so_far(void) {
+    plait_device_stats stats = {.size = sizeof stats};
+    if (plait_device_measure(members[0], &stats) != PLAIT_OK) _exit(WRONG);
+    return stats.kernel_launches;
+}
+
+/* Stands for the exit handlers that a driver's compiler registers as it goes. */
+static void require_stillness(void) {
+    const uint64_t before = launches_so_far();
+    usleep(20000);
+    if (launches_so_far() != before) _exit(WRONG);
+}
+
+/* The device's first kernel comes after an exchange, so it is built in the background. */
+static Outcome child_leaves_a_kernel_building(const char *selector) {
+    static const float zeros[1 << 12];
+    prepare_to_leave();
+    plait_device group = open_with_the_cpu(selector);
+    plait_tensor parts[2];
+    for (int i = 0; i < 2; i++)
+        parts[i] = plait_from_host(members[i], PLAIT_F32, PLAIT_SHAPE(COUNT_OF(zeros)), zeros);
+    plait_tensor x = plait_replicate(plait_from_parts(group, parts, 2, 0), group);
+    x = plait_split_over(plait_cos(x), group, 0, NULL);
+    for (int turn = 0; turn < 20; turn++) x = plait_div(x, sum_of(x));
+    if (plait_eval(x) != PLAIT_OK) return WRONG;
+    usleep((useconds_t)(getpid() % 8 * 2000));
+    return atexit(require_stillness) == 0 ? RAN : WRONG;
 }
 
 static pid_t start_child(char *task) {
@@ -211,17 +255,36 @@ static void disk_cache(void) {
 }
 
 static void exit_with_work_queued(void) {
-    enum { MOST_AT_ONCE = 10 };
-    const int runs = target.full ? 200 : target_is_cpu() ? 20 : 2;
+    static char *const tasks[] = {"--leave", "--exchange", "--build"};
+    enum { TASKS = COUNT_OF(tasks), MOST_AT_ONCE = 10 };
+    const int runs = target.full ? 200 : target_is_cpu() ? 20 : TASKS;
     const int at_once =
-        target.info.kind == PLAIT_DEVICE_DISCRETE_GPU && target.full ? MOST_AT_ONCE : 2;
+        target.info.kind == PLAIT_DEVICE_DISCRETE_GPU && target.full ? MOST_AT_ONCE : TASKS;
     if (!case_begin("%d exits", runs)) return;
     for (int run = 0; run < runs; run += at_once) {
         pid_t children[MOST_AT_ONCE];
-        for (int i = 0; i < at_once; i++)
-            children[i] = start_child(i % 2 ? "--exchange" : "--leave");
+        for (int i = 0; i < at_once; i++) children[i] = start_child(tasks[i % TASKS]);
         for (int i = 0; i < at_once; i++) CHECK_EQUAL(wait_for(children[i]), RAN);
     }
+}
+
+static void *start_exchanges(void *tensor) {
+    return plait_eval(*(plait_tensor *)tensor) == PLAIT_OK ? tensor : NULL;
+}
+
+static void exchanges_outlive_their_thread(void) {
+    if (!case_begin("a short-lived thread")) return;
+    plait_device group = open_with_the_cpu(target.info.selector);
+    plait_tensor x = plait_split_over(plait_ones(group, PLAIT_I32, PLAIT_SHAPE(8)), group, 0, NULL);
+    for (int turn = 0; turn < 5; turn++) x = plait_add(x, sum_of(x));
+    pthread_t thread;
+    void *started = NULL;
+    assert_int_equal(pthread_create(&thread, NULL, start_exchanges, &x), 0);
+    assert_int_equal(pthread_join(thread, &started), 0);
+    assert_non_null(started);
+    CHECK_VALUES(x, 9 * 9 * 9 * 9 * 9);
+    plait_device_close(group);
+    for (int i = 0; i < 2; i++) plait_device_close(members[i]);
 }
 
 typedef struct Holdings {
@@ -391,13 +454,16 @@ static void threads_share_a_tensor(void) {
 
 int main(int argc, char **argv) {
     static const Test tests[] = {
-        TEST(threads_share_a_tensor),   TEST(disk_cache),
-        TEST(exit_with_work_queued),    TEST(opening_again_and_again),
-        TEST(fork_after_parallel_work), TEST(a_forked_child_is_refused_a_gpu)};
+        TEST(threads_share_a_tensor),        TEST(disk_cache),
+        TEST(exit_with_work_queued),         TEST(opening_again_and_again),
+        TEST(fork_after_parallel_work),      TEST(a_forked_child_is_refused_a_gpu),
+        TEST(exchanges_outlive_their_thread)};
     if (argc == 3 && strcmp(argv[1], "--compute") == 0) return child_computes(argv[2]);
     if (argc == 3 && strcmp(argv[1], "--leave") == 0) return child_leaves_work_queued(argv[2]);
     if (argc == 3 && strcmp(argv[1], "--exchange") == 0)
         return child_leaves_exchanges_queued(argv[2]);
+    if (argc == 3 && strcmp(argv[1], "--build") == 0)
+        return child_leaves_a_kernel_building(argv[2]);
     own_path = argv[0];
     return run_on_devices(argc, argv, VARIANT_PLAIN, tests, COUNT_OF(tests));
 }
