@@ -71,7 +71,7 @@ Node *op_bitcast(Node *x, plait_dtype dtype) {
     return dtype_is_float(dtype) ? decode_half(op_cast(x, PLAIT_U32), dtype) : op_cast(x, dtype);
 }
 
-static plait_dtype signed_twin(plait_dtype dtype) {
+plait_dtype signed_twin(plait_dtype dtype) {
     return dtype == PLAIT_F64 ? PLAIT_I64 : dtype == PLAIT_F32 ? PLAIT_I32 : PLAIT_I16;
 }
 

@@ -2,10 +2,6 @@
 
 #include "ops/maths.h"
 
-static plait_dtype bits_of(plait_dtype real) {
-    return real == PLAIT_F64 ? PLAIT_I64 : PLAIT_I32;
-}
-
 static Node *fraction_width(plait_dtype real) {
     return weak_int(dtype_precision(real) - 1);
 }
@@ -13,11 +9,11 @@ static Node *fraction_width(plait_dtype real) {
 Node *op_exponent_of(Node *x) {
     if (!x) return NULL;
     Node *biased =
-        op_binary(OP_SHIFT_RIGHT, op_bitcast(x, bits_of(x->dtype)), fraction_width(x->dtype));
+        op_binary(OP_SHIFT_RIGHT, op_bitcast(x, signed_twin(x->dtype)), fraction_width(x->dtype));
     return op_sub(biased, weak_int(highest_exponent(x->dtype)));
 }
 
 Node *op_power_of_two(Node *exponent, plait_dtype real) {
-    Node *biased = op_add(op_cast(exponent, bits_of(real)), weak_int(highest_exponent(real)));
+    Node *biased = op_add(op_cast(exponent, signed_twin(real)), weak_int(highest_exponent(real)));
     return op_bitcast(op_binary(OP_SHIFT_LEFT, biased, fraction_width(real)), real);
 }

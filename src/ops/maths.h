@@ -13,6 +13,8 @@ Node *op_isinf(Node *x);
 Node *op_isfinite(Node *x);
 
 /* bits.c */
+/* The signed integer dtype of the same size as a float one. */
+plait_dtype signed_twin(plait_dtype dtype);
 Node *op_bitcast(Node *x, plait_dtype dtype);
 Node *op_signbit(Node *x);
 
