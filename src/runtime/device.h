@@ -105,7 +105,8 @@ plait_status device_wait(Device *device);
 /* Waits if the driver is a software one. Its threads compile and run in this process, and crash if
  * exit() tears its compiler down under them. An exit handler cannot wait instead: what drivers and
  * layers build on first use is gone by the time it runs. So no call may leave one working, even one
- * that has failed `so_far`. That failure is the one returned. */
+ * that has failed `so_far`. That failure is the one returned. A group's later stages run after the
+ * call has returned, and ops/split/courier.c stops those. */
 plait_status device_finish_software(Device *device, plait_status so_far);
 
 bool device_takes_matmul(Device *device, const Matmul *matmul);
